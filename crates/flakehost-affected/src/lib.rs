@@ -1,0 +1,1 @@
+//! Test selection for flakehost, and its audit.

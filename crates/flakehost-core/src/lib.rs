@@ -1,0 +1,1 @@
+//! Runs, history, verdicts and statistics for flakehost.

@@ -1,0 +1,1 @@
+//! The rules by which flakehost excuses a failure or accepts a fix.

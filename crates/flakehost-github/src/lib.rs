@@ -1,0 +1,1 @@
+//! The GitHub client, cache, issues and comments of flakehost.

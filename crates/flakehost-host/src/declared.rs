@@ -1,0 +1,1 @@
+//! Plugins declared in the config.

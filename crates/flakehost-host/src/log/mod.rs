@@ -1,0 +1,1 @@
+//! Cleans a CI log and finds its steps.

@@ -1,0 +1,1 @@
+//! Opens a file as text.

@@ -1,0 +1,1 @@
+//! The experiments by which flakehost proves what triggers a flaky test.

@@ -1,0 +1,313 @@
+//! How the host asks a plugin to steer its harness: these tests, in this order, with this seed.
+//!
+//! The host takes the user's command out of its wrappers (`sh -c`, `npm test`), hands it to
+//! [`drive`](crate::Plugin::drive), and puts the answer back into them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Confidence, TestId};
+
+/// One simple command of the user's.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Command {
+    /// Its words, launchers included: `["uv", "run", "pytest", "-q"]`. Empty when no command is known and the plugin
+    /// should use its harness's usual one.
+    pub argv: Vec<String>,
+    /// Whether the command is out of the host's reach, as a Makefile's recipe is. Then `argv` may be empty, only the
+    /// environment can steer the harness, and an [`Invocation`] that changes `argv` is refused.
+    pub sealed: bool,
+}
+
+impl Command {
+    /// A command whose words may be changed.
+    pub fn new<S: Into<String>>(argv: impl IntoIterator<Item = S>) -> Self {
+        Self { argv: argv.into_iter().map(Into::into).collect(), sealed: false }
+    }
+
+    /// The index of the first word that names one of these programs, whatever its folder, extension or `@version`.
+    ///
+    /// ```
+    /// let command = flakehost_plugin::drive::Command::new(["npx", "node_modules/.bin/jest.cmd", "--ci"]);
+    /// assert_eq!(command.find(&["jest"]), Some(1));
+    /// ```
+    pub fn find(&self, programs: &[&str]) -> Option<usize> {
+        self.argv.iter().position(|word| !word.starts_with('-') && programs.contains(&program_name(word)))
+    }
+
+    /// Whether one of these flags is given, alone or as `flag=value`.
+    pub fn has_flag(&self, flags: &[&str]) -> bool {
+        self.argv.iter().any(|word| flags.contains(&word.split('=').next().unwrap_or(word)))
+    }
+}
+
+/// The name of the program that a word starts: `/usr/bin/jest.cmd` and `jest@29` are both `jest`.
+pub fn program_name(word: &str) -> &str {
+    let file = word.rsplit(['/', '\\']).next().unwrap_or(word);
+    let file = file.split('@').next().unwrap_or(file);
+    [".exe", ".cmd", ".bat", ".js", ".mjs", ".phar"].iter().find_map(|end| file.strip_suffix(end)).unwrap_or(file)
+}
+
+/// Removes every use of these flags that take no separate value. Returns whether there was one.
+pub fn remove_flags(args: &mut Vec<String>, flags: &[&str]) -> bool {
+    let before = args.len();
+    args.retain(|word| !flags.contains(&word.split('=').next().unwrap_or(word)));
+    args.len() < before
+}
+
+/// Removes every use of these options, as `option value` or `option=value`, and returns their values.
+pub fn remove_options(args: &mut Vec<String>, options: &[&str]) -> Vec<String> {
+    let mut values = Vec::new();
+    let mut words = std::mem::take(args).into_iter();
+    while let Some(word) = words.next() {
+        match word.split_once('=') {
+            _ if options.contains(&word.as_str()) => values.extend(words.next()),
+            Some((option, value)) if options.contains(&option) => values.push(value.to_owned()),
+            _ => args.push(word),
+        }
+    }
+    values
+}
+
+/// Something that the run must do. A plugin that cannot, or meets a want it does not know, answers [`Unsupported`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Want {
+    /// Run these tests, in any order, and as few others as the harness allows.
+    Only(Vec<TestId>),
+    /// Run exactly these tests, in this order, one after another. Implies one worker.
+    Sequence(Vec<TestId>),
+    /// Run the tests in the reverse of their usual order.
+    Reversed,
+    /// Run the tests in the order that this seed gives.
+    Shuffled(u32),
+    /// Run each test this many times in one process. Every time is an attempt.
+    Repeat(u32),
+    /// Fix the seed of the language's hash tables.
+    HashSeed(u32),
+    /// Fix the seed of the language's global random number generator.
+    RandomSeed(u32),
+    /// Use this many of the harness's own workers or threads; 1 is serial.
+    Workers(u32),
+    /// Run nothing, and report each test as skipped, in the usual order.
+    List,
+}
+
+impl Want {
+    /// What it asks for, in words that follow "cannot".
+    pub fn describe(&self) -> &'static str {
+        match self {
+            Self::Only(_) => "select tests",
+            Self::Sequence(_) => "run tests in a given order",
+            Self::Reversed => "reverse the order of tests",
+            Self::Shuffled(_) => "shuffle tests",
+            Self::Repeat(_) => "repeat a test in one process",
+            Self::HashSeed(_) => "set a hash seed",
+            Self::RandomSeed(_) => "set a random seed",
+            Self::Workers(_) => "set the number of workers",
+            Self::List => "list tests",
+        }
+    }
+}
+
+/// What the host would like a run to be.
+///
+/// Unless it is [`for_people`](Self::for_people), the run should also name its passes and bypass any cache of test
+/// results, where that needs no change to the suite and leaves the user's own output and reports as they are.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Request {
+    /// The user's command. Keep their flags.
+    pub command: Command,
+    /// What the run must do; nothing, for a plain run.
+    pub wants: Vec<Want>,
+    /// Switch off fail-fast, if possible.
+    pub keep_going: bool,
+    /// Switch off the harness's own retries, if possible.
+    pub no_retries: bool,
+    /// Switch off checks that only a whole suite can meet, such as a coverage threshold, if possible.
+    pub no_thresholds: bool,
+    /// The command is for a person to paste, and only its exit code matters: keep it short, ask for no reports, and
+    /// use helper files only where a want needs them.
+    pub for_people: bool,
+    /// The absolute path of an empty folder for this run's helper files and reports.
+    pub scratch: String,
+    /// The folder that the command runs in.
+    pub project: Project,
+}
+
+impl Request {
+    /// A request to run `command` with these wants.
+    pub fn new(command: Command, wants: Vec<Want>) -> Self {
+        Self { command, wants, ..Self::default() }
+    }
+
+    /// The path of a file in the scratch folder.
+    pub fn scratch_path(&self, name: &str) -> String {
+        format!("{}/{name}", self.scratch)
+    }
+}
+
+/// A command to run, and what it needs.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Invocation {
+    /// The words that replace [`Command::argv`]. Where you can, only append: that passes through more wrappers.
+    pub argv: Vec<String>,
+    /// Changes to the environment.
+    pub env: Vec<EnvEdit>,
+    /// Helper files to write first, by their name in the scratch folder.
+    pub files: BTreeMap<String, String>,
+    /// Reports that the harness will write, as globs within the scratch folder. This plugin parses them, and their
+    /// tests replace those that it reads from the console, whose errors and ending still count. When none is
+    /// written, the console alone is read.
+    pub reports: Vec<String>,
+}
+
+impl Invocation {
+    /// These words, with nothing else.
+    pub fn new<S: Into<String>>(argv: impl IntoIterator<Item = S>) -> Self {
+        Self { argv: argv.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+
+    /// Appends words.
+    pub fn args<S: Into<String>>(&mut self, words: impl IntoIterator<Item = S>) -> &mut Self {
+        self.argv.extend(words.into_iter().map(Into::into));
+        self
+    }
+
+    /// Changes a variable.
+    pub fn env(&mut self, name: &str, mode: EnvMode, value: impl Into<String>) -> &mut Self {
+        self.env.push(EnvEdit::new(name, mode, value));
+        self
+    }
+}
+
+/// A change to one environment variable.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct EnvEdit {
+    /// The variable.
+    pub name: String,
+    /// How the value joins the one that the variable has.
+    pub mode: EnvMode,
+    /// The new text.
+    pub value: String,
+}
+
+impl EnvEdit {
+    /// An edit with these fields.
+    pub fn new(name: &str, mode: EnvMode, value: impl Into<String>) -> Self {
+        Self { name: name.into(), mode, value: value.into() }
+    }
+}
+
+/// How an [`EnvEdit`] treats a variable's present value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum EnvMode {
+    /// Replaces it.
+    Set,
+    /// Follows it after a space, as in a list of options.
+    AppendWords,
+    /// Goes before it in a search path.
+    PrependPath,
+}
+
+/// Why a plugin cannot do what was asked. The user reads it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Unsupported {
+    /// A clause such as "the harness cannot shuffle tests".
+    pub reason: String,
+}
+
+impl Unsupported {
+    /// A refusal for this reason.
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into() }
+    }
+
+    /// A refusal of one want by the named harness.
+    pub fn want(harness: &str, want: &Want) -> Self {
+        Self::new(format!("{harness} cannot {}", want.describe()))
+    }
+}
+
+impl fmt::Display for Unsupported {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.reason)
+    }
+}
+
+impl std::error::Error for Unsupported {}
+
+/// What the host has seen of the user's folder.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Project {
+    /// Its absolute path; empty when it is not known.
+    pub dir: String,
+    /// Its files, a few folders deep, relative and with `/`. Filled only for [`suggest`](crate::Plugin::suggest).
+    pub files: Vec<String>,
+    /// The text of each file in [`Info::reads`](crate::Info#structfield.reads) that exists.
+    pub texts: BTreeMap<String, String>,
+}
+
+impl Project {
+    /// Whether this file is among [`files`](Self::files) or [`texts`](Self::texts).
+    pub fn has(&self, file: &str) -> bool {
+        self.texts.contains_key(file) || self.files.iter().any(|known| known == file)
+    }
+
+    /// Whether this file was read and holds `needle`.
+    pub fn mentions(&self, file: &str, needle: &str) -> bool {
+        self.texts.get(file).is_some_and(|text| text.contains(needle))
+    }
+}
+
+/// A command for a new `.flake.toml`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Suggestion {
+    /// A shell command line.
+    pub command: String,
+    /// How sure the plugin is that the project uses its harness.
+    pub confidence: Confidence,
+}
+
+impl Suggestion {
+    /// A suggestion, or none for [`Confidence::No`].
+    pub fn new(command: &str, confidence: Confidence) -> Option<Self> {
+        (confidence != Confidence::No).then(|| Self { command: command.into(), confidence })
+    }
+}
+
+/// Text to paste into a harness's own configuration.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Snippet {
+    /// The file that it belongs in.
+    pub file: String,
+    /// The text.
+    pub text: String,
+    /// What the user must know, such as that it skips whole files.
+    pub note: String,
+}
+
+impl Snippet {
+    /// A snippet with these fields.
+    pub fn new(file: &str, text: impl Into<String>, note: impl Into<String>) -> Self {
+        Self { file: file.into(), text: text.into(), note: note.into() }
+    }
+}

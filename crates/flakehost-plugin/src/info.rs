@@ -1,0 +1,133 @@
+//! What a plugin says about itself.
+
+use serde::{Deserialize, Serialize};
+
+/// A plugin's table in `.flake.toml`.
+pub type Settings = serde_json::Map<String, serde_json::Value>;
+
+/// A plugin's identity, and what the host needs to know before calling it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Info {
+    /// A unique name of lower-case letters, digits and dashes. It is the `harness` of the tests that it reads.
+    pub name: String,
+    /// The plugin's own version.
+    pub version: String,
+    /// One line for `flakehost plugin list`.
+    pub about: String,
+    /// The hooks that it implements.
+    pub hooks: Vec<Hook>,
+    /// Higher goes first; 0 is usual. A harness whose output encloses another's needs the higher number.
+    pub priority: i32,
+    /// When its parser is asked.
+    pub role: Role,
+    /// Literal strings, one of which every log of the harness holds. The host looks for all plugins' markers in one
+    /// pass, and calls [`detect`](crate::Plugin::detect) only on a hit; with none listed, it always does. Markers do
+    /// not apply to XML and JSON documents.
+    pub markers: Vec<String>,
+    /// Files whose text the plugin wants in a [`Project`](crate::drive::Project), such as `package.json`.
+    pub reads: Vec<String>,
+}
+
+impl Info {
+    /// A plugin with no hooks yet.
+    pub fn new(name: &str, version: &str) -> Self {
+        Self { name: name.into(), version: version.into(), ..Self::default() }
+    }
+
+    /// Sets [`about`](Self#structfield.about).
+    pub fn about(self, about: &str) -> Self {
+        Self { about: about.into(), ..self }
+    }
+
+    /// Sets [`hooks`](Self#structfield.hooks).
+    pub fn hooks(self, hooks: impl IntoIterator<Item = Hook>) -> Self {
+        Self { hooks: hooks.into_iter().collect(), ..self }
+    }
+
+    /// Sets [`priority`](Self#structfield.priority).
+    pub fn priority(self, priority: i32) -> Self {
+        Self { priority, ..self }
+    }
+
+    /// Sets [`role`](Self#structfield.role).
+    pub fn role(self, role: Role) -> Self {
+        Self { role, ..self }
+    }
+
+    /// Sets [`markers`](Self#structfield.markers).
+    pub fn markers<S: Into<String>>(self, markers: impl IntoIterator<Item = S>) -> Self {
+        Self { markers: markers.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Sets [`reads`](Self#structfield.reads).
+    pub fn reads<S: Into<String>>(self, files: impl IntoIterator<Item = S>) -> Self {
+        Self { reads: files.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Whether the plugin lists this hook.
+    pub fn has(&self, hook: Hook) -> bool {
+        self.hooks.contains(&hook)
+    }
+}
+
+/// A group of [`Plugin`](crate::Plugin) methods.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Hook {
+    /// `detect` and `parse`.
+    Parse,
+    /// `classify`.
+    Classify,
+    /// `recognize` and `drive`.
+    Drive,
+    /// `skip_snippet`.
+    SkipSnippet,
+    /// `suggest`.
+    Suggest,
+    /// `reach`.
+    Reach,
+    /// A hook from a later version, which this one ignores.
+    #[serde(other)]
+    Unknown,
+}
+
+/// When a parser is asked to read a log.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Role {
+    /// Whenever it detects its harness.
+    #[default]
+    Harness,
+    /// Only when no harness named a failed test. In a failed CI job it sees only the failed step.
+    Fallback,
+}
+
+/// How sure a plugin is that an input or a command is its own.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Confidence {
+    /// It is not.
+    #[default]
+    No,
+    /// It could be. The plugin is used only when no other is sure.
+    Maybe,
+    /// It is. Every sure parser reads a log; a document is read by the first.
+    Sure,
+}
+
+impl Confidence {
+    /// [`Sure`](Self::Sure) or [`No`](Self::No).
+    pub fn sure_if(condition: bool) -> Self {
+        if condition { Self::Sure } else { Self::No }
+    }
+
+    /// [`Maybe`](Self::Maybe) or [`No`](Self::No).
+    pub fn maybe_if(condition: bool) -> Self {
+        if condition { Self::Maybe } else { Self::No }
+    }
+}

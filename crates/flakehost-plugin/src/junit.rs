@@ -1,0 +1,1 @@
+//! The JUnit XML reader that harness plugins share.

@@ -1,0 +1,127 @@
+//! Teach flakehost a test harness, a report format or a kind of failure.
+//!
+//! A plugin implements [`Plugin`]. Only [`Plugin::info`] is required. Every hook maps data to data: the host reads the
+//! files, starts the processes and cleans the logs.
+//!
+//! ```
+//! use flakehost_plugin::{Confidence, Ending, Hook, Info, Input, Outcome, Parsed, Plugin, Results};
+//!
+//! #[derive(Default)]
+//! struct Tiny;
+//!
+//! impl Plugin for Tiny {
+//!     fn info(&self) -> Info {
+//!         Info::new("tiny", "1.0.0").hooks([Hook::Parse]).markers(["tiny: "])
+//!     }
+//!
+//!     fn detect(&self, input: &Input) -> Confidence {
+//!         Confidence::sure_if(input.text.starts_with("tiny: "))
+//!     }
+//!
+//!     fn parse(&self, input: &Input) -> Parsed {
+//!         let mut results = Results::default();
+//!         let mut ending = Ending::CutOff;
+//!         for line in input.text.lines() {
+//!             match line.split_once(' ') {
+//!                 Some(("good", id)) => _ = results.record(id, Outcome::Passed),
+//!                 Some(("bad", id)) => _ = results.record(id, Outcome::Failed),
+//!                 Some(("tiny:", "done")) => ending = Ending::Finished,
+//!                 _ => {}
+//!             }
+//!         }
+//!         results.finish(ending)
+//!     }
+//! }
+//!
+//! let parsed = Tiny.parse(&Input::log("tiny: start\ngood adds\nbad divides\ntiny: done\n"));
+//! assert_eq!(parsed.tests[1].id.as_str(), "divides");
+//! assert!(parsed.tests[1].ended_failed());
+//! ```
+//!
+//! Structs and enums here are `#[non_exhaustive]` and hooks have defaults, so a plugin keeps compiling as they grow.
+
+#![warn(missing_docs)]
+
+pub mod abi;
+mod classify;
+pub mod drive;
+mod info;
+mod input;
+pub mod junit;
+pub mod kit;
+mod parsed;
+pub mod reach;
+mod register;
+mod results;
+pub mod text;
+
+pub use classify::{Cause, Failure, JOB_CAUSES, Subject, TEST_CAUSES};
+pub use info::{Confidence, Hook, Info, Role, Settings};
+pub use input::{Format, Input};
+pub use parsed::{Attempt, Ending, Outcome, Parsed, Test, TestId, Totals};
+pub use register::Registration;
+pub use results::Results;
+#[doc(hidden)]
+pub use {inventory, regex};
+
+use drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
+
+/// What flakehost asks of a harness parser, a harness driver or a cause classifier.
+pub trait Plugin: Send + Sync {
+    /// The plugin's name, version and hooks. The host calls only the hooks listed here.
+    fn info(&self) -> Info;
+
+    /// Takes the plugin's table from `.flake.toml`. Called once, before any other hook, and only when there is one.
+    ///
+    /// # Errors
+    /// A sentence for the user that names the wrong key.
+    fn configure(&mut self, settings: &Settings) -> Result<(), String> {
+        settings.keys().next().map_or(Ok(()), |key| Err(format!("it has no setting `{key}`")))
+    }
+
+    /// Whether this input holds the harness's output. Part of [`Hook::Parse`].
+    fn detect(&self, _input: &Input) -> Confidence {
+        Confidence::No
+    }
+
+    /// Reads the input. This never fails: a cut-off or mangled input gives what could be read, with warnings.
+    fn parse(&self, _input: &Input) -> Parsed {
+        Parsed::default()
+    }
+
+    /// Names a likely cause of a failure, or none when the text holds no signal.
+    fn classify(&self, _failure: &Failure) -> Option<Cause> {
+        None
+    }
+
+    /// Whether this command starts the harness. Part of [`Hook::Drive`].
+    fn recognize(&self, _command: &Command) -> Confidence {
+        Confidence::No
+    }
+
+    /// Turns the user's command into one that does everything in [`Request::wants`].
+    ///
+    /// # Errors
+    /// Why one of the wants cannot be met. Never ignore a want: the host draws conclusions from it.
+    fn drive(&self, _request: &Request) -> Result<Invocation, Unsupported> {
+        Err(Unsupported::new("the plugin cannot drive its harness"))
+    }
+
+    /// Text for the harness's own configuration that skips these tests.
+    fn skip_snippet(&self, _tests: &[TestId]) -> Option<Snippet> {
+        None
+    }
+
+    /// The command that runs this project's tests, for `flakehost init`.
+    fn suggest(&self, _project: &Project) -> Option<Suggestion> {
+        None
+    }
+
+    /// Which tests a change can reach, for `flakehost affected`.
+    ///
+    /// # Errors
+    /// Why the plugin cannot tell. The host then selects every test.
+    fn reach(&self, _question: &reach::Question) -> Result<reach::Answer, Unsupported> {
+        Err(Unsupported::new("the plugin cannot tell which tests a change reaches"))
+    }
+}

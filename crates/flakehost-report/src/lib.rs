@@ -1,0 +1,1 @@
+//! Terminal, Markdown, JSON, JUnit and HTML output of flakehost.

@@ -1,0 +1,2 @@
+//! Find, explain, contain and close flaky tests, in any language.
+mod builtins;

@@ -1,0 +1,1 @@
+//! The bazel plugin of flakehost.

@@ -1,0 +1,1 @@
+//! The bun plugin of flakehost.

@@ -1,0 +1,1 @@
+//! The cause plugin of flakehost.

@@ -1,0 +1,1 @@
+//! The ctest plugin of flakehost.

@@ -1,0 +1,1 @@
+//! The ctrf plugin of flakehost.

@@ -1,0 +1,1 @@
+//! The cypress plugin of flakehost.

@@ -1,0 +1,1 @@
+//! The deno plugin of flakehost.

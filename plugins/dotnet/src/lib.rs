@@ -1,0 +1,1 @@
+//! The dotnet plugin of flakehost.

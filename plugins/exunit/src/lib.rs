@@ -1,0 +1,1 @@
+//! The exunit plugin of flakehost.

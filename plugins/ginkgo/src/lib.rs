@@ -1,0 +1,1 @@
+//! The ginkgo plugin of flakehost.

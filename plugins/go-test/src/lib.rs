@@ -1,0 +1,1 @@
+//! The go-test plugin of flakehost.

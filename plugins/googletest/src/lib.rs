@@ -1,0 +1,1 @@
+//! The googletest plugin of flakehost.

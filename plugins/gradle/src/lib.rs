@@ -1,0 +1,1 @@
+//! The gradle plugin of flakehost.

@@ -1,0 +1,1 @@
+//! The jest plugin of flakehost.

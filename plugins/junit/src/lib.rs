@@ -1,0 +1,1 @@
+//! The junit plugin of flakehost.

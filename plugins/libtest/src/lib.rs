@@ -1,0 +1,1 @@
+//! The libtest plugin of flakehost.

@@ -1,0 +1,1 @@
+//! The minitest plugin of flakehost.

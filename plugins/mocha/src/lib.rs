@@ -1,0 +1,1 @@
+//! The mocha plugin of flakehost.

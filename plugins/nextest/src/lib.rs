@@ -1,0 +1,1 @@
+//! The nextest plugin of flakehost.

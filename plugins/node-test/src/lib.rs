@@ -1,0 +1,1 @@
+//! The node-test plugin of flakehost.

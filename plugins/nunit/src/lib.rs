@@ -1,0 +1,1 @@
+//! The nunit plugin of flakehost.

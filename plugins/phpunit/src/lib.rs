@@ -1,0 +1,1 @@
+//! The phpunit plugin of flakehost.

@@ -1,0 +1,1 @@
+//! The playwright plugin of flakehost.

@@ -1,0 +1,1 @@
+//! The rspec plugin of flakehost.

@@ -1,0 +1,1 @@
+//! The surefire plugin of flakehost.

@@ -1,0 +1,1 @@
+//! The testng plugin of flakehost.

@@ -1,0 +1,1 @@
+//! The trx plugin of flakehost.

@@ -1,0 +1,1 @@
+//! The unittest plugin of flakehost.

@@ -1,0 +1,1 @@
+//! The vitest plugin of flakehost.

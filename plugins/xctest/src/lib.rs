@@ -1,0 +1,1 @@
+//! The xctest plugin of flakehost.

@@ -1,0 +1,1 @@
+//! The xunit plugin of flakehost.

@@ -1,0 +1,17 @@
+//! End-to-end tests that need only Rust, git and a POSIX shell.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod affected;
+mod analyze;
+mod config;
+mod diagnose;
+mod gate;
+mod github;
+mod html;
+mod ledger;
+mod logs;
+mod plugins;
+mod reports;
+mod run;

@@ -1,0 +1,21 @@
+//! End-to-end tests against real runners. Run them with scripts/live-tests.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod actions;
+mod affected;
+mod diagnose;
+mod evidence;
+mod export;
+mod gate;
+mod go;
+mod html;
+mod javascript;
+mod jvm;
+mod native;
+mod packages;
+mod plugins;
+mod python;
+mod ruby;
+mod rust;
