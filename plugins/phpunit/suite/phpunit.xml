@@ -1,0 +1,3 @@
+<phpunit cacheResult="false">
+  <testsuites><testsuite name="unit"><directory>tests</directory></testsuite></testsuites>
+</phpunit>
