@@ -54,6 +54,7 @@ pub mod reach;
 mod register;
 mod results;
 pub mod text;
+pub mod xml;
 
 pub use classify::{Cause, Failure, JOB_CAUSES, Subject, TEST_CAUSES};
 pub use info::{Confidence, Hook, Info, Role, Settings};

@@ -1,1 +1,0 @@
-//! The JUnit XML reader that harness plugins share.
