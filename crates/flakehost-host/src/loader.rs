@@ -1,1 +1,0 @@
-//! Loads plugin libraries.
