@@ -1,1 +1,3 @@
-//! The GitHub client, cache, issues and comments of flakehost.
+//! GitHub Actions as a source of evidence: the API client and its cache, and the issues and comments we keep.
+
+pub mod api;

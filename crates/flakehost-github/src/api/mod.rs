@@ -1,0 +1,22 @@
+//! The parts of GitHub's REST API that flakehost uses. Open a [`Client`], then a [`Repo`].
+
+mod address;
+mod artifacts;
+mod cache;
+mod client;
+mod issues;
+mod jobs;
+mod model;
+mod refusal;
+mod repo;
+mod runs;
+
+pub use address::{ApiUrl, RepoName, RunAddress, Token};
+pub use artifacts::ArtifactFile;
+pub use cache::Cache;
+pub use client::{Client, Settings};
+pub use issues::{BODY_LIMIT, Posted};
+pub use model::{Artifact, Comment, Issue, Job, Repository, Step, User, WorkflowRun};
+pub use refusal::{GaveUp, Refused};
+pub use repo::Repo;
+pub use runs::RunFilter;

@@ -1,0 +1,164 @@
+//! The fields of GitHub's replies that we read. Nearly all may be absent or null, whatever the schema says.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize};
+
+/// Reads null as the type's default.
+pub(super) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+    Ok(Option::deserialize(from)?.unwrap_or_default())
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Repository {
+    pub id: u64,
+    pub full_name: String,
+    /// Empty in the short form that a run carries.
+    #[serde(deserialize_with = "or_default")]
+    pub default_branch: String,
+}
+
+/// A run at one attempt: the latest, unless another was asked for.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorkflowRun {
+    pub id: u64,
+    pub workflow_id: u64,
+    /// The workflow's name, or the run's own where the workflow sets `run-name`.
+    #[serde(deserialize_with = "or_default")]
+    pub name: String,
+    /// The workflow's file.
+    #[serde(deserialize_with = "or_default")]
+    pub path: String,
+    pub event: String,
+    pub run_attempt: Option<u32>,
+    pub status: Option<String>,
+    pub conclusion: Option<String>,
+    pub head_branch: Option<String>,
+    /// The branch's head. A pull request's run tests a merge of this, so two runs with one head may differ.
+    pub head_sha: String,
+    pub head_repository: Option<Repository>,
+    pub html_url: String,
+    pub created_at: Timestamp,
+    /// When the attempt began.
+    pub run_started_at: Option<Timestamp>,
+    /// For a completed run, when it ended.
+    pub updated_at: Timestamp,
+    #[serde(deserialize_with = "or_default")]
+    pub(super) pull_requests: Vec<PullRequest>,
+}
+
+impl WorkflowRun {
+    /// The attempt's number, from 1.
+    pub fn attempt(&self) -> u32 {
+        self.run_attempt.unwrap_or(1).max(1)
+    }
+
+    pub fn started(&self) -> Timestamp {
+        self.run_started_at.unwrap_or(self.created_at)
+    }
+
+    pub fn is_completed(&self) -> bool {
+        self.status.as_deref().map_or(self.conclusion.is_some(), |status| status == "completed")
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.conclusion.as_deref() == Some("success")
+    }
+
+    pub fn failed(&self) -> bool {
+        matches!(self.conclusion.as_deref(), Some("failure" | "timed_out" | "startup_failure"))
+    }
+
+    pub fn is_for_pull_request(&self) -> bool {
+        self.event.starts_with("pull_request")
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct PullRequest {
+    pub number: u64,
+    pub head: Branch,
+    pub base: Branch,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Branch {
+    pub sha: String,
+    #[serde(deserialize_with = "or_default")]
+    pub repo: Repository,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Job {
+    pub id: u64,
+    pub name: String,
+    pub workflow_name: Option<String>,
+    pub run_attempt: Option<u32>,
+    pub status: String,
+    pub conclusion: Option<String>,
+    pub created_at: Option<Timestamp>,
+    pub started_at: Option<Timestamp>,
+    pub completed_at: Option<Timestamp>,
+    #[serde(deserialize_with = "or_default")]
+    pub html_url: String,
+    pub(super) check_run_url: Option<String>,
+    /// What `runs-on` asked for.
+    #[serde(deserialize_with = "or_default")]
+    pub labels: Vec<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub steps: Vec<Step>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Step {
+    pub name: String,
+    pub conclusion: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Artifact {
+    pub id: u64,
+    /// Two artifacts of one run can share a name.
+    pub name: String,
+    pub size_in_bytes: u64,
+    pub expired: bool,
+    pub created_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct User {
+    pub login: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Issue {
+    pub number: u64,
+    pub title: String,
+    #[serde(deserialize_with = "or_default")]
+    pub body: String,
+    pub state: String,
+    pub html_url: String,
+    #[serde(deserialize_with = "or_default")]
+    pub user: User,
+    /// Present when the issue is a pull request.
+    pub(super) pull_request: Option<serde_json::Value>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Comment {
+    pub id: u64,
+    #[serde(deserialize_with = "or_default")]
+    pub body: String,
+    pub html_url: String,
+    #[serde(deserialize_with = "or_default")]
+    pub user: User,
+}
