@@ -1,1 +1,72 @@
-//! The pytest plugin of flakehost.
+//! The pytest plugin: reads its console output and JUnit XML, and steers it through a small injected helper.
+
+mod args;
+mod console;
+mod drive;
+pub mod helper;
+mod id;
+mod junit;
+mod message;
+mod project;
+mod report;
+
+use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
+use flakehost_plugin::{Confidence, Format, Hook, Info, Input, Parsed, Plugin, TestId};
+
+/// The plugin.
+#[derive(Default)]
+pub struct Pytest;
+
+flakehost_plugin::register!(Pytest);
+
+impl Plugin for Pytest {
+    fn info(&self) -> Info {
+        Info::new("pytest", env!("CARGO_PKG_VERSION"))
+            .about("pytest, with xdist, rerunfailures, subtests and timeout: console and JUnit XML")
+            .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
+            .markers(console::MARKERS)
+            .reads(project::FILES)
+    }
+
+    fn detect(&self, input: &Input) -> Confidence {
+        Confidence::sure_if(match input.format {
+            Format::Xml => junit::detect(input),
+            Format::Json => report::detect(input.text),
+            _ => console::detect(input.text),
+        })
+    }
+
+    fn parse(&self, input: &Input) -> Parsed {
+        match input.format {
+            Format::Xml => junit::parse(input),
+            Format::Json => report::parse(input.text),
+            _ => console::parse(input.text),
+        }
+    }
+
+    fn recognize(&self, command: &Command) -> Confidence {
+        Confidence::sure_if(args::start(command).is_some())
+    }
+
+    fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
+        drive::drive(request)
+    }
+
+    fn skip_snippet(&self, tests: &[TestId]) -> Option<Snippet> {
+        project::skip_snippet(tests)
+    }
+
+    fn suggest(&self, project: &Project) -> Option<Suggestion> {
+        project::suggest(project)
+    }
+}
+
+#[test]
+fn fixtures() {
+    insta::glob!("..", "fixtures/*", |path| insta::assert_snapshot!(flakehost_plugin::kit::snapshot(&Pytest, path)));
+}
+
+#[test]
+fn conforms() {
+    flakehost_plugin::kit::assert_conforms(&Pytest, concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures"));
+}

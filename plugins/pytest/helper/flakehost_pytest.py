@@ -1,0 +1,308 @@
+"""Steers one pytest run for flakehost, and reports each test as it ends.
+
+pytest finds this module through an entry point in the same folder, which is on
+PYTHONPATH. The plan lies beside it. PYTEST_DONT_REWRITE
+"""
+
+from __future__ import annotations
+
+import copy
+import json
+import os
+import random
+import sys
+from contextlib import suppress
+
+# Bound now, so that a test which patches these modules cannot lose the report.
+from json import dumps
+from os import write
+from typing import Any, Generator  # noqa: UP035
+
+import pytest
+
+HERE = os.path.dirname(os.path.abspath(__file__))
+OWNER = "FLAKEHOST_PYTEST_OWNER"
+RANKS = ["skipped", "passed", "errored", "failed", "crashed"]
+
+with open(os.path.join(HERE, "flakehost_pytest.json"), encoding="utf-8") as _file:
+    PLAN: dict[str, Any] = json.load(_file)
+
+
+def is_ours(config: Any) -> bool:
+    """Whether flakehost started this run, and not one of the tests."""
+    if hasattr(config, "workerinput"):
+        return config.workerinput.get(OWNER) == HERE  # type: ignore[no-any-return]
+    return os.environ.get(OWNER) != HERE
+
+
+def id_of(config: Any, nodeid: str) -> str:
+    """The id as the console spells it: relative to where pytest was started."""
+    path, colons, rest = nodeid.partition("::")
+    path = config.cwd_relative_nodeid(path) if path else path
+    if rest.rfind("@") > rest.rfind("]"):  # The group that `--dist loadgroup` adds.
+        rest = rest.rpartition("@")[0]
+    return f"{path.replace(os.sep, '/')}{colons}{rest}"
+
+
+def override(options: Any, **values: object) -> None:
+    """Sets those of the options that an installed plugin has declared."""
+    for name, value in values.items():
+        if hasattr(options, name):
+            setattr(options, name, value)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests(early_config: Any) -> Generator[None, Any, None]:
+    # Coverage stays on, as it may be why a test fails, but spares the user's data.
+    measured = getattr(early_config.known_args_namespace, "cov_source", None)
+    if measured and PLAN["no_thresholds"] and is_ours(early_config):
+        os.environ["COVERAGE_FILE"] = os.path.join(HERE, "coverage")
+    yield
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_cmdline_main(config: Any) -> Generator[None, Any, None]:
+    if is_ours(config):
+        set_options(config)
+    yield
+
+
+def set_options(config: Any) -> None:
+    options = config.option
+    if PLAN["keep_going"]:
+        override(options, maxfail=0, stepwise=False)
+    if PLAN["no_retries"]:
+        override(options, reruns=0, force_reruns=None, force_flaky=False, retries=0)
+    if PLAN["tests"] is not None:
+        override(options, lf=False, stepwise=False)
+    if PLAN["random_seed"] is not None:
+        override(options, randomly_seed=PLAN["random_seed"])
+    if PLAN["workers"] is not None and not hasattr(config, "workerinput"):
+        override(options, numprocesses=PLAN["workers"] if PLAN["workers"] > 1 else 0)
+        if PLAN["workers"] == 1:
+            override(options, dist="no", distload=False, tx=[])
+    coverage = config.pluginmanager.get_plugin("_cov")
+    if coverage and PLAN["no_thresholds"]:
+        coverage.options.cov_fail_under = 0
+        coverage.options.cov_report.clear()
+
+
+def pytest_configure(config: Any) -> None:
+    if not is_ours(config):
+        return
+    if (PLAN["workers"] or 1) > 1 and not hasattr(config.option, "numprocesses"):
+        raise pytest.UsageError("running tests in parallel needs pytest-xdist")
+    config.pluginmanager.register(Steering(config), "flakehost-steering")
+    if PLAN["report"] and not hasattr(config, "workerinput"):
+        with suppress(OSError):
+            config.pluginmanager.register(Report(config), "flakehost-report")
+
+
+def fresh_copy(item: Any) -> Any:
+    """An item that runs the same test again, sharing no instance or fixture value."""
+    twin = copy.copy(item)
+    twin._report_sections, twin.user_properties = [], list(item.user_properties)
+    if hasattr(item, "stash"):
+        twin.stash = twin._store = copy.copy(item.stash)
+        twin.stash._storage = dict(item.stash._storage)
+    if getattr(item, "cls", None):
+        vars(twin).pop("_instance", None)
+        vars(twin).pop("_obj", None)
+    if hasattr(item, "dtest"):
+        twin.dtest = copy.copy(item.dtest)
+        twin.dtest.globs = dict(item.dtest.globs)
+    if hasattr(item, "_initrequest"):
+        twin._initrequest()
+    return twin
+
+
+class Steering:
+    """Selects, orders, repeats and seeds the tests."""
+
+    def __init__(self, config: Any) -> None:
+        self.config = config
+        self.collected: list[Any] = []
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput[OWNER] = HERE
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection(self) -> Generator[None, Any, None]:
+        self.hide()
+        if PLAN["tests"]:
+            self.narrow()
+        self.seed()
+        yield
+
+    def hide(self) -> None:
+        """Keeps this folder from the tests, and from the processes that they start."""
+        os.environ[OWNER] = HERE
+        paths = os.environ.pop("PYTHONPATH", "").split(os.pathsep)
+        others = os.pathsep.join(p for p in paths if os.path.abspath(p) != HERE)
+        if others:
+            os.environ["PYTHONPATH"] = others
+        sys.path[:] = [path for path in sys.path if path != HERE]
+
+    def pytest_unconfigure(self) -> None:
+        # A script may call `pytest.main` again.
+        os.environ.pop(OWNER, None)
+        sys.path.append(HERE)
+
+    def narrow(self) -> None:
+        """Collects only the files of the wanted tests, as `pytest ID` would."""
+        start = str(self.config.invocation_params.dir)
+        names = dict.fromkeys(test.partition("::")[0] for test in PLAN["tests"])
+        files = [os.path.normpath(os.path.join(start, name)) for name in names]
+        if not all(map(os.path.exists, files)):
+            return
+        if PLAN["sealed"]:
+            # A recipe may start pytest once for each of several folders.
+            given = (arg.partition("::")[0] for arg in self.config.args)
+            roots = tuple(os.path.abspath(arg) + os.sep for arg in given)
+            files = [file for file in files if (file + os.sep).startswith(roots)]
+        if files and not self.config.getoption("pyargs"):
+            self.config.args[:] = files
+
+    def pytest_itemcollected(self, item: Any) -> None:
+        self.collected.append(item)
+
+    # Later than every `pytest_collection_modifyitems`, so no other plugin undoes it.
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: Any) -> None:
+        items = list(session.items)
+        if PLAN["order"] is not None and self.is_shuffled():
+            kept = set(map(id, items))
+            items = [item for item in self.collected if id(item) in kept]
+        if PLAN["tests"] is not None:
+            items = self.select(items if PLAN["sealed"] else self.collected)
+        if PLAN["order"] == "reversed":
+            items.reverse()
+        elif PLAN["order"] == "shuffled":
+            random.Random(PLAN["shuffle_seed"]).shuffle(items)
+        seen = set()
+        session.items[:] = []
+        for item in items:
+            if PLAN["no_retries"] and item.get_closest_marker("flaky"):
+                item.add_marker(pytest.mark.flaky(reruns=0), append=False)
+            for _ in range(PLAN["repeat"]):
+                session.items.append(fresh_copy(item) if id(item) in seen else item)
+                seen.add(id(item))
+
+    def is_shuffled(self) -> bool:
+        shufflers = ["randomly", "random_order", "random"]
+        return any(map(self.config.pluginmanager.has_plugin, shufflers))
+
+    def select(self, items: list[Any]) -> list[Any]:
+        named: dict[str, list[Any]] = {}
+        for item in items:
+            name = id_of(self.config, item.nodeid)
+            # A file that could not be collected is reported, and retried, by its path.
+            for key in {name, item.nodeid, name.partition("::")[0]}:
+                named.setdefault(key, []).append(item)
+        chosen = [item for test in PLAN["tests"] for item in named.get(test, [])]
+        if PLAN["order"] == "given":
+            return chosen
+        kept = set(map(id, chosen))
+        return [item for item in items if id(item) in kept]
+
+    def seed(self) -> None:
+        if PLAN["random_seed"] is not None:
+            random.seed(PLAN["random_seed"])
+            if "numpy" in sys.modules:
+                with suppress(AttributeError):
+                    sys.modules["numpy"].random.seed(PLAN["random_seed"])
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_setup(self) -> Generator[None, Any, None]:
+        self.seed()
+        yield
+
+    # Wider fixtures run only before their first test, so the numbers that they draw
+    # must not move the test's own.
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        yield
+        if fixturedef.scope != "function":
+            self.seed()
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        # The recipe's next call of pytest may be the one that has the wanted tests.
+        if PLAN["sealed"] and PLAN["tests"] and session.exitstatus == 5:
+            session.exitstatus = 0
+
+
+def message_of(report: Any) -> str:
+    crash = getattr(report.longrepr, "reprcrash", None)
+    return str(crash.message)[:8192] if crash else str(report.longrepr)[-8192:]
+
+
+class Report:
+    """Writes a line as each test starts and ends, unbuffered, to survive a crash."""
+
+    def __init__(self, config: Any) -> None:
+        self.config = config
+        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+        self.file = os.open(os.path.join(HERE, PLAN["report"]), flags, 0o666)
+        self.running: dict[str, dict[str, str]] = {}
+        self.retried: set[str] = set()
+        self.ended = 0
+        self.emit(event="flakehost-pytest")
+
+    def emit(self, **fields: object) -> None:
+        with suppress(OSError):
+            write(self.file, dumps(fields).encode() + b"\n")
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            name = id_of(self.config, report.nodeid)
+            self.emit(event="uncollected", id=name, message=message_of(report))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: Any) -> bool | None:
+        if not PLAN["list"]:
+            return None
+        for item in session.items:
+            self.pytest_runtest_logstart(item.nodeid)
+            self.pytest_runtest_logfinish(item.nodeid)
+        return True
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.pytest_runtest_logfinish(nodeid)
+        name = id_of(self.config, nodeid)
+        self.running[nodeid] = {"id": name, "outcome": "skipped"}
+        self.emit(event="start", id=name)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.nodeid not in self.running:
+            self.pytest_runtest_logstart(report.nodeid)
+        attempt = self.running[report.nodeid]
+        if report.outcome not in ("passed", "skipped"):
+            phases = {"call": "failed", "setup": "errored", "teardown": "errored"}
+            outcome = phases.get(report.when, "crashed")
+            attempt.setdefault("message", message_of(report))
+            if not report.failed:
+                self.retried.add(report.nodeid)
+        elif report.when == "call" and report.passed and not hasattr(report, "context"):
+            outcome = "passed"
+        else:
+            return
+        attempt["outcome"] = max(attempt["outcome"], outcome, key=RANKS.index)
+        if outcome == "crashed":  # A worker died, and will send no more.
+            self.pytest_runtest_logfinish(report.nodeid)
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        if nodeid in self.running:
+            self.ended += nodeid not in self.retried
+            self.retried.discard(nodeid)
+            self.emit(event="end", **self.running.pop(nodeid))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: Any) -> None:
+        unrun = max(session.testscollected - self.ended, 0)
+        self.emit(event="finish", status=int(session.exitstatus), unrun=unrun)
+
+    def pytest_unconfigure(self) -> None:
+        with suppress(OSError):
+            os.close(self.file)

@@ -1,0 +1,23 @@
+//! Loads Python modules into a pytest run without installing them.
+//!
+//! The scratch folder goes on `PYTHONPATH`, with metadata that declares each module as a pytest entry point. That is
+//! one variable, so a Makefile, tox or container that drops it gets a plain run, never a broken one.
+
+use flakehost_plugin::drive::{EnvMode, Invocation, Request};
+
+const ENTRY_POINTS: &str = "flakehost-0.dist-info/entry_points.txt";
+const METADATA: &str = "flakehost-0.dist-info/METADATA";
+
+/// Makes pytest load `source` as the plugin `module`, beside any that `invocation` loads already.
+///
+/// The scratch folder leaves `sys.path` when collection starts. A module finds its own files through `__file__`, and
+/// should do nothing unless `flakehost_pytest.is_ours(config)` holds in its `pytest_configure`.
+pub fn load(invocation: &mut Invocation, request: &Request, module: &str, source: &str) {
+    if !invocation.files.contains_key(METADATA) {
+        invocation.files.insert(METADATA.into(), "Metadata-Version: 2.1\nName: flakehost\nVersion: 0\n".into());
+        invocation.env("PYTHONPATH", EnvMode::PrependPath, &request.scratch);
+    }
+    let entry_points = invocation.files.entry(ENTRY_POINTS.into()).or_insert_with(|| "[pytest11]\n".into());
+    entry_points.push_str(&format!("{module} = {module}\n"));
+    invocation.files.insert(format!("{module}.py"), source.into());
+}

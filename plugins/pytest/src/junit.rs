@@ -1,0 +1,79 @@
+//! The report of `--junitxml`, with its dotted names turned back into node ids.
+
+use flakehost_plugin::junit::{self, Case, Entry, Repeats};
+use flakehost_plugin::{Input, Parsed};
+
+use crate::{id, message};
+
+pub fn detect(input: &Input) -> bool {
+    junit::head(input).is_some_and(|head| {
+        // `junit_suite_name` renames the suite, but not the root; before pytest 5 only pytest counted `skips`.
+        head.suite.value("name") == "pytest"
+            || head.root.value("name") == "pytest tests"
+            || (head.suite.has("skips") && head.case.value("file").ends_with(".py"))
+    })
+}
+
+pub fn parse(input: &Input) -> Parsed {
+    // rerunfailures writes a failed attempt as an empty case, which the suite does not count.
+    let declared = junit::head(input).map_or(0, |head| head.suite.count("tests"));
+    let has_retries = input.text.matches("<testcase").count() as u64 > declared;
+    let repeats = if has_retries { Repeats::RetriesShownAsPasses } else { Repeats::Distinct };
+    let mut errors = Vec::new();
+    let mut parsed = junit::parse(input, repeats, |case| {
+        if case.name.is_empty() {
+            // What pytest leaves of the test that an interruption cut short.
+            errors.push("pytest was interrupted".to_owned());
+            return Entry::Ignored;
+        }
+        let mut test = case.test(node_id(case));
+        let message = message_of(case);
+        if let Some(attempt) = test.attempts.last_mut().filter(|attempt| attempt.outcome.is_failure()) {
+            *attempt = message::attempt(attempt.outcome, &message);
+            if case.classname == "pytest" && case.name == "internal" {
+                return Entry::Error(format!("pytest had an internal error: {message}"));
+            } else if case.classname.is_empty() {
+                errors.push(message::uncollected(test.id.as_str(), &message));
+            }
+        }
+        id::describe(&mut test);
+        test.into()
+    });
+    parsed.errors.extend(errors);
+    parsed
+}
+
+fn message_of(case: &Case) -> String {
+    let Some(failure) = case.failure() else { return String::new() };
+    let (brief, traceback) = (failure.element.value("message"), failure.text());
+    if traceback.lines().any(|line| line.starts_with("E  ")) || brief.is_empty() {
+        return message::of(&traceback.lines().collect::<Vec<_>>());
+    }
+    let phases = ["failed on setup with \"", "failed on teardown with \""];
+    let quoted = phases.iter().find_map(|phase| brief.strip_prefix(phase)?.strip_suffix('"'));
+    message::of_field(quoted.unwrap_or(&brief))
+}
+
+fn node_id(case: &Case) -> String {
+    let (classname, name) = (&*case.classname, &*case.name);
+    let file = case.file.replace('\\', "/");
+    if classname.is_empty() {
+        return if file.is_empty() { name.replace('.', "/") + ".py" } else { file };
+    }
+    // A text file of doctests: `doc.guide.rst` and `guide.rst`.
+    if let Some(folders) = classname.strip_suffix(name).filter(|_| name.contains('.')) {
+        return format!("{}{name}::{name}", folders.replace('.', "/"));
+    }
+    // `file` is where the test was defined, which for an inherited test is not where it was collected.
+    let module = file.strip_suffix(".py").map(|stem| stem.replace('/', "."));
+    let classes =
+        module.and_then(|module| classname.strip_prefix(&module)).filter(|c| c.is_empty() || c.starts_with('.'));
+    let (file, classes) = classes.map(|classes| (file, classes)).unwrap_or_else(|| {
+        let mut module = classname;
+        while let Some((outer, _)) = module.rsplit_once('.').filter(|(_, last)| last.starts_with(char::is_uppercase)) {
+            module = outer;
+        }
+        (module.replace('.', "/") + ".py", &classname[module.len()..])
+    });
+    id::normalize(&format!("{file}{}::{name}", classes.replace('.', "::")))
+}

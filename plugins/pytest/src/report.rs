@@ -1,0 +1,66 @@
+//! The helper's side report: a line of JSON as each session and test starts and ends.
+
+use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, Results};
+use serde::Deserialize;
+
+use crate::{id, message};
+
+const FIRST_LINE: &str = r#"{"event": "flakehost-pytest"}"#;
+
+/// pytest's exit codes for an interruption, an internal error and bad usage.
+const ABORTED: std::ops::RangeInclusive<i64> = 2..=4;
+
+#[derive(Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+enum Event {
+    Start { id: String },
+    End { id: String, outcome: Outcome, message: Option<String> },
+    Uncollected { id: String, message: String },
+    Finish { status: i64, unrun: u64 },
+}
+
+pub fn detect(text: &str) -> bool {
+    text.starts_with(FIRST_LINE)
+}
+
+pub fn parse(text: &str) -> Parsed {
+    let sessions = text.split(&format!("\n{FIRST_LINE}")).map(session).collect();
+    id::join(sessions)
+}
+
+fn session(text: &str) -> Parsed {
+    let mut results = Results::default();
+    let mut running = Vec::new();
+    let mut ending = Ending::CutOff;
+    for event in text.lines().filter_map(|line| serde_json::from_str(line).ok()) {
+        match event {
+            Event::Start { id } => running.push(id),
+            Event::End { id, outcome, message } => {
+                running.retain(|other| *other != id);
+                let message = message.as_deref().map(message::of_field).unwrap_or_default();
+                results.attempt(id, message::attempt(outcome, &message));
+            }
+            Event::Uncollected { id, message } if results.get(&id).is_none() => {
+                let message = message::of_field(&message);
+                results.error(message::uncollected(&id, &message));
+                if !id.is_empty() {
+                    results.record(id, Attempt::new(Outcome::Errored, &message));
+                }
+            }
+            Event::Uncollected { .. } => {}
+            Event::Finish { status, unrun } => {
+                // A test that an orderly interruption cut short is unknown.
+                let whole = unrun == 0 && running.is_empty() && !ABORTED.contains(&status);
+                running.clear();
+                ending = if whole { Ending::Finished } else { Ending::StoppedEarly };
+            }
+        }
+    }
+    for id in running {
+        results.attempt(id, Attempt::new(Outcome::Crashed, "pytest ended while this test was running"));
+    }
+    if ending != Ending::CutOff {
+        results.count(id::count(results.tests()));
+    }
+    results.finish(ending)
+}
