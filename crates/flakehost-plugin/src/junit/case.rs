@@ -190,10 +190,13 @@ pub fn message(summary: &str, details: &str) -> String {
     let headline = summary.lines().next().unwrap_or("");
     let repeated = details.lines().take(2).any(|line| line.contains(headline));
     let lines = if repeated { "" } else { &summary }.lines().chain(details.lines());
-    let is_frame = |line: &str| {
-        let frame = line.trim_start();
-        frame.len() < line.len() && (frame.starts_with("at ") || frame.starts_with("... ") && frame.ends_with(" more"))
-    };
     let joined = text::dedent(lines.filter(|line| !is_frame(line)));
     text::cut(&joined, text::MESSAGE_LIMIT).to_owned()
+}
+
+/// `at` starts a sentence too, so a line that is not indented must also end like a call.
+fn is_frame(line: &str) -> bool {
+    let frame = line.trim_start();
+    frame.starts_with("at ") && (frame.len() < line.len() || frame.ends_with(')'))
+        || frame.starts_with("... ") && frame.ends_with(" more")
 }
