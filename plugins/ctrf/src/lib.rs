@@ -50,12 +50,15 @@ impl Plugin for Ctrf {
                 report.results
             }
             Err(error) => {
-                parsed.warnings.push(format!("the JSON is cut off or malformed ({error}); any test after that point is unknown"));
+                parsed
+                    .warnings
+                    .push(format!("the JSON is cut off or malformed ({error}); any test after that point is unknown"));
                 Results { summary: Value::Null, tests: salvage(input.text) }
             }
         };
         parsed.tests = results.tests.iter().map(|row| test(row, input.dir.as_deref())).collect();
-        parsed.started = results.summary["start"].as_f64().filter(|&start| start > 0.0).map(|start| format!("{start:.0}"));
+        parsed.started =
+            results.summary["start"].as_f64().filter(|&start| start > 0.0).map(|start| format!("{start:.0}"));
         let failed = results.summary["failed"].as_u64().unwrap_or(0);
         if failed > 0 && !parsed.tests.iter().any(Test::ever_failed) {
             parsed.errors.push(format!("the report counts {failed} failed, but names no failure"));

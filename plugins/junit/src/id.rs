@@ -73,7 +73,8 @@ fn class_name<'c>(class: &'c str, dir: Option<&str>) -> Cow<'c, str> {
 
 /// A name that is a file's path, spelled as on any machine. PHP's `App\CartTest` is not one: it has no extension.
 fn local<'n>(name: &'n str, dir: Option<&str>) -> Cow<'n, str> {
-    let is_path = name.starts_with('/') || name.rsplit_once('\\').is_some_and(|(_, leaf)| leaf.contains('.') && !leaf.contains(' '));
+    let is_path = name.starts_with('/')
+        || name.rsplit_once('\\').is_some_and(|(_, leaf)| leaf.contains('.') && !leaf.contains(' '));
     if is_path { text::relative(name, dir).into() } else { name.into() }
 }
 

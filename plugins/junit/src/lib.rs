@@ -21,7 +21,9 @@ impl Plugin for Junit {
     }
 
     fn detect(&self, input: &Input) -> Confidence {
-        Confidence::maybe_if(junit::head(input).is_some() || xml::root(input).is_some_and(|root| root.name == "testcase"))
+        Confidence::maybe_if(
+            junit::head(input).is_some() || xml::root(input).is_some_and(|root| root.name == "testcase"),
+        )
     }
 
     fn parse(&self, input: &Input) -> Parsed {
@@ -81,7 +83,8 @@ fn tell_suites_apart(parsed: &mut Parsed, suites: &[Suite]) {
 fn warn_of_namesakes(parsed: &mut Parsed) {
     let failed: HashSet<&str> =
         parsed.tests.iter().filter(|test| test.ended_failed()).map(|test| test.id.as_str()).collect();
-    let namesake = parsed.tests.iter().find(|test| failed.contains(test.id.as_str()) && test.outcome() == Outcome::Passed);
+    let namesake =
+        parsed.tests.iter().find(|test| failed.contains(test.id.as_str()) && test.outcome() == Outcome::Passed);
     if let Some(test) = namesake {
         parsed.warnings.push(format!(
             "`{}` both passes and fails, and nothing marks a retry, so it counts as failed; give each test its own \

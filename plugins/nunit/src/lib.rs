@@ -19,7 +19,9 @@ impl Plugin for Nunit {
 
     fn detect(&self, input: &Input) -> Confidence {
         Confidence::sure_if(xml::root(input).is_some_and(|root| match root.name {
-            "test-run" | "test-suite" => root.has("testcasecount") || root.has("total") || input.text.contains("<test-case "),
+            "test-run" | "test-suite" => {
+                root.has("testcasecount") || root.has("total") || input.text.contains("<test-case ")
+            }
             "test-results" => root.has("total") || input.text.contains("<test-case "),
             _ => false,
         }))
@@ -39,7 +41,8 @@ impl Plugin for Nunit {
                         parsed.tests.push(test);
                     }
                     "test-run" | "test-suite" => {
-                        parsed.started = parsed.started.or_else(|| Some(element.get("start-time")?.replacen(' ', "T", 1)));
+                        parsed.started =
+                            parsed.started.or_else(|| Some(element.get("start-time")?.replacen(' ', "T", 1)));
                         if element.value("label") == "Cancelled" || element.value("result") == "Cancelled" {
                             ending = Ending::StoppedEarly;
                         }

@@ -10,7 +10,8 @@ patterns! {
 }
 
 /// What runners call the `<test>` of a suite that the user did not write.
-const DEFAULT_CONTEXTS: &[&str] = &["", "Command line test", "Default test", "Surefire test", "Gradle test", "Ant test"];
+const DEFAULT_CONTEXTS: &[&str] =
+    &["", "Command line test", "Default test", "Surefire test", "Gradle test", "Ant test"];
 
 /// The parser.
 #[derive(Default)]
@@ -91,7 +92,11 @@ fn message(content: Content) -> String {
         return String::new();
     };
     let trace = junit::message("", &inner.child("full-stacktrace").text());
-    if trace.is_empty() { format!("{}: {}", exception.value("class"), inner.child("message").text().trim()) } else { trace }
+    if trace.is_empty() {
+        format!("{}: {}", exception.value("class"), inner.child("message").text().trim())
+    } else {
+        trace
+    }
 }
 
 /// Puts each retried call before the call that settled it. The report may list them in either order.

@@ -59,7 +59,10 @@ impl Plugin for Trx {
             let class = classes.get(&element.value("testId")).map_or("", |class| class);
             parsed.tests.push(test(class, &element.value("testName"), attempt));
         }
-        if summary.is_some_and(Outcome::is_failure) && parsed.errors.is_empty() && !parsed.tests.iter().any(Test::ever_failed) {
+        if summary.is_some_and(Outcome::is_failure)
+            && parsed.errors.is_empty()
+            && !parsed.tests.iter().any(Test::ever_failed)
+        {
             parsed.errors.push("the report says that the run failed, but names no failure".into());
         }
         let stopped = matches!(summary, Some(Outcome::Crashed | Outcome::TimedOut | Outcome::Errored))

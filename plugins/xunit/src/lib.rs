@@ -19,7 +19,8 @@ impl Plugin for Xunit {
 
     fn detect(&self, input: &Input) -> Confidence {
         // Maven descriptors and Windows manifests have such roots too, but count nothing.
-        let counts = |element: Element| element.name == "assembly" && (element.has("total") || element.has("test-framework"));
+        let counts =
+            |element: Element| element.name == "assembly" && (element.has("total") || element.has("test-framework"));
         Confidence::sure_if(
             xml::root(input).is_some_and(|root| matches!(root.name, "assemblies" | "assembly"))
                 && Walk::new(input.text).filter_map(Node::opened).take(2).any(counts),
