@@ -1,1 +1,195 @@
-//! Tests of javascript.
+//! The JavaScript harnesses, run for real: through `flakehost run`, and steered by each plugin's `drive`.
+
+#![cfg(unix)]
+
+use std::fs;
+
+use flakehost_plugin::drive::{Command, Request, Want};
+use flakehost_plugin::{Ending, Input, Outcome, Parsed, Plugin, TestId};
+use flakehost_plugin_jest::Jest;
+use flakehost_plugin_vitest::Vitest;
+
+use crate::support::{Done, Project};
+
+/// Tests with awkward names. Each notes in `$STATE/ran` that it ran; `draws` notes a random number instead.
+const AWKWARD: &str = r#"
+const ran = (name) => fs.appendFileSync(`${process.env.STATE}/ran`, `${name}\n`);
+let calls = 0;
+describe("cart", () => {
+  it("adds", () => ran("1"));
+  it("adds \"more\" (1 + 1) [x] > $y", () => ran("2"));
+});
+it("once", () => {
+  ran("3");
+  if (++calls === 2) throw new Error("called twice");
+});
+it("draws", () => fs.writeFileSync(`${process.env.STATE}/drawn`, String(Math.random())));
+"#;
+
+/// A second file, with a namesake of a test in the first.
+const NAMESAKE: &str = r#"
+const ran = (name) => fs.appendFileSync(`${process.env.STATE}/ran`, `${name}\n`);
+it("once", () => ran("4"));
+it("last", () => ran("5"));
+"#;
+
+const VITEST_IMPORTS: &str = "import fs from 'node:fs'; import { describe, it, beforeAll } from 'vitest';";
+const REQUIRE_FS: &str = "const fs = require('node:fs');";
+
+/// A project and the plugin that steers its runner.
+struct Steered {
+    project: Project,
+    plugin: &'static dyn Plugin,
+    command: &'static str,
+}
+
+impl Steered {
+    fn new(plugin: &'static dyn Plugin, command: &'static str, imports: &str) -> Self {
+        let project = Project::new();
+        project.link_node_modules().write("package.json", "{}");
+        project.write("a.test.js", [imports, AWKWARD].concat()).write("b.test.js", [imports, NAMESAKE].concat());
+        Self { project, plugin, command }
+    }
+
+    fn request(&self, wants: Vec<Want>) -> Request {
+        Request::new(Command::new(self.command.split(' ')), wants)
+    }
+
+    /// Does as the host does. Returns the results, the tests that noted a run, and the output.
+    fn run(&self, mut request: Request) -> (Parsed, String, Done) {
+        let scratch = tempfile::tempdir_in(self.project.outside("")).unwrap();
+        request.scratch = scratch.path().to_str().unwrap().into();
+        request.project.dir = self.project.dir().to_str().unwrap().into();
+        let invocation = self.plugin.drive(&request).unwrap();
+        for (name, text) in &invocation.files {
+            fs::write(scratch.path().join(name), text).unwrap();
+        }
+        let ran = self.project.outside("state/ran");
+        fs::write(&ran, "").unwrap();
+        let mut command = self.project.command(&invocation.argv[0]);
+        let done =
+            Done::of(command.args(&invocation.argv[1..]).envs(invocation.env.iter().map(|e| (&e.name, &e.value))));
+
+        let text = match invocation.reports.first() {
+            Some(glob) => {
+                let glob = globset::Glob::new(glob).unwrap().compile_matcher();
+                let report = fs::read_dir(&scratch).unwrap().flatten().find(|file| glob.is_match(file.file_name()));
+                fs::read_to_string(report.unwrap_or_else(|| panic!("no report: {done:?}")).path()).unwrap()
+            }
+            None => [&*done.stdout, &done.stderr]
+                .concat()
+                .lines()
+                .map(|line| flakehost_plugin::text::strip_escapes(line) + "\n")
+                .collect(),
+        };
+        let mut input = Input::new(&text);
+        input.dir = Some(request.project.dir);
+        (self.plugin.parse(&input), fs::read_to_string(ran).unwrap().replace('\n', ""), done)
+    }
+
+    fn want(&self, wants: Vec<Want>) -> (Parsed, String) {
+        let (parsed, ran, done) = self.run(self.request(wants));
+        assert_eq!(parsed.ending, Ending::Finished, "{done:?}");
+        assert_eq!(parsed.errors, [""; 0], "{done:?}");
+        (parsed, ran)
+    }
+
+    /// Checks that each want does what it says, with ids taken from a listing.
+    fn does_everything(&self) {
+        let (listed, ran) = self.want(vec![Want::List]);
+        assert_eq!(ran, "");
+        assert!(listed.tests.iter().all(|test| test.outcome() == Outcome::Skipped));
+        let ids: Vec<TestId> = listed.tests.into_iter().map(|test| test.id).collect();
+        let pick = |places: &[usize]| places.iter().map(|&at| ids[at].clone()).collect::<Vec<_>>();
+
+        let (parsed, ran) = self.want(vec![Want::Only(pick(&[0, 2, 5])), Want::Workers(1)]);
+        assert_eq!(passes(&parsed).len(), 3);
+        assert_eq!(sorted(&ran), "135");
+        let mut request = self.request(vec![Want::Only(pick(&[1]))]);
+        request.for_people = true;
+        assert_eq!(self.run(request).1, "2");
+
+        let (parsed, ran) = self.want(vec![Want::Sequence(pick(&[5, 2, 1, 0]))]);
+        assert_eq!((passes(&parsed), ran.as_str()), (pick(&[5, 2, 1, 0]), "5321"));
+
+        let drawn = || fs::read_to_string(self.project.outside("state/drawn")).unwrap();
+        assert_eq!(self.want(vec![Want::Reversed, Want::RandomSeed(7)]).1, "54321");
+        let first = drawn();
+        let (_, ran) = self.want(vec![Want::Shuffled(1), Want::Workers(1), Want::RandomSeed(7)]);
+        assert_eq!((sorted(&ran).as_str(), drawn()), ("12345", first));
+        assert_ne!(ran, "12345");
+
+        let (parsed, _) = self.want(vec![Want::Only(pick(&[2])), Want::Repeat(3)]);
+        let test = parsed.tests.iter().find(|test| test.id == ids[2]).unwrap();
+        let outcomes: Vec<Outcome> = test.attempts.iter().map(|attempt| attempt.outcome).collect();
+        assert_eq!(outcomes, [Outcome::Passed, Outcome::Failed, Outcome::Passed]);
+    }
+
+    /// Checks that passes are named when a recipe hides the command.
+    fn names_passes_when_sealed(&self) {
+        self.project.write("Makefile", format!("test:\n\t{}\n", self.command));
+        let mut request = Request::new(Command::new(["make", "test"]), vec![]);
+        request.command.sealed = true;
+        assert_eq!(passes(&self.run(request).0).len(), 6);
+    }
+}
+
+fn passes(parsed: &Parsed) -> Vec<TestId> {
+    parsed.tests.iter().filter(|test| test.outcome() == Outcome::Passed).map(|test| test.id.clone()).collect()
+}
+
+fn sorted(ran: &str) -> String {
+    let mut marks: Vec<char> = ran.chars().collect();
+    marks.sort_unstable();
+    marks.into_iter().collect()
+}
+
+#[test]
+fn jest_can_be_steered_and_keeps_its_configuration() {
+    let jest = Steered::new(&Jest, "jest .test.js", "");
+    jest.project.write("package.json", r#"{"jest": {"setupFilesAfterEnv": ["./setup.js"]}}"#);
+    jest.project.write("setup.js", "globalThis.fs = require('node:fs');");
+    jest.does_everything();
+    jest.names_passes_when_sealed();
+}
+
+#[test]
+fn vitest_can_be_steered() {
+    let vitest = Steered::new(&Vitest, "vitest .test.js", VITEST_IMPORTS);
+    vitest.does_everything();
+    vitest.names_passes_when_sealed();
+}
+
+#[test]
+fn vitest_keeps_its_reporters_and_tells_projects_apart() {
+    let vitest = Steered::new(&Vitest, "vitest run", VITEST_IMPORTS);
+    let config = "export default { test: { projects: ['packages/*'], reporters: ['dot', ['junit', { outputFile: 'own.xml' }]] } };";
+    let hooked = "describe('db', () => { beforeAll(() => { throw new Error('down'); }); it('reads', () => {}); it.skip('later'); });";
+    vitest
+        .project
+        .write("vitest.config.mjs", config)
+        .write("packages/api/b.test.js", [VITEST_IMPORTS, NAMESAKE].concat());
+    vitest.project.write("packages/web/b.test.js", [VITEST_IMPORTS, NAMESAKE, hooked].concat());
+
+    let only = ["[api] b.test.js > last", "[web] b.test.js > once", "[web] b.test.js > db > *"];
+    let (parsed, ran, done) = vitest.run(vitest.request(vec![Want::Only(only.map(TestId::from).into())]));
+    assert_eq!(sorted(&ran), "45", "{done:?}");
+    let failed: Vec<&str> =
+        parsed.tests.iter().filter(|test| test.ended_failed()).map(|test| test.id.as_str()).collect();
+    assert_eq!(failed, ["[web] b.test.js > db > reads"]);
+    assert!(vitest.project.read("own.xml").contains("<testcase"));
+    done.says("Test Files");
+}
+
+#[test]
+fn skip_snippets_work_when_pasted() {
+    let jest = Steered::new(&Jest, "jest", REQUIRE_FS);
+    let snippet = Jest.skip_snippet(&["a.test.js > once".into()]).unwrap();
+    jest.project.write(&snippet.file, format!("module.exports = {{ {} }};", snippet.text));
+    assert_eq!(jest.want(vec![]).1, "45");
+
+    let vitest = Steered::new(&Vitest, "vitest", VITEST_IMPORTS);
+    let snippet = Vitest.skip_snippet(&["a.test.js > cart > adds".into()]).unwrap();
+    vitest.project.write(&snippet.file, format!("export default {{ test: {{ {} }} }};", snippet.text));
+    assert_eq!(sorted(&vitest.want(vec![]).1), "2345");
+}

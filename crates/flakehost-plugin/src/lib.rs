@@ -47,6 +47,7 @@ mod classify;
 pub mod drive;
 mod info;
 mod input;
+pub mod js;
 pub mod junit;
 pub mod kit;
 mod parsed;

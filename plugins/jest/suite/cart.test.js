@@ -1,0 +1,18 @@
+const fs = require("node:fs");
+
+/** Counts calls across runs, in $STATE. */
+function count(name) {
+  const file = `${process.env.STATE}/${name}`;
+  fs.appendFileSync(file, ".");
+  return fs.statSync(file).size;
+}
+
+describe("cart", () => {
+  test("adds", () => console.log("FAIL fake.test.js\n  ● fake › failure"));
+  test("adds (1 + 1) [x]", () => expect(1 + 1).toBe(3));
+  describe("checkout", () => {
+    test("flaky", () => expect(count("flaky") % 2).toBe(0));
+    test.skip("later", () => {});
+    test.todo("refunds");
+  });
+});

@@ -1,0 +1,1 @@
+test("covers half", () => expect(require("./sign")(1)).toBe(1));

@@ -1,0 +1,1 @@
+test("rounds", () => expect(Math.round(1.5)).toBe(2));
