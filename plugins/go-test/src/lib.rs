@@ -1,1 +1,62 @@
-//! The go-test plugin of flakehost.
+//! `go test` and gotestsum. A test's id is `import/path::TestName/subtest`.
+
+mod console;
+mod drive;
+mod events;
+mod gotestsum;
+mod message;
+mod package;
+mod report;
+
+use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
+use flakehost_plugin::{Confidence, Format, Hook, Info, Input, Parsed, Plugin, TestId};
+
+/// The plugin.
+#[derive(Default)]
+pub struct GoTest;
+
+flakehost_plugin::register!(GoTest);
+
+impl Plugin for GoTest {
+    fn info(&self) -> Info {
+        Info::new("go-test", env!("CARGO_PKG_VERSION"))
+            .about("go test (plain, -v, -json), gotestsum and their JUnit reports")
+            .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
+            .markers(console::MARKERS.into_iter().chain([events::MARKER, gotestsum::MARKER]))
+            .reads(["go.mod"])
+    }
+
+    fn detect(&self, input: &Input) -> Confidence {
+        let text = input.text;
+        Confidence::sure_if(match input.format {
+            Format::Log => console::detect(text) || events::detect(text) || gotestsum::detect(text),
+            Format::Json => events::detect(text),
+            _ => report::detect(input),
+        })
+    }
+
+    fn parse(&self, input: &Input) -> Parsed {
+        if input.format == Format::Xml { report::parse(input) } else { console::parse(input.text) }
+    }
+
+    fn recognize(&self, command: &Command) -> Confidence {
+        Confidence::sure_if(drive::Runner::of(command).is_some())
+    }
+
+    fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
+        drive::drive(request)
+    }
+
+    fn skip_snippet(&self, tests: &[TestId]) -> Option<Snippet> {
+        let text = format!("go test -skip '{}' ./...", drive::pattern(tests).replace('\'', r"'\''"));
+        let note = "-skip needs Go 1.20, and also skips a test of the same name in another package.";
+        (!tests.is_empty()).then(|| Snippet::new("your test command", text, note))
+    }
+
+    fn suggest(&self, project: &Project) -> Option<Suggestion> {
+        Suggestion::new("go test ./...", Confidence::sure_if(project.has("go.mod")))
+    }
+}
+
+#[cfg(test)]
+mod tests;

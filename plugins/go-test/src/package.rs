@@ -1,0 +1,272 @@
+//! One run of one package's test binary, whichever format told of it, and how it becomes results.
+
+use std::collections::{HashMap, HashSet};
+
+use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, Results, patterns};
+
+use crate::message::{crash_outcome, failure, is_crash};
+
+patterns! {
+    /// `\t\tTestSlow/case (10m0s)`, under `running tests:`
+    STILL_RUNNING = r"^\t+(\S+) \([\d.hmsµ]+\)$";
+    /// `TestAdd`, as `-list` prints it
+    LISTED = r"^(?:Test|Example|Fuzz)\w*$";
+}
+
+/// The results of every package so far.
+#[derive(Default)]
+pub struct Run {
+    pub results: Results,
+    pub stopped_early: bool,
+    pub cut_off: bool,
+}
+
+impl Run {
+    pub fn add(&mut self, package: &str, name: &str, attempt: Attempt) {
+        self.results.attempt(id(package, name), attempt).named(leaf(name));
+    }
+
+    pub fn finish(self) -> Parsed {
+        let orderly = if self.stopped_early { Ending::StoppedEarly } else { Ending::Finished };
+        self.results.finish(if self.cut_off { Ending::CutOff } else { orderly })
+    }
+}
+
+/// A log that is cut before the package's last line does not name the package.
+pub fn id(package: &str, name: &str) -> String {
+    if package.is_empty() { name.to_owned() } else { format!("{package}::{name}") }
+}
+
+fn leaf(name: &str) -> &str {
+    name.rsplit('/').find(|part| !part.is_empty()).unwrap_or(name)
+}
+
+/// Every test that encloses one of these.
+pub fn parents<'a>(names: impl IntoIterator<Item = &'a str>) -> HashSet<&'a str> {
+    names.into_iter().flat_map(|name| name.match_indices('/').map(|(at, _)| &name[..at])).collect()
+}
+
+#[derive(Default, PartialEq)]
+enum Pace {
+    #[default]
+    Serial,
+    Paused,
+    Resumed,
+}
+
+#[derive(Default)]
+struct Case {
+    name: String,
+    outcome: Option<Outcome>,
+    output: String,
+    announced: bool,
+    pace: Pace,
+}
+
+impl Case {
+    fn failed(&self) -> bool {
+        self.outcome.is_some_and(Outcome::is_failure)
+    }
+}
+
+/// What the `go` command said of a package.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Status {
+    Passed,
+    Failed,
+    Missing,
+}
+
+#[derive(Default)]
+pub struct Package {
+    cases: Vec<Case>,
+    latest: HashMap<String, usize>,
+    /// The case that output belongs to.
+    current: Option<usize>,
+    /// The binary's own last word, `PASS` or `FAIL`. One that died has none.
+    last_word: Option<Outcome>,
+    crash: Option<String>,
+    /// The failed test that a recovered panic followed.
+    panicked: Option<usize>,
+    still_running: Vec<String>,
+    listed: Vec<String>,
+    /// The first line after the last word, which tells why a package of passing tests failed.
+    afterword: Option<String>,
+    raced_outside: bool,
+    parent_aborted: bool,
+}
+
+impl Package {
+    pub fn is_empty(&self) -> bool {
+        self.cases.is_empty()
+    }
+
+    pub fn knows(&self, name: &str) -> bool {
+        self.latest.contains_key(name)
+    }
+
+    fn push(&mut self, name: &str) -> &mut Case {
+        let at = self.cases.len();
+        self.latest.insert(name.to_owned(), at);
+        self.cases.push(Case { name: name.to_owned(), ..Case::default() });
+        (self.current, self.last_word, self.crash, self.afterword) = (Some(at), None, None, None);
+        self.panicked = None;
+        &mut self.cases[at]
+    }
+
+    pub fn start(&mut self, name: &str) {
+        self.push(name).announced = true;
+    }
+
+    pub fn switch_to(&mut self, name: &str) {
+        self.current = self.latest.get(name).copied();
+    }
+
+    pub fn pause(&mut self, name: &str) {
+        self.set_pace(name, Pace::Paused);
+    }
+
+    pub fn resume(&mut self, name: &str) {
+        self.set_pace(name, Pace::Resumed);
+    }
+
+    fn set_pace(&mut self, name: &str, pace: Pace) {
+        self.switch_to(name);
+        if let Some(at) = self.current.filter(|&at| pace == Pace::Paused || self.cases[at].pace == Pace::Paused) {
+            self.cases[at].pace = pace;
+        }
+    }
+
+    pub fn end(&mut self, name: &str, outcome: Outcome) {
+        self.switch_to(name);
+        match self.current.map(|at| &mut self.cases[at]).filter(|case| case.announced) {
+            // One start has one end. If a test prints a second, the worse is true.
+            Some(case) => case.outcome = case.outcome.max(Some(outcome)),
+            None => self.push(name).outcome = Some(outcome),
+        }
+    }
+
+    pub fn output(&mut self, line: &str) {
+        match line {
+            "PASS" => self.last_word = Some(Outcome::Passed),
+            "FAIL" => self.last_word = Some(Outcome::Failed),
+            "testing: race detected outside of test execution" => self.raced_outside = true,
+            _ if self.last_word.is_some() => {
+                if self.afterword.is_none() && !line.is_empty() && !line.starts_with("coverage: ") {
+                    self.afterword = Some(line.to_owned());
+                }
+            }
+            _ if is_crash(line) && (self.crash.is_none() || line.starts_with("panic: test timed out")) => {
+                self.crash = Some(line.to_owned());
+                self.panicked = self.current.filter(|_| line.contains(" [recovered"));
+            }
+            _ if self.crash.is_some() => {
+                self.still_running.extend(STILL_RUNNING.captures(line).map(|found| found[1].to_owned()));
+            }
+            _ if self.cases.is_empty() && line.starts_with(['T', 'E', 'F']) && LISTED.is_match(line) => {
+                self.listed.push(line.to_owned());
+            }
+            _ => {
+                self.parent_aborted |= line.ends_with("subtest may have called FailNow on a parent test");
+                if let Some(at) = self.current {
+                    self.cases[at].output.extend([line, "\n"]);
+                }
+            }
+        }
+    }
+
+    /// The tests that were running when the binary died.
+    fn victims(&mut self) -> Vec<usize> {
+        if let Some(at) = self.panicked {
+            // An event stream gives the panic to the outermost test, so look for the innermost that failed with it.
+            let name = &self.cases[at].name;
+            let inside = |case: &Case| case.name.strip_prefix(name).is_some_and(|rest| rest.starts_with('/'));
+            return vec![self.cases.iter().rposition(|case| case.failed() && inside(case)).unwrap_or(at).max(at)];
+        }
+        let mut running = Vec::new();
+        for name in std::mem::take(&mut self.still_running) {
+            if self.latest.get(&name).is_none_or(|&at| self.cases[at].outcome.is_some()) {
+                self.cases.push(Case { name: name.clone(), ..Case::default() });
+                self.latest.insert(name.clone(), self.cases.len() - 1);
+            }
+            running.extend(self.latest.get(&name));
+        }
+        if running.is_empty() {
+            // Subtests that ended are reported only with their parent, so of the serial ones only the last was running.
+            let open = |at: &usize| self.cases[*at].outcome.is_none();
+            let all = || (0..self.cases.len()).filter(open);
+            running.extend(all().filter(|&at| self.cases[at].pace == Pace::Resumed));
+            running.extend(all().rfind(|&at| self.cases[at].pace == Pace::Serial));
+        }
+        let parents = parents(running.iter().map(|&at| self.cases[at].name.as_str()));
+        running.iter().copied().filter(|&at| !parents.contains(self.cases[at].name.as_str())).collect()
+    }
+
+    pub fn finish(mut self, package: &str, status: Status, run: &mut Run) {
+        let died = self.last_word.is_none() && status != Status::Passed;
+        let label = if package.is_empty() { "the test binary" } else { package };
+        if died {
+            let victims = self.victims();
+            let crash = self.crash.as_deref().unwrap_or("the test began and never ended");
+            for &at in &victims {
+                self.cases[at].outcome = Some(crash_outcome(crash));
+                self.cases[at].output.push_str(if self.crash.is_some() { crash } else { "" });
+            }
+            if victims.is_empty() && status == Status::Failed {
+                let why = self.crash.as_deref().unwrap_or("it exited before its tests were over");
+                run.results.error(format!("{label}: {why}"));
+            }
+            run.stopped_early = true;
+            run.cut_off |= status == Status::Missing;
+        } else if self.raced_outside {
+            run.results.error(format!("{label}: race detected outside of test execution"));
+        } else if status == Status::Failed && !self.cases.iter().any(Case::failed) {
+            let why = self.afterword.as_deref().unwrap_or("no test is named");
+            run.results.error(format!("{label} failed outside its tests: {why}"));
+        }
+        run.stopped_early |= self.parent_aborted;
+        if status == Status::Passed {
+            // A package that passed had no failure: such lines are a test's own output.
+            self.cases.retain(|case| !case.failed());
+            if self.last_word.is_none() && self.cases.is_empty() {
+                self.listed.iter().for_each(|name| run.add(package, name, Outcome::Skipped.into()));
+            }
+        }
+        self.record(package, run);
+    }
+
+    fn record(&self, package: &str, run: &mut Run) {
+        // `-count` repeats every test. A name that repeats alone is two tests, in `package x` and `package x_test`.
+        let mut times = HashMap::<&str, usize>::new();
+        let outermost = || self.cases.iter().filter(|case| case.announced && !case.name.contains('/'));
+        outermost().for_each(|case| *times.entry(&case.name).or_default() += 1);
+        let namesakes = self.last_word.is_some() && times.values().any(|&n| n == 1) && times.values().any(|&n| n > 1);
+
+        let mut seen = HashSet::new();
+        let rounds = self.cases.chunk_by(|before, case| {
+            seen.insert(before.name.clone());
+            let repeats = seen.contains(&case.name);
+            if repeats {
+                seen.clear();
+            }
+            !repeats
+        });
+        for round in rounds {
+            let parents = parents(round.iter().filter(|case| case.failed()).map(|case| case.name.as_str()));
+            for case in round.iter().filter(|case| !parents.contains(case.name.as_str())) {
+                let attempt = match case.outcome {
+                    Some(outcome) if outcome.is_failure() => {
+                        Attempt::new(outcome, &failure(&case.output).message.unwrap_or_default())
+                    }
+                    Some(outcome) => outcome.into(),
+                    None => continue,
+                };
+                if namesakes {
+                    run.results.record(id(package, &case.name), attempt).named(leaf(&case.name));
+                } else {
+                    run.add(package, &case.name, attempt);
+                }
+            }
+        }
+    }
+}
