@@ -1,45 +1,90 @@
-//! Cleans a CI log once, for every parser, and finds its failed steps.
+//! Cleans a log once, for every parser, and finds its failed steps.
+//!
+//! All of it happens inside the buffer that the file was read into: fresh memory costs more than the cleaning does.
+
+mod actions;
+mod escapes;
+mod excerpt;
+mod lines;
+mod services;
+mod stamps;
+mod steps;
+mod streams;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 
-use flakehost_plugin::text;
+pub use excerpt::excerpt;
+use stamps::Stamp;
+use steps::{Outline, Verdict};
 
 /// A cleaned log.
 #[derive(Debug, Clone, Default)]
 pub struct Log {
-    /// What parsers read.
+    /// What parsers read: the output of the job's steps, without their echoed scripts or the clean-up after them.
     pub text: String,
-    /// The failed steps' output within `text`; all of it when the steps are unknown.
+    /// The failed steps' output within `text`, in order; all of it when the steps are unknown.
     pub failed: Vec<Range<usize>>,
     /// Whether the job succeeded, when the log itself says.
     pub succeeded: Option<bool>,
-    /// The errors that the CI service itself reported.
+    /// The errors that the CI service reported for the failed steps.
     pub annotations: Vec<String>,
     /// The first timestamp.
     pub started: Option<jiff::Timestamp>,
 }
 
-/// Removes what terminals and CI services add to a program's output.
+/// Cleans a log from any CI service, or from none.
 pub fn clean(raw: String) -> Log {
-    let mut log = Log::default();
-    for line in plain(raw).lines() {
-        let stamped = line.split_once("Z ").and_then(|(stamp, rest)| Some((format!("{stamp}Z").parse().ok()?, rest)));
-        log.started = log.started.or(stamped.map(|(time, _)| time));
-        let line = stamped.map_or(line, |(_, rest)| rest);
-        log.annotations.extend(line.strip_prefix("##[error]").map(str::to_owned));
-        log.text.extend([line, "\n"]);
-    }
-    log.failed.push(0..log.text.len());
-    log
+    let stamp = Stamp::of(&raw);
+    let started = stamp.and_then(|stamp| stamp.first_time(&raw));
+    let (bytes, marks) = lines::clean(raw, stamp);
+    let outline = actions::outline(&bytes, &marks).unwrap_or_else(|| services::outline(&bytes, &marks));
+    Log { started, ..assemble(bytes, outline) }
+}
+
+/// Cleans the output of a command that was started here, in which whatever looks like a CI log is a test's own text.
+pub fn local(raw: String) -> Log {
+    let (bytes, _) = lines::clean(raw, None);
+    let outline = Outline::one_step(bytes.len());
+    assemble(bytes, outline)
 }
 
 /// Removes only escapes, byte order marks and carriage returns.
 pub fn plain(raw: String) -> String {
-    raw.lines().map(|line| text::strip_escapes(line.trim_start_matches('\u{feff}')) + "\n").collect()
+    crate::source::decode(lines::clean(raw, None).0)
 }
 
-/// The last error lines, without secrets or personal details.
-pub fn excerpt(log: &Log) -> String {
-    let start = log.text.rmatch_indices('\n').nth(20).map_or(0, |(at, _)| at + 1);
-    crate::redact::personal(&log.text[start..]).into_owned()
+/// Closes up the text round what the outline cuts, and sorts out the streams of each step.
+fn assemble(mut bytes: Vec<u8>, outline: Outline) -> Log {
+    let Outline { steps, cuts, succeeded, annotations } = outline;
+    let stride = streams::stride(bytes.len());
+    let mut cuts = cuts.into_iter().peekable();
+    let (mut failed, mut end) = (Vec::new(), 0);
+    for step in steps.into_iter().filter(|step| step.verdict != Verdict::Noise) {
+        let (start, mut from) = (end, step.range.start);
+        while from < step.range.end {
+            let cut = cuts.next_if(|cut| cut.start < step.range.end).unwrap_or(step.range.end..step.range.end);
+            if from < cut.start {
+                if from != end {
+                    bytes.copy_within(from..cut.start, end);
+                }
+                end += cut.start - from;
+            }
+            from = from.max(cut.end);
+        }
+        end = start + streams::untangle(&mut bytes[start..end], stride);
+        if step.verdict == Verdict::Failed {
+            failed.push(start..end);
+        }
+    }
+    bytes.truncate(end);
+    let text = String::from_utf8(bytes).expect("only whole characters were removed");
+    Log { text, failed, succeeded, annotations, started: None }
+}
+
+/// The start and the end of a text, which is enough to tell how all of it is written.
+fn sample(text: &str, bytes: usize) -> [&str; 2] {
+    let (head, rest) = text.split_at(text.floor_char_boundary(bytes));
+    [head, &rest[rest.ceil_char_boundary(rest.len().saturating_sub(bytes))..]]
 }
