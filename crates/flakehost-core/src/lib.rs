@@ -1,1 +1,36 @@
-//! Runs, history, verdicts and statistics for flakehost.
+//! Runs, history, verdicts and statistics. Nothing here touches files, the clock or the network.
+//!
+//! Add runs to a [`History`], and [`analyze`] it. Verdicts are never stored: they are a view over attempts.
+
+mod analysis;
+mod bits;
+mod explain;
+mod history;
+mod inference;
+mod notes;
+pub mod rules;
+mod run;
+mod signature;
+pub mod stats;
+mod timeline;
+mod verdict;
+
+pub use analysis::{Analysis, EnvironmentScore, Policy, Score, Summary, analyze};
+pub use bits::Bits;
+pub use explain::{Classifier, LikelyCause, SignatureGroup};
+pub use history::{Entry, History, Known, TestKey, TestResult};
+pub use notes::{Diagnosis, Note, Verification};
+pub use run::{CiJob, Counts, Environment, Kind, Revision, Run, Section};
+pub use signature::Signature;
+pub use verdict::Verdict;
+
+/// A short name for some content: 96 bits of the SHA-256 of its parts, in hexadecimal.
+pub fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
+    use sha2::Digest;
+    let mut hasher = sha2::Sha256::new();
+    for part in parts {
+        hasher.update((part.as_ref().len() as u64).to_le_bytes());
+        hasher.update(part);
+    }
+    hasher.finalize()[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,257 @@
+//! Scores every test of a history.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use flakehost_plugin::TestId;
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use crate::explain::Explainer;
+use crate::inference::Inference;
+use crate::timeline::{Runs, Timeline};
+use crate::{Bits, Classifier, Entry, Environment, History, Kind, LikelyCause, Note, SignatureGroup, TestKey, Verdict};
+use crate::{stats, verdict};
+
+/// How many of a test's latest attempts are kept for display.
+const STRIP: usize = 40;
+
+/// What scoring needs from outside.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Policy<'a> {
+    pub classify: &'a Classifier<'a>,
+}
+
+impl<'a> Policy<'a> {
+    pub fn new(classify: &'a Classifier<'a>) -> Self {
+        Self { classify }
+    }
+}
+
+impl Default for Policy<'_> {
+    /// Names no causes.
+    fn default() -> Self {
+        Self::new(&|_| None)
+    }
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Analysis<'a> {
+    pub summary: Summary,
+    /// The tests that ever failed, worst first.
+    pub tests: Vec<Score>,
+    /// The runs that were scored, oldest first: all but experiments. Scores refer to them by position.
+    pub runs: Vec<&'a Entry>,
+}
+
+impl Analysis<'_> {
+    pub fn score(&self, test: &str) -> Option<&Score> {
+        self.tests.iter().find(|score| score.id.as_str() == test)
+    }
+
+    pub fn with_verdict(&self, verdict: Verdict) -> impl Iterator<Item = &Score> {
+        self.tests.iter().filter(move |score| score.verdict == verdict)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Runs of a suite; a retry of its failures is not another.
+    pub runs: u64,
+    pub green_runs: u64,
+    pub crashed_runs: u64,
+    /// Tests that ran: those named, or the most that a summary counted.
+    pub tests: u64,
+    pub flaky: u64,
+    pub broken: u64,
+    /// Runs that name no revision, and were taken as one.
+    pub unversioned_runs: u64,
+    pub overlapped_runs: u64,
+}
+
+/// One test's record. Every attempt counts as a run.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Score {
+    pub key: TestKey,
+    pub id: TestId,
+    pub harness: Arc<str>,
+    pub file: Option<String>,
+    pub verdict: Verdict,
+    pub runs: u64,
+    pub failures: u64,
+    /// None when the failures are known only from CI jobs that were picked because they failed.
+    pub rate: Option<f64>,
+    pub rate_interval: Option<[f64; 2]>,
+    /// Failures in such jobs, beyond those in `failures`.
+    pub ci_failures: u64,
+    /// Changes between pass and fail within an environment.
+    pub flips: u64,
+    pub impact: u64,
+    /// Whether each of the latest attempts failed, oldest first.
+    pub strip: Vec<bool>,
+    /// The positions of the runs in which an attempt failed.
+    pub failed_runs: Vec<usize>,
+    /// The positions of the runs whose pass is inferred from their summary.
+    pub inferred_passes: Bits,
+    pub environments: Vec<EnvironmentScore>,
+    pub signatures: Vec<SignatureGroup>,
+    pub cause: Option<LikelyCause>,
+    /// Shared by flaky tests that always fail together.
+    pub group: Option<usize>,
+    /// A shell command that makes the test fail. Scoring knows one only from a diagnosis.
+    pub repro: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct EnvironmentScore {
+    pub environment: Arc<Environment>,
+    pub verdict: Verdict,
+    pub runs: u64,
+    pub failures: u64,
+}
+
+pub fn analyze<'a>(history: &'a History, policy: &Policy) -> Analysis<'a> {
+    let runs = Runs::new(history.ordered().into_iter().filter(|entry| entry.run.kind != Kind::Experiment).collect());
+    let mut timelines = vec![Timeline::default(); history.tests().len()];
+    for (at, entry) in runs.entries.iter().enumerate() {
+        entry.results.iter().for_each(|result| timelines[result.test].results.push((at, result)));
+    }
+    let scorer = Scorer {
+        history,
+        runs: &runs,
+        rosters: runs.entries.iter().map(|entry| &*entry.roster).collect(),
+        inference: Inference::new(&runs),
+        environments: runs.environments.iter().map(|&(environment, _)| Arc::new(environment.clone())).collect(),
+    };
+    let blocks = timelines.par_chunks_mut(64).enumerate();
+    let mut tests: Vec<Score> = blocks
+        .map_init(|| Explainer::new(policy.classify), |explainer, (block, tests)| scorer.block(block, tests, explainer))
+        .flatten_iter()
+        .collect();
+    tests.sort_unstable_by(|a, b| (Reverse(a.impact), &a.id).cmp(&(Reverse(b.impact), &b.id)));
+    group(&mut tests);
+    Analysis { summary: summarize(&runs.entries, &tests), tests, runs: runs.entries }
+}
+
+struct Scorer<'a> {
+    history: &'a History,
+    runs: &'a Runs<'a>,
+    rosters: Vec<&'a Bits>,
+    inference: Inference<'a>,
+    environments: Vec<Arc<Environment>>,
+}
+
+impl Scorer<'_> {
+    /// Scores those of 64 neighbouring tests that ever failed.
+    fn block<'t>(&self, block: usize, timelines: &mut [Timeline<'t>], explainer: &mut Explainer<'t>) -> Vec<Score> {
+        if timelines.iter().all(|timeline| timeline.results.is_empty()) {
+            return Vec::new();
+        }
+        let tests = timelines.iter_mut().zip(Bits::columns(&self.rosters, block)).enumerate();
+        let failing = tests.filter(|(_, (timeline, _))| timeline.failures() > 0);
+        let scores = failing.map(|(offset, (timeline, mut passes))| {
+            let results = std::mem::take(&mut timeline.results);
+            results.iter().for_each(|&(at, _)| passes.remove(at));
+            self.score(block * 64 + offset, Timeline { passes, results }, explainer)
+        });
+        scores.collect()
+    }
+
+    fn score<'t>(&self, key: TestKey, mut timeline: Timeline<'t>, explainer: &mut Explainer<'t>) -> Score {
+        let (id, known) = self.history.test(key);
+        let inferred_passes = self.inference.passes(self.runs, key, &known.harness, &timeline);
+        timeline.passes.add_all(&inferred_passes);
+        let failed_runs: Vec<usize> = timeline.failed_runs().collect();
+        let verified = self.verified_since(id, &failed_runs);
+
+        let (mut environments, mut flips) = (Vec::new(), 0);
+        for ((_, runs), environment) in self.runs.environments.iter().zip(&self.environments) {
+            let part = timeline.within(runs);
+            let verdict = match verdict::judge(self.runs, &part) {
+                Verdict::Flaky | Verdict::Suspect if verified => Verdict::Fixed,
+                other => other,
+            };
+            flips += part.streaks().len().saturating_sub(1) as u64;
+            let (runs, failures, environment) = (part.attempts(), part.failures(), Arc::clone(environment));
+            environments.extend((runs > 0).then_some(EnvironmentScore { environment, verdict, runs, failures }));
+        }
+
+        let unbiased = timeline.within(&self.runs.unbiased);
+        let has_rate = unbiased.failures() > 0;
+        let counted = if has_rate { &unbiased } else { &timeline };
+        let (runs, failures) = (counted.attempts(), counted.failures());
+        let (signatures, hypothesis) = explainer.explain(self.runs, &timeline);
+        let diagnosis = self.history.diagnosis(id.as_str());
+        Score {
+            key,
+            id: id.clone(),
+            harness: Arc::clone(&known.harness),
+            file: known.file.clone(),
+            verdict: environments.iter().map(|score| score.verdict).max().unwrap_or(Verdict::Stable),
+            runs,
+            failures,
+            rate: has_rate.then(|| failures as f64 / runs as f64),
+            rate_interval: has_rate.then(|| stats::interval(failures, runs)),
+            ci_failures: timeline.failures() - failures,
+            flips,
+            impact: failures + flips,
+            strip: counted.strip(STRIP),
+            failed_runs,
+            inferred_passes,
+            environments,
+            signatures,
+            cause: diagnosis.map(LikelyCause::from).or(hypothesis),
+            group: None,
+            repro: diagnosis.map(|diagnosis| diagnosis.repro.clone()),
+        }
+    }
+
+    /// Whether a fix was verified after the test last failed.
+    fn verified_since(&self, test: &TestId, failed_runs: &[usize]) -> bool {
+        let last_failure = failed_runs.last().and_then(|&at| self.runs.entries[at].run.started);
+        let is_later =
+            |note: &Note| matches!(note, Note::Verification(v) if v.test == *test && Some(v.at) > last_failure);
+        last_failure.is_some() && self.history.notes().iter().any(is_later)
+    }
+}
+
+/// Numbers the sets of flaky tests that failed in exactly the same runs, more than once.
+fn group(tests: &mut [Score]) {
+    let mut together = HashMap::<&[usize], Vec<usize>>::default();
+    for (at, score) in tests.iter().enumerate().filter(|(_, s)| s.verdict == Verdict::Flaky && s.failed_runs.len() > 1)
+    {
+        together.entry(&score.failed_runs).or_default().push(at);
+    }
+    let mut groups: Vec<Vec<usize>> = together.into_values().filter(|members| members.len() > 1).collect();
+    groups.sort();
+    for (number, members) in groups.iter().enumerate() {
+        members.iter().for_each(|&at| tests[at].group = Some(number + 1));
+    }
+}
+
+fn summarize(entries: &[&Entry], tests: &[Score]) -> Summary {
+    let mut named = Bits::default();
+    entries.chunk_by(|a, b| Arc::ptr_eq(&a.roster, &b.roster)).for_each(|alike| named.add_all(&alike[0].roster));
+    let counted = |entry: &&Entry| {
+        let totals = entry.run.counts.iter().filter_map(|counts| counts.totals);
+        totals.fold(0, |sum: u64, totals| sum.saturating_add(totals.passed).saturating_add(totals.failed))
+    };
+    let runs =
+        |test: fn(&Entry) -> bool| entries.iter().filter(|e| e.run.kind != Kind::Retry && test(e)).count() as u64;
+    let verdicts = |verdict| tests.iter().filter(|score| score.verdict == verdict).count() as u64;
+    Summary {
+        runs: runs(|_| true),
+        green_runs: runs(Entry::is_green),
+        crashed_runs: runs(|entry| entry.run.crash.is_some()),
+        tests: entries.iter().map(counted).max().unwrap_or(0).max(named.len() as u64),
+        flaky: verdicts(Verdict::Flaky),
+        broken: verdicts(Verdict::Broken),
+        unversioned_runs: runs(|entry| entry.run.revision.is_none()),
+        overlapped_runs: runs(|entry| entry.run.overlapped),
+    }
+}

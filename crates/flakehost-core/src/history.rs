@@ -1,0 +1,199 @@
+//! Every known run, with tests held by number so that thousands of runs fit in memory.
+
+use std::sync::Arc;
+
+use flakehost_plugin::{Attempt, Outcome, TestId};
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use crate::{Bits, Counts, Diagnosis, Note, Run, Section};
+
+/// A test's number within one [`History`].
+pub type TestKey = usize;
+
+/// What is known of a test apart from its results.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Known {
+    pub harness: Arc<str>,
+    pub file: Option<String>,
+}
+
+/// A result that was not a plain pass or skip.
+#[derive(Debug, Clone, PartialEq)]
+pub struct TestResult {
+    pub test: TestKey,
+    /// The attempts that ran; none is skipped.
+    pub attempts: Vec<Attempt>,
+}
+
+impl TestResult {
+    pub fn ended_failed(&self) -> bool {
+        self.attempts.last().is_some_and(|attempt| attempt.outcome.is_failure())
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = &Attempt> {
+        self.attempts.iter().filter(|attempt| attempt.outcome.is_failure())
+    }
+}
+
+/// A run and its tests.
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub run: Run,
+    /// The tests that were named as having run. Those without a [`TestResult`] passed at the first attempt.
+    pub roster: Arc<Bits>,
+    pub skipped: Arc<Bits>,
+    pub results: Vec<TestResult>,
+}
+
+impl Entry {
+    /// Whether the run neither crashed nor left a test failed.
+    pub fn is_green(&self) -> bool {
+        let unnamed = self.run.counts.iter().any(|counts| counts.unnamed_failures() > 0);
+        let failed_job = self.run.ci.as_ref().is_some_and(|job| job.cause.is_some());
+        self.run.crash.is_none() && !unnamed && !failed_job && !self.results.iter().any(TestResult::ended_failed)
+    }
+}
+
+/// A set of runs and notes.
+#[derive(Debug, Clone, Default)]
+pub struct History {
+    tests: IndexMap<TestId, Known, RandomState>,
+    harnesses: Vec<Arc<str>>,
+    entries: Vec<Entry>,
+    by_id: HashMap<String, usize>,
+    notes: Vec<Note>,
+}
+
+impl History {
+    /// Adds a run with what was read from it. Returns false, and changes nothing, when the run is known.
+    pub fn add(&mut self, run: Run, sections: &[Section]) -> bool {
+        !self.contains(&run.id) && {
+            let entry = self.entry(run, sections);
+            self.insert(entry)
+        }
+    }
+
+    /// Numbers a run's tests, without adding the run. Each id must occur once in `sections`.
+    pub fn entry(&mut self, mut run: Run, sections: &[Section]) -> Entry {
+        run.counts = sections.iter().map(Counts::of).collect();
+        let (mut roster, mut skipped, mut results) = (Bits::default(), Bits::default(), Vec::new());
+        let mut next = 0;
+        for Section { harness, parsed } in sections {
+            for test in &parsed.tests {
+                // Runs mostly list their tests in one order, and comparing one id is cheaper than hashing it.
+                let as_before = self.tests.get_index(next).is_some_and(|(id, _)| *id == test.id);
+                let key = if as_before { next } else { self.intern(test.id.as_str(), harness) };
+                next = key + 1;
+                if test.outcome() == Outcome::Skipped {
+                    skipped.insert(key);
+                    continue;
+                }
+                roster.insert(key);
+                if test.attempts.len() > 1 || test.ended_failed() {
+                    let ran = test.attempts.iter().filter(|attempt| attempt.outcome != Outcome::Skipped);
+                    results.push(TestResult { test: key, attempts: ran.cloned().collect() });
+                    self.set_file(key, test.file.as_deref());
+                }
+            }
+        }
+        let shared = |bits: Bits, earlier: Option<&Arc<Bits>>| match earlier {
+            Some(earlier) if **earlier == bits => Arc::clone(earlier),
+            _ => Arc::new(bits),
+        };
+        let last = self.entries.last();
+        let (roster, skipped) = (shared(roster, last.map(|e| &e.roster)), shared(skipped, last.map(|e| &e.skipped)));
+        Entry { run, roster, skipped, results }
+    }
+
+    /// Adds an entry whose keys are this history's. Returns false, and changes nothing, when the run is known.
+    pub fn insert(&mut self, entry: Entry) -> bool {
+        !self.contains(&entry.run.id) && {
+            self.by_id.insert(entry.run.id.clone(), self.entries.len());
+            self.entries.push(entry);
+            true
+        }
+    }
+
+    /// The key of a test, which is added if it is new.
+    pub fn intern(&mut self, id: &str, harness: &str) -> TestKey {
+        self.key(id).unwrap_or_else(|| {
+            let harness = self.harnesses.iter().find(|known| ***known == *harness).cloned().unwrap_or_else(|| {
+                let new: Arc<str> = harness.into();
+                self.harnesses.push(Arc::clone(&new));
+                new
+            });
+            let slot = self.tests.entry(id.into());
+            let key = slot.index();
+            slot.or_insert(Known { harness, file: None });
+            key
+        })
+    }
+
+    /// Notes a test's source file, when there is one.
+    pub fn set_file(&mut self, key: TestKey, file: Option<&str>) {
+        if file.is_some() && self.tests[key].file.as_deref() != file {
+            self.tests[key].file = file.map(str::to_owned);
+        }
+    }
+
+    pub fn add_note(&mut self, note: Note) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// Keeps only the runs that `keep` accepts. It may change them, but not their ids.
+    pub fn retain(&mut self, mut keep: impl FnMut(&mut Run) -> bool) {
+        self.entries.retain_mut(|entry| keep(&mut entry.run));
+        self.by_id = self.entries.iter().enumerate().map(|(at, entry)| (entry.run.id.clone(), at)).collect();
+    }
+
+    pub fn contains(&self, run_id: &str) -> bool {
+        self.by_id.contains_key(run_id)
+    }
+
+    pub fn get(&self, run_id: &str) -> Option<&Entry> {
+        self.by_id.get(run_id).map(|&at| &self.entries[at])
+    }
+
+    /// The runs, oldest first, whatever the order in which they were added.
+    pub fn ordered(&self) -> Vec<&Entry> {
+        let mut entries: Vec<&Entry> = self.entries.iter().collect();
+        entries.sort_by_key(|&Entry { run, .. }| (run.started, run.sequence, &run.id));
+        entries
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn key(&self, id: &str) -> Option<TestKey> {
+        self.tests.get_index_of(id)
+    }
+
+    /// The test with a key from this history.
+    pub fn test(&self, key: TestKey) -> (&TestId, &Known) {
+        self.tests.get_index(key).expect("keys come from this history")
+    }
+
+    /// Every test, in the order of their keys.
+    pub fn tests(&self) -> impl ExactSizeIterator<Item = (&TestId, &Known)> {
+        self.tests.iter()
+    }
+
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
+    }
+
+    /// The latest confirmed diagnosis of a test.
+    pub fn diagnosis(&self, test: &str) -> Option<&Diagnosis> {
+        let diagnoses = self.notes.iter().filter_map(|note| match note {
+            Note::Diagnosis(diagnosis) if diagnosis.test.as_str() == test => Some(diagnosis),
+            _ => None,
+        });
+        diagnoses.max_by_key(|diagnosis| diagnosis.at)
+    }
+}

@@ -1,0 +1,56 @@
+//! Conclusions that were reached by running tests, and are stored beside the runs.
+
+use std::collections::BTreeMap;
+
+use flakehost_plugin::TestId;
+use jiff::Timestamp;
+
+use crate::Signature;
+
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Note {
+    Diagnosis(Diagnosis),
+    Verification(Verification),
+}
+
+impl Note {
+    pub fn at(&self) -> Timestamp {
+        match self {
+            Self::Diagnosis(diagnosis) => diagnosis.at,
+            Self::Verification(verification) => verification.at,
+        }
+    }
+}
+
+/// A trigger that an experiment confirmed.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Diagnosis {
+    pub test: TestId,
+    pub at: Timestamp,
+    /// The factor, such as `order`.
+    pub factor: String,
+    /// The test cause that the factor amounts to, such as `order-dependency`.
+    pub category: String,
+    /// The finding, in a sentence.
+    pub finding: String,
+    pub hint: String,
+    pub culprits: Vec<TestId>,
+    /// A shell command that fails nearly every time.
+    pub repro: String,
+    /// The triggering condition, as the experiments spell it, so that `verify` can set it up again.
+    pub trigger: BTreeMap<String, String>,
+    pub signature: Option<Signature>,
+    /// Failures and runs under the trigger.
+    pub failures: u32,
+    pub runs: u32,
+}
+
+/// A fix that `verify` accepted.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Verification {
+    pub test: TestId,
+    pub at: Timestamp,
+    pub clean_runs: u32,
+    pub confidence: f64,
+}

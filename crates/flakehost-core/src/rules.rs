@@ -1,0 +1,107 @@
+//! A team's standing rules: the tests that are quarantined, and those that are never excused.
+
+use jiff::civil::Date;
+
+use crate::Signature;
+
+/// A test whose known failures do not fail the gate.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Quarantine {
+    /// A test's id, in which only `*` is special.
+    pub test: String,
+    pub reason: String,
+    pub owner: Option<String>,
+    /// The last day on which the entry holds.
+    pub expires: Option<Date>,
+    /// The failures that are excused. With none listed, any is.
+    pub signatures: Vec<Signature>,
+}
+
+impl Quarantine {
+    pub fn is_expired(&self, today: Date) -> bool {
+        self.expires.is_some_and(|last_day| last_day < today)
+    }
+
+    fn knows(&self, signature: &Signature) -> bool {
+        self.signatures.is_empty() || self.signatures.iter().any(|known| known.matches(signature))
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Rules {
+    pub quarantine: Vec<Quarantine>,
+    /// Patterns of ids, in which only `*` is special.
+    pub never_flaky: Vec<String>,
+}
+
+/// What the rules say about one failure.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Standing<'a> {
+    /// It is never excused, whatever else is known.
+    NeverFlaky,
+    Excused(&'a Quarantine),
+    /// The test is quarantined for other failures than this.
+    NewSignature(&'a Quarantine),
+    Expired(&'a Quarantine),
+    /// No rule names the test.
+    Ordinary,
+}
+
+impl Rules {
+    pub fn is_never_flaky(&self, test: &str) -> bool {
+        self.never_flaky.iter().any(|pattern| matches(pattern, test))
+    }
+
+    /// The quarantine entries that name a test, expired or not.
+    pub fn entries_for<'a>(&'a self, test: &str) -> impl Iterator<Item = &'a Quarantine> {
+        self.quarantine.iter().filter(move |entry| matches(&entry.test, test))
+    }
+
+    pub fn standing(&self, test: &str, signature: &Signature, today: Date) -> Standing<'_> {
+        if self.is_never_flaky(test) {
+            return Standing::NeverFlaky;
+        }
+        let current = || self.entries_for(test).filter(|entry| !entry.is_expired(today));
+        (current().find(|entry| entry.knows(signature)).map(Standing::Excused))
+            .or_else(|| current().next().map(Standing::NewSignature))
+            .or_else(|| self.entries_for(test).next().map(Standing::Expired))
+            .unwrap_or(Standing::Ordinary)
+    }
+}
+
+/// Whether `id` fits a pattern in which `*` stands for any text. Ids are full of the characters that globs reserve.
+pub fn matches(pattern: &str, id: &str) -> bool {
+    let Some((head, rest)) = pattern.split_once('*') else { return pattern == id };
+    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = id.strip_prefix(head).and_then(|id| id.strip_suffix(tail));
+    between.and_then(|id| middle.split('*').try_fold(id, |id, part| Some(id.split_once(part)?.1))).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::civil::date;
+
+    use super::*;
+
+    #[test]
+    fn only_the_star_is_special() {
+        assert!(matches("t/*::test_a[1]", "t/b/c.py::test_a[1]") && matches("*a*b*", "xaybz") && matches("*", ""));
+        assert!(!matches("test_a[1]", "test_a1") && !matches("test_a", "test_ab") && !matches("ab*ba", "aba"));
+    }
+
+    #[test]
+    fn an_entry_excuses_its_own_signatures_until_it_expires() {
+        let (known, other) = (Signature::stored("timeout"), Signature::stored("NameError"));
+        let (last_day, signatures) = (date(2027, 2, 1), vec![known.clone()]);
+        let entry = Quarantine { test: "t".into(), expires: Some(last_day), signatures, ..Quarantine::default() };
+        let mut rules = Rules { quarantine: vec![entry.clone()], never_flaky: vec![] };
+        assert_eq!(rules.standing("t", &known, last_day), Standing::Excused(&entry));
+        assert_eq!(rules.standing("t", &other, last_day), Standing::NewSignature(&entry));
+        assert_eq!(rules.standing("t", &known, date(2027, 2, 2)), Standing::Expired(&entry));
+        assert_eq!(rules.standing("u", &known, last_day), Standing::Ordinary);
+        rules.never_flaky.push("*".into());
+        assert_eq!(rules.standing("t", &known, last_day), Standing::NeverFlaky);
+    }
+}

@@ -1,0 +1,109 @@
+//! One test's passes and failures over an ordered list of runs.
+
+use foldhash::HashMap;
+
+use crate::{Bits, Entry, Environment, Kind, Revision, TestResult};
+
+/// The runs being scored, oldest first, and how they group. A run is known by its position here.
+pub(crate) struct Runs<'a> {
+    pub entries: Vec<&'a Entry>,
+    /// Each environment with its runs.
+    pub environments: Vec<(&'a Environment, Bits)>,
+    /// For each run, its cell: the runs of one revision in one environment.
+    pub cell_of: Vec<usize>,
+    pub cells: Vec<Vec<usize>>,
+    /// The runs that were not picked for their outcome, and so give a denominator.
+    pub unbiased: Bits,
+}
+
+impl<'a> Runs<'a> {
+    pub fn new(entries: Vec<&'a Entry>) -> Self {
+        let mut environments = std::collections::BTreeMap::<&Environment, Bits>::new();
+        let mut known = HashMap::<(&Environment, Option<&Revision>), usize>::default();
+        let (mut cell_of, mut cells) = (Vec::new(), Vec::<Vec<usize>>::new());
+        for (at, Entry { run, .. }) in entries.iter().copied().enumerate() {
+            environments.entry(&run.environment).or_default().insert(at);
+            let cell = *known.entry((&run.environment, run.revision.as_ref())).or_insert(cells.len());
+            cells.resize_with(cells.len().max(cell + 1), Vec::new);
+            cells[cell].push(at);
+            cell_of.push(cell);
+        }
+        let unbiased = (0..entries.len()).filter(|&at| entries[at].run.kind != Kind::Ci).collect();
+        Self { entries, environments: environments.into_iter().collect(), cell_of, cells, unbiased }
+    }
+}
+
+/// What one test did, run by run.
+#[derive(Clone, Default)]
+pub(crate) struct Timeline<'a> {
+    /// The runs in which it passed at the first attempt.
+    pub passes: Bits,
+    /// Its other results, by rising position.
+    pub results: Vec<(usize, &'a TestResult)>,
+}
+
+/// Attempts in a row with one outcome.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Streak {
+    pub failed: bool,
+    pub length: u64,
+}
+
+impl Timeline<'_> {
+    /// The part that lies in these runs.
+    pub fn within(&self, runs: &Bits) -> Self {
+        let results = self.results.iter().filter(|(at, _)| runs.contains(*at)).copied().collect();
+        Self { passes: self.passes.within(runs), results }
+    }
+
+    pub fn failures(&self) -> u64 {
+        self.results.iter().map(|(_, result)| result.failures().count() as u64).sum()
+    }
+
+    pub fn attempts(&self) -> u64 {
+        (self.passes.len() + self.results.iter().map(|(_, result)| result.attempts.len()).sum::<usize>()) as u64
+    }
+
+    /// The positions of the runs in which an attempt failed.
+    pub fn failed_runs(&self) -> impl DoubleEndedIterator<Item = usize> {
+        self.results.iter().filter(|(_, result)| result.failures().next().is_some()).map(|&(at, _)| at)
+    }
+
+    /// The position of the latest run that had the test.
+    pub fn latest(&self) -> Option<usize> {
+        self.passes.falling().next().max(self.results.last().map(|&(at, _)| at))
+    }
+
+    /// Whether any attempt in this run passed.
+    pub fn passed_in(&self, run: usize) -> bool {
+        let result = || self.results.binary_search_by_key(&run, |&(at, _)| at).ok().map(|found| self.results[found].1);
+        self.passes.contains(run) || result().is_some_and(|r| r.attempts.iter().any(|a| !a.outcome.is_failure()))
+    }
+
+    pub fn streaks(&self) -> Vec<Streak> {
+        let mut streaks: Vec<Streak> = Vec::new();
+        let mut extend = |failed: bool, length: usize| match streaks.last_mut() {
+            _ if length == 0 => {}
+            Some(last) if last.failed == failed => last.length += length as u64,
+            _ => streaks.push(Streak { failed, length: length as u64 }),
+        };
+        let mut from = 0;
+        for &(at, result) in &self.results {
+            extend(false, self.passes.count_in(from..at));
+            result.attempts.iter().for_each(|attempt| extend(attempt.outcome.is_failure(), 1));
+            from = at + 1;
+        }
+        extend(false, self.passes.count_in(from..usize::MAX));
+        streaks
+    }
+
+    /// Whether each of the latest attempts failed, oldest first.
+    pub fn strip(&self, length: usize) -> Vec<bool> {
+        let streaks = self.streaks();
+        let attempts =
+            streaks.iter().rev().flat_map(|streak| std::iter::repeat_n(streak.failed, streak.length as usize));
+        let mut strip: Vec<bool> = attempts.take(length).collect();
+        strip.reverse();
+        strip
+    }
+}

@@ -1,0 +1,115 @@
+//! Turns a log or a report into tests, by asking the parsers.
+
+mod log;
+mod reading;
+
+use std::sync::OnceLock;
+
+use anyhow::Result;
+use flakehost_core::Section;
+use flakehost_plugin::{Confidence, Format, Hook, Input, Parsed, Role};
+
+pub use reading::Reading;
+
+use crate::registry::{Entry, Fault, Registry};
+
+/// What is known of a text besides itself.
+#[derive(Debug, Clone, Default)]
+pub struct Hints {
+    /// The folder that the harness ran in.
+    pub dir: Option<String>,
+    /// The CI job's error annotations.
+    pub annotations: Vec<String>,
+    /// Whether the command or job succeeded.
+    pub succeeded: Option<bool>,
+}
+
+impl Hints {
+    fn input<'a>(&self, text: &'a str, format: Format) -> Input<'a> {
+        let mut input = Input::log(text);
+        input.format = format;
+        (input.dir, input.annotations, input.succeeded) = (self.dir.clone(), self.annotations.clone(), self.succeeded);
+        input
+    }
+}
+
+/// Reads texts with the parsers of a registry. One reader serves many texts and threads.
+pub struct Reader<'a> {
+    pub registry: &'a Registry,
+    /// The parser that the user chose, which reads every log whether or not it detects it.
+    pub forced: Option<&'a Entry>,
+    markers: OnceLock<log::Markers>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(registry: &'a Registry) -> Self {
+        Self { registry, forced: None, markers: OnceLock::new() }
+    }
+
+    /// A reader that uses only the named parser, when there is a name.
+    pub fn with_parser(registry: &'a Registry, parser: Option<&str>) -> Result<Self> {
+        let forced = parser.map(|name| registry.named(name)).transpose()?;
+        if let Some(entry) = forced.filter(|entry| !entry.info.has(Hook::Parse)) {
+            anyhow::bail!("the plugin `{}` is not a parser. `flakehost plugin list` shows which are", entry.info.name);
+        }
+        Ok(Self { forced, ..Self::new(registry) })
+    }
+
+    /// Reads a report or a log. A text that no parser knows gives a reading with no sections.
+    pub fn read(&self, text: String, hints: &Hints) -> Result<Reading, Fault> {
+        match self.read_document(&text, hints)? {
+            Some(reading) => Ok(reading),
+            None => self.read_log(text, hints),
+        }
+    }
+
+    /// Reads a text with one parser, without cleaning it or asking whether the parser detects it.
+    pub fn read_with(&self, parser: &Entry, text: &str, hints: &Hints) -> Result<Reading, Fault> {
+        Ok(Reading::of(vec![parse(parser, &hints.input(text, Format::of(text)))?]))
+    }
+
+    /// An XML or JSON document has one producer, so only the surest parser reads it.
+    fn read_document(&self, text: &str, hints: &Hints) -> Result<Option<Reading>, Fault> {
+        let input = hints.input(text, Format::of(text));
+        if input.is_log() {
+            return Ok(None);
+        }
+        let mut best = None;
+        // The chosen parser goes first, but a harness's console parser may not know the format of its reports.
+        for entry in self.forced.into_iter().chain(self.parsers(Role::Harness)) {
+            let confidence = entry.call(|plugin| plugin.detect(&input))?;
+            let is_forced = self.forced.is_some_and(|forced| std::ptr::eq(forced, entry));
+            if confidence == Confidence::Sure || (is_forced && confidence != Confidence::No) {
+                best = Some(entry);
+                break;
+            }
+            best = best.or((confidence != Confidence::No).then_some(entry));
+        }
+        best.map(|entry| Ok(Reading::of(vec![parse(entry, &input)?]))).transpose()
+    }
+
+    fn parsers(&self, role: Role) -> impl Iterator<Item = &'a Entry> + use<'a> {
+        self.registry.with_hook(Hook::Parse).filter(move |entry| entry.info.role == role)
+    }
+
+    /// The names of the parsers that a text is offered to.
+    pub fn tried(&self) -> Vec<&'a str> {
+        let all = self.parsers(Role::Harness).filter(|_| self.forced.is_none());
+        self.forced.into_iter().chain(all).map(|entry| entry.info.name.as_str()).collect()
+    }
+}
+
+/// Calls a parser, and refuses an answer that breaks the trait's promises.
+fn parse(entry: &Entry, input: &Input) -> Result<Section, Fault> {
+    let mut parsed: Parsed = entry.call(|plugin| plugin.parse(input))?;
+    if let Some(test) = parsed.tests.iter().find(|test| test.attempts.is_empty()) {
+        return Err(entry.fault(format!("it gave the test `{}` no attempts", test.id)));
+    }
+    if parsed.owned.iter().any(|range| input.text.get(range.clone()).is_none()) {
+        return Err(entry.fault("it claimed a range that is not in the text"));
+    }
+    for test in parsed.tests.iter_mut().filter(|test| test.id.as_str().is_empty()) {
+        test.id = "(no name)".into();
+    }
+    Ok(Section { harness: entry.info.name.clone(), parsed })
+}
