@@ -29,7 +29,8 @@ impl Plugin for TestCause {
         }
         let lines = message::lines(failure.text);
         let signs = phrases::find(&lines).into_iter().chain(values::compare(&lines));
-        let (finding, line) = signs.reduce(|best, next| if next.0.confidence > best.0.confidence { next } else { best })?;
+        let (finding, line) =
+            signs.reduce(|best, next| if next.0.confidence > best.0.confidence { next } else { best })?;
         Some(Cause::new(finding.category, text::cut(line, EVIDENCE_LIMIT), finding.confidence).hint(finding.hint))
     }
 }

@@ -49,7 +49,8 @@ fn is_source(line: &str) -> bool {
     // `> 12 | await sleep(1)`
     let gutter = line.trim_start_matches(['>', ' ']);
     let after_number = gutter.trim_start_matches(|c: char| c.is_ascii_digit());
-    let echoed = [">   ", "def ", "async def ", "code:  ", "Test:  ", "--- FAIL", "=== ", "+  where ", "+  and ", "+    where "];
+    let echoed =
+        [">   ", "def ", "async def ", "code:  ", "Test:  ", "--- FAIL", "=== ", "+  where ", "+  and ", "+    where "];
     after_number.len() < gutter.len() && after_number.trim_start().starts_with(['|', '│'])
         || echoed.iter().any(|start| line.starts_with(start))
         // RSpec quotes the failing line here, unless it has none to quote.
@@ -63,12 +64,14 @@ fn without_names(line: &str) -> String {
 }
 
 fn is_name(word: &str) -> bool {
-    const SOURCES: &[&str] = &["py", "js", "jsx", "ts", "tsx", "mjs", "go", "rs", "java", "kt", "cs", "rb", "php", "cc", "cpp", "exs"];
+    const SOURCES: &[&str] =
+        &["py", "js", "jsx", "ts", "tsx", "mjs", "go", "rs", "java", "kt", "cs", "rb", "php", "cc", "cpp", "exs"];
     let bare = word.trim_matches(|c: char| !c.is_alphanumeric() && c != '/');
     let file = bare.trim_end_matches(|c: char| c.is_ascii_digit() || c == ':');
     let after_test = bare.strip_prefix("Test").or_else(|| bare.strip_prefix("test"));
     file.rsplit_once('.').is_some_and(|(_, extension)| SOURCES.contains(&extension))
         || bare.starts_with('/') && bare[1..].contains('/')
         || bare.contains("::test")
-        || after_test.is_some_and(|rest| rest.starts_with(|c: char| c == '_' || c.is_ascii_uppercase())) && !bare.ends_with("Exception")
+        || after_test.is_some_and(|rest| rest.starts_with(|c: char| c == '_' || c.is_ascii_uppercase()))
+            && !bare.ends_with("Exception")
 }

@@ -16,7 +16,8 @@ struct Index {
 }
 
 static INDEX: LazyLock<Index> = LazyLock::new(|| {
-    let phrases: Vec<_> = rules::all().flat_map(|rule| rule.phrases.split('|').map(move |phrase| (rule, phrase.trim()))).collect();
+    let phrases: Vec<_> =
+        rules::all().flat_map(|rule| rule.phrases.split('|').map(move |phrase| (rule, phrase.trim()))).collect();
     let starts = AhoCorasick::builder()
         .ascii_case_insensitive(true)
         .kind(Some(AhoCorasickKind::NoncontiguousNFA))
@@ -29,8 +30,18 @@ const GAP: &str = " … ";
 
 /// What a test says when it wanted an error and got none. The error that it names did not happen.
 const ABSENT: &[&str] = &[
-    "did not raise", "not raised", "nothing was raised", "nothing was thrown", "no exception was thrown", "to be thrown, but",
-    "did not throw", "didn't throw", "missing expected", "expected exception", "but got nil", "got <nil>",
+    "did not raise",
+    "not raised",
+    "nothing was raised",
+    "nothing was thrown",
+    "no exception was thrown",
+    "to be thrown, but",
+    "did not throw",
+    "didn't throw",
+    "missing expected",
+    "expected exception",
+    "but got nil",
+    "got <nil>",
 ];
 
 /// Each rule that a line meets.
@@ -38,7 +49,8 @@ pub fn find<'a>(lines: &[Line<'a>]) -> Vec<Sign<'a>> {
     let mut signs = Vec::new();
     for line in lines {
         let lower = line.words.to_ascii_lowercase();
-        let wished = ["expected:", "expected :", "want:", "expected pattern:", "expected substring:", "expected regex:"];
+        let wished =
+            ["expected:", "expected :", "want:", "expected pattern:", "expected substring:", "expected regex:"];
         if ABSENT.iter().any(|words| word_at(&lower, words, 0).is_some())
             || wished.iter().any(|label| lower.starts_with(label)) && !lower.contains("but")
         {
@@ -69,7 +81,9 @@ fn word_at(text: &str, piece: &str, from: usize) -> Option<usize> {
 /// end a longer name.
 fn stands_at(text: &str, piece: &str, at: usize) -> bool {
     let joined = |c: char| c.is_ascii_alphanumeric();
-    let Some((before, after)) = text.split_at_checked(at).and_then(|(before, rest)| Some((before, rest.strip_prefix(piece)?))) else {
+    let Some((before, after)) =
+        text.split_at_checked(at).and_then(|(before, rest)| Some((before, rest.strip_prefix(piece)?)))
+    else {
         return false;
     };
     let camel = piece.starts_with(|c: char| c.is_ascii_uppercase()) && piece.contains(|c: char| c.is_ascii_lowercase());

@@ -16,7 +16,11 @@ fn messages_get_their_cause() {
     for section in text.split("## ").skip(1) {
         let (expected, messages) = section.split_once('\n').unwrap();
         let answers = messages.trim().split("\n\n").map(|message| (cause(message), message));
-        wrong.extend(answers.filter(|(got, _)| got != expected).map(|(got, message)| format!("{got}, not {expected}: {message}")));
+        wrong.extend(
+            answers
+                .filter(|(got, _)| got != expected)
+                .map(|(got, message)| format!("{got}, not {expected}: {message}")),
+        );
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
@@ -34,7 +38,8 @@ fn every_phrase_can_be_found() {
 
 #[test]
 fn the_deciding_line_is_the_most_telling_one() {
-    let message = "TimeoutException: no answer\nCaused by: java.net.UnknownHostException: shop.test\n\tat a.B.c(B.java:1)";
+    let message =
+        "TimeoutException: no answer\nCaused by: java.net.UnknownHostException: shop.test\n\tat a.B.c(B.java:1)";
     let cause = TestCause.classify(&Failure::test(message)).unwrap();
     assert_eq!(cause.evidence, "Caused by: java.net.UnknownHostException: shop.test");
     assert!(cause.hint.contains("DNS"));

@@ -53,7 +53,10 @@ patterns! {
 pub fn compare<'a>(lines: &[Line<'a>]) -> Vec<Sign<'a>> {
     let judge = |sides: sides::Sides<'a>| {
         let (left, right) = (&*sides.left, &*sides.right);
-        let finding = reordered(left, right).then_some(&REORDERED).or_else(|| times(left, right)).or_else(|| numbers(left, right));
+        let finding = reordered(left, right)
+            .then_some(&REORDERED)
+            .or_else(|| times(left, right))
+            .or_else(|| numbers(left, right));
         Some((finding?, sides.line))
     };
     let bounds = |line: &&Line| {
@@ -70,14 +73,14 @@ const CLOSERS: [char; 7] = [']', '}', ')', '>', '"', '\'', '`'];
 
 /// Where a value begins and ends among the words round it is not known, so the first few guesses are tried.
 fn reordered(left: &str, right: &str) -> bool {
-    let (Some(left), Some(right)) = (left.rfind(CLOSERS).map(|end| &left[..end]), right.find(OPENERS).map(|start| &right[start..])) else {
+    let (Some(left), Some(right)) =
+        (left.rfind(CLOSERS).map(|end| &left[..end]), right.find(OPENERS).map(|start| &right[start..]))
+    else {
         return false;
     };
-    // JUnit brackets the part of two strings that differs, even in mid-word.
-    let unmarked = |value: &str| if value.starts_with('<') { value.replace(['[', ']'], "") } else { value.into() };
-    let lefts: Vec<String> = left.match_indices(OPENERS).take(6).map(|(start, _)| unmarked(&left[start..])).collect();
-    let rights: Vec<String> = right.rmatch_indices(CLOSERS).take(4).map(|(end, _)| unmarked(&right[..end])).collect();
-    lefts.iter().any(|left| rights.iter().any(|right| is_permutation(items(left), items(right))))
+    let lefts: Vec<_> = left.match_indices(OPENERS).take(6).map(|(start, _)| items(&left[start..])).collect();
+    let rights: Vec<_> = right.rmatch_indices(CLOSERS).take(4).map(|(end, _)| items(&right[..end])).collect();
+    lefts.iter().any(|left| rights.iter().any(|right| is_permutation(left, right)))
 }
 
 /// A key stays with its value, so that two values that changed places are not taken for another order.
@@ -89,13 +92,13 @@ fn items(value: &str) -> Vec<String> {
     value.split(ends_item).map(bare).filter(|item| !item.is_empty()).collect()
 }
 
-fn is_permutation(mut left: Vec<String>, mut right: Vec<String>) -> bool {
-    if left.len() != right.len() || left == right {
-        return false;
-    }
-    left.sort_unstable();
-    right.sort_unstable();
-    left == right
+fn is_permutation(left: &[String], right: &[String]) -> bool {
+    let sorted = |items: &[String]| {
+        let mut items = items.to_vec();
+        items.sort_unstable();
+        items
+    };
+    left.len() == right.len() && left != right && sorted(left) == sorted(right)
 }
 
 fn times(left: &str, right: &str) -> Option<&'static Finding> {
@@ -129,18 +132,15 @@ fn numbers(left: &str, right: &str) -> Option<&'static Finding> {
         // Not the parts of a version or an address.
         let alone = |number: &flakehost_plugin::regex::Match| {
             let after = side[number.end()..].strip_prefix('.');
-            !side[..number.start()].ends_with('.') && !after.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+            !side[..number.start()].ends_with('.')
+                && !after.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
         };
         NUMBER.find_iter(side).filter(alone).filter_map(|number| number.as_str().parse().ok()).collect()
     };
     let (left, right) = (all(left), all(right));
     let pairs: Vec<_> = differing(&left, &right).collect();
     let all_are = |test: fn(f64, f64) -> bool| !pairs.is_empty() && pairs.iter().all(|&(a, b)| test(a, b));
-    if all_are(are_close_instants) {
-        Some(&A_TICK_APART)
-    } else {
-        all_are(nearly_agree).then_some(&NEARLY_EQUAL)
-    }
+    if all_are(are_close_instants) { Some(&A_TICK_APART) } else { all_are(nearly_agree).then_some(&NEARLY_EQUAL) }
 }
 
 /// Pairs the end of the left with the start of the right, since other numbers may stand outside the two values.

@@ -11,16 +11,66 @@ pub struct Sides<'a> {
 
 /// Words that stand between two values on one line.
 const BETWEEN: &[&str] = &[
-    " == ", " != ", " !== ", " === ", " but was", " but got", " but found", " but is", " but received", " but actual",
-    " but the ", " to equal ", " to eq ", " to be ", " deeply equal ", " deep equal ", " strictly equal ", " equal to ",
-    " not equal ", " identical to ", " matches expected ", " got ", " got:", " got=", " want ", " want:", " want=",
-    " wanted ", " expected ", " expected:", " actual:", " actual ", " received ", " vs ", " to match ", " right: ",
+    " == ",
+    " != ",
+    " !== ",
+    " === ",
+    " but was",
+    " but got",
+    " but found",
+    " but is",
+    " but received",
+    " but actual",
+    " but the ",
+    " to equal ",
+    " to eq ",
+    " to be ",
+    " deeply equal ",
+    " deep equal ",
+    " strictly equal ",
+    " equal to ",
+    " not equal ",
+    " identical to ",
+    " matches expected ",
+    " got ",
+    " got:",
+    " got=",
+    " want ",
+    " want:",
+    " want=",
+    " wanted ",
+    " expected ",
+    " expected:",
+    " actual:",
+    " actual ",
+    " received ",
+    " vs ",
+    " to match ",
+    " right: ",
 ];
 
 /// Words that start a line on which one value begins.
 const LABELS: &[&str] = &[
-    "expected", "expecting", "received", "actual", "left", "right", "got", "want", "have", "but was", "but:", "obtained",
-    "which is", "to be equal", "to equal", "to contain exactly", "to be ", "x:", "y:", "desired",
+    "expected",
+    "expecting",
+    "received",
+    "actual",
+    "left",
+    "right",
+    "got",
+    "want",
+    "have",
+    "but was",
+    "but:",
+    "obtained",
+    "which is",
+    "to be equal",
+    "to equal",
+    "to contain exactly",
+    "to be ",
+    "x:",
+    "y:",
+    "desired",
 ];
 
 /// Every pair of values that the message may be comparing.
@@ -35,7 +85,10 @@ fn inline(line: &str) -> impl Iterator<Item = Sides<'_>> {
     let lower = line.to_ascii_lowercase();
     BETWEEN.iter().filter_map(move |words| {
         let at = lower.find(words)?;
-        Some(Sides { left: line[..at].into(), right: line[at + words.len()..].into(), line })
+        let (left, right) = (&line[..at], &line[at + words.len()..]);
+        // JUnit brackets the part of two strings that differs, even in mid-word: `was:<2025-01-0[3]>`.
+        let marks: &[char] = if right.starts_with(":<") { &['[', ']'] } else { &[] };
+        Some(Sides { left: left.replace(marks, ""), right: right.replace(marks, ""), line })
     })
 }
 
@@ -64,7 +117,8 @@ fn diffed<'a>(lines: &[Line<'a>]) -> Option<Sides<'a>> {
     let changed = |line: &&str| line.starts_with(['-', '+']);
     let body = &body[body.iter().position(changed)?..=body.iter().rposition(changed)?];
     let side = |own: char, other: char| {
-        let kept = body.iter().filter(|line| !line.starts_with(other)).map(|line| line.strip_prefix(own).unwrap_or(line));
+        let kept =
+            body.iter().filter(|line| !line.starts_with(other)).map(|line| line.strip_prefix(own).unwrap_or(line));
         // The brackets make the whole side one list.
         format!("[{},]", kept.collect::<Vec<_>>().join("\n"))
     };
