@@ -166,7 +166,10 @@ impl Registry {
                 Some(cause) if cause.category.is_empty() || !(0.0..=1.0).contains(&cause.confidence) => {
                     return Err(entry.fault("a cause needs a category, and a confidence from 0 to 1"));
                 }
-                Some(cause) => return Ok(Some(cause)),
+                Some(mut cause) => {
+                    cause.evidence = crate::redact::secrets(&cause.evidence).into_owned();
+                    return Ok(Some(cause));
+                }
                 None => {}
             }
         }

@@ -1,1 +1,29 @@
-//! Terminal, Markdown, JSON, JUnit and HTML output of flakehost.
+//! Terminal, Markdown, JSON, JUnit and HTML output. This crate formats values and decides nothing.
+//!
+//! A command describes its result once, as a [`Page`], and each renderer keeps users' text inert in its own medium.
+
+pub mod actions;
+pub mod json;
+mod page;
+pub mod parse;
+pub mod words;
+
+#[doc(hidden)]
+pub use inventory;
+pub use page::{Block, Line, Page, Span, Table, Tone, printable};
+
+/// A command's result, in each form that `--format` and `--write` offer.
+pub trait Document {
+    fn page(&self) -> Page;
+
+    fn json(&self) -> String;
+
+    fn html(&self) -> String {
+        self.page().html()
+    }
+
+    /// The result as a JUnit report, for the commands that have one.
+    fn junit(&self) -> Option<String> {
+        None
+    }
+}

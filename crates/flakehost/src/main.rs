@@ -1,1 +1,43 @@
-fn main() {}
+//! The `flakehost` program: arguments, config and exit codes round the library crates.
+
+mod cli;
+mod commands;
+mod config;
+mod context;
+mod exit;
+mod output;
+mod plugins;
+
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Result};
+use clap::Parser;
+// The library holds the list of built-in plugins, and is linked only if it is named.
+use flakehost as _;
+
+use crate::cli::{Cli, Command};
+use crate::context::Context;
+use crate::exit::{Codes, Exit};
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    output::choose_colour(&cli.globals);
+    let mut codes = Codes::default().with_flags(&cli.globals);
+    run(cli, &mut codes).unwrap_or_else(|error| {
+        output::error(format_args!("{error:#}"));
+        codes.decide(&[Exit::Error])
+    })
+}
+
+fn run(Cli { globals, command }: Cli, codes: &mut Codes) -> Result<ExitCode> {
+    if let Some(dir) = &globals.directory {
+        std::env::set_current_dir(dir).with_context(|| format!("cannot enter {} (-C)", dir.display()))?;
+    }
+    let command = match command {
+        Command::External(words) => return commands::external::run(&words),
+        Command::Own(command) => command,
+    };
+    let context = Context::load(globals)?;
+    *codes = context.config.exit.clone().with_flags(&context.globals);
+    Ok(codes.decide(&command.run(&context)?))
+}

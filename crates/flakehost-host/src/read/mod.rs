@@ -3,6 +3,7 @@
 mod log;
 mod reading;
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use anyhow::Result;
@@ -99,7 +100,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Calls a parser, and refuses an answer that breaks the trait's promises.
+/// Calls a parser, refuses an answer that breaks the trait's promises, and takes the secrets out of its messages.
 fn parse(entry: &Entry, input: &Input) -> Result<Section, Fault> {
     let mut parsed: Parsed = entry.call(|plugin| plugin.parse(input))?;
     if let Some(test) = parsed.tests.iter().find(|test| test.attempts.is_empty()) {
@@ -110,6 +111,12 @@ fn parse(entry: &Entry, input: &Input) -> Result<Section, Fault> {
     }
     for test in parsed.tests.iter_mut().filter(|test| test.id.as_str().is_empty()) {
         test.id = "(no name)".into();
+    }
+    let attempts = parsed.tests.iter_mut().flat_map(|test| &mut test.attempts);
+    for text in attempts.filter_map(|attempt| attempt.message.as_mut()).chain(&mut parsed.errors) {
+        if let Cow::Owned(clean) = crate::redact::secrets(text) {
+            *text = clean;
+        }
     }
     Ok(Section { harness: entry.info.name.clone(), parsed })
 }

@@ -1,0 +1,139 @@
+//! A page for a terminal. It is always coloured; the stream that it is written to strips the colour when it must.
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::{Block, Line, Page, Span, Table, Tone, printable};
+
+/// A column is never squeezed below this.
+const NARROWEST: usize = 14;
+const GAP: &str = "  ";
+
+impl Page {
+    /// Text that fits in `width` columns, but for commands, samples and long ids, which stay whole for copying.
+    pub fn terminal(&self, width: usize) -> String {
+        let blocks: Vec<String> = self.blocks.iter().map(|block| render(block, width).join("\n") + "\n").collect();
+        let joined = self.blocks.iter().zip(blocks).enumerate().map(|(at, (block, text))| {
+            let follows_its_lead = at > 0
+                && matches!(block, Block::Command(_) | Block::Sample(_) | Block::Bullets(_))
+                && matches!(self.blocks[at - 1], Block::Text(_) | Block::Heading(_));
+            if at == 0 || follows_its_lead { text } else { format!("\n{text}") }
+        });
+        crate::actions::inert(&joined.collect::<String>()).into_owned()
+    }
+}
+
+fn render(block: &Block, width: usize) -> Vec<String> {
+    let indented = |lines: Vec<String>| lines.into_iter().map(|line| format!("  {line}").trim_end().to_owned());
+    let verbatim = |text: &str, style| printable(text).lines().map(|line| paint(style, line)).collect();
+    let prose = |line: &Line, base, width| wrap(line, base, width, LongWords::Keep).into_iter().map(|(text, _)| text);
+    match block {
+        Block::Heading(line) => prose(line, Style::new().bold(), width).collect(),
+        Block::Text(line) => prose(line, Style::new(), width).collect(),
+        Block::Bullets(lines) => {
+            (lines.iter().flat_map(|line| prose(line, Style::new(), width.saturating_sub(2)).enumerate()))
+                .map(|(at, text)| format!("{} {text}", if at == 0 { "-" } else { " " }))
+                .collect()
+        }
+        Block::Table(table) => grid(table, width),
+        Block::Command(command) => indented(verbatim(command, AnsiColor::Cyan.on_default())).collect(),
+        Block::Sample(text) => indented(verbatim(text, Style::new().dimmed())).collect(),
+        Block::Details(title, inside) => {
+            let inside = inside.blocks.iter().flat_map(|block| render(block, width.saturating_sub(2))).collect();
+            prose(title, Style::new().bold(), width).chain(indented(inside)).collect()
+        }
+    }
+}
+
+fn paint(style: Style, text: &str) -> String {
+    if text.is_empty() { String::new() } else { format!("{style}{text}{style:#}") }
+}
+
+fn style(span: &Span, base: Style) -> Style {
+    let colour = |colour: AnsiColor| base.fg_color(Some(colour.into()));
+    match span.tone {
+        Tone::Plain => base,
+        Tone::Strong => base.bold(),
+        Tone::Dim => base.dimmed(),
+        Tone::Good => colour(AnsiColor::Green),
+        Tone::Warn => colour(AnsiColor::Yellow),
+        Tone::Bad => colour(AnsiColor::Red),
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum LongWords {
+    Keep,
+    Break,
+}
+
+type Styled = (char, Style);
+
+fn columns(text: &[Styled]) -> usize {
+    text.iter().map(|(c, _)| c.width().unwrap_or(0)).sum()
+}
+
+/// A line's characters. A space within code is a NUL, so that prose does not break there.
+fn characters(line: &Line, base: Style, long_words: LongWords) -> Vec<Styled> {
+    let spans = line.0.iter().flat_map(|span| {
+        let (glued, style) = (span.code && long_words == LongWords::Keep, style(span, base));
+        span.link.as_ref().unwrap_or(&span.text).chars().map(move |c| (if glued && c == ' ' { '\0' } else { c }, style))
+    });
+    spans.collect()
+}
+
+/// Painted rows, each with its width.
+fn wrap(line: &Line, base: Style, width: usize, long_words: LongWords) -> Vec<(String, usize)> {
+    let (text, mut rows, mut row, mut used) = (characters(line, base, long_words), Vec::new(), Vec::<Styled>::new(), 0);
+    for word in text.split_inclusive(|&(c, _)| c == ' ') {
+        let word: Vec<Styled> = word.iter().map(|&(c, style)| (if c == '\0' { ' ' } else { c }, style)).collect();
+        let mut fits = used + columns(trim(&word)) <= width;
+        for &(c, style) in &word {
+            let overflows = long_words == LongWords::Break && c != ' ' && used + c.width().unwrap_or(0) > width;
+            if (!fits || overflows) && used > 0 {
+                rows.push(std::mem::take(&mut row));
+                used = 0;
+            }
+            fits = true;
+            used += c.width().unwrap_or(0);
+            row.push((c, style));
+        }
+    }
+    rows.push(row);
+    let painted = |row: &[Styled]| {
+        let runs = row.chunk_by(|a, b| a.1 == b.1);
+        runs.map(|run| paint(run[0].1, &run.iter().map(|&(c, _)| c).collect::<String>())).collect()
+    };
+    rows.iter().map(|row| (painted(trim(row)), columns(trim(row)))).collect()
+}
+
+fn trim(text: &[Styled]) -> &[Styled] {
+    &text[..text.iter().rposition(|&(c, _)| c != ' ').map_or(0, |last| last + 1)]
+}
+
+fn grid(table: &Table, width: usize) -> Vec<String> {
+    let natural = |line: &Line| columns(&characters(line, Style::new(), LongWords::Break));
+    let widest = |(at, header): (usize, &String)| {
+        table.rows.iter().map(|row| natural(&row[at])).fold(header.width(), usize::max)
+    };
+    let mut widths: Vec<usize> = table.headers.iter().enumerate().map(widest).map(|w| w.min(width)).collect();
+    let room = width.saturating_sub(GAP.len() * widths.len().saturating_sub(1));
+    for _ in room..widths.iter().sum() {
+        widths.iter_mut().max().into_iter().filter(|widest| **widest > NARROWEST).for_each(|widest| *widest -= 1);
+    }
+    let header: Vec<Line> = table.headers.iter().map(|header| Line::new().toned(Tone::Dim, header)).collect();
+    let mut lines = Vec::new();
+    for row in std::iter::once(&header).chain(&table.rows) {
+        let cells: Vec<_> =
+            row.iter().zip(&widths).map(|(cell, &w)| wrap(cell, Style::new(), w, LongWords::Break)).collect();
+        for depth in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
+            let padded = cells.iter().enumerate().map(|(at, cell)| {
+                let (text, used) = cell.get(depth).map_or(("", 0), |(text, used)| (text.as_str(), *used));
+                let padding = " ".repeat(widths[at].saturating_sub(used));
+                if table.right.contains(&at) { padding + text } else { format!("{text}{padding}") }
+            });
+            lines.push(padded.collect::<Vec<_>>().join(GAP).trim_end().to_owned());
+        }
+    }
+    lines
+}

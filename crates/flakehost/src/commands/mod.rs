@@ -1,0 +1,22 @@
+//! One thin module for each command.
+
+pub mod affected;
+pub mod analyze;
+pub mod completions;
+pub mod diagnose;
+pub mod export;
+pub mod external;
+pub mod gate;
+pub mod ingest;
+pub mod init;
+pub mod ledger;
+pub mod man;
+pub mod parse;
+pub mod plugin;
+pub mod quarantine;
+pub mod run;
+pub mod scan;
+pub mod schema;
+pub mod track;
+pub mod verify;
+pub mod why;
