@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
-use crate::Sign;
+use crate::{Finding, Sign};
 use crate::message::Line;
 use crate::rules::{self, Rule};
 
@@ -44,6 +44,12 @@ const ABSENT: &[&str] = &[
     "got <nil>",
 ];
 
+static LOST_RACE: Finding = Finding {
+    category: "timing",
+    confidence: 0.6,
+    hint: "The work finished before the timeout that the test waits for: make it block until released, or fake the timer.",
+};
+
 /// Each rule that a line meets.
 pub fn find<'a>(lines: &[Line<'a>]) -> Vec<Sign<'a>> {
     let mut signs = Vec::new();
@@ -51,9 +57,11 @@ pub fn find<'a>(lines: &[Line<'a>]) -> Vec<Sign<'a>> {
         let lower = line.words.to_ascii_lowercase();
         let wished =
             ["expected:", "expected :", "want:", "expected pattern:", "expected substring:", "expected regex:"];
-        if ABSENT.iter().any(|words| word_at(&lower, words, 0).is_some())
-            || wished.iter().any(|label| lower.starts_with(label)) && !lower.contains("but")
-        {
+        if ABSENT.iter().any(|words| word_at(&lower, words, 0).is_some()) {
+            signs.extend(lower.contains("timeout").then_some((&LOST_RACE, line.text)));
+            continue;
+        }
+        if wished.iter().any(|label| lower.starts_with(label)) && !lower.contains("but") {
             continue;
         }
         for hit in INDEX.starts.find_overlapping_iter(&line.words) {
@@ -88,5 +96,7 @@ fn stands_at(text: &str, piece: &str, at: usize) -> bool {
     };
     let camel = piece.starts_with(|c: char| c.is_ascii_uppercase()) && piece.contains(|c: char| c.is_ascii_lowercase());
     let code = piece.ends_with(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase());
-    (camel || !piece.starts_with(joined) || !before.ends_with(joined)) && !(code && after.starts_with(joined))
+    let is_tail = !camel && piece.starts_with(joined) && before.ends_with(joined);
+    let runs_on = code && after.starts_with(joined);
+    !is_tail && !runs_on
 }

@@ -73,7 +73,7 @@ pub const RULES: &[Rule] = &[
     rule(
         "float-precision",
         0.72,
-        "not equal to tolerance | not almost equal | not close | max absolute difference | \
+        "not equal to tolerance | not almost equal | are not close | is not close to | max absolute difference | \
          max relative difference | greatest absolute difference | greatest relative difference | \
          mismatched elements | allclose | isclose | rtol | atol= | within … places | decimal places | toBeCloseTo | \
          expected precision | be close to | by less than … difference was | ± | +/- | relative error | \

@@ -7,7 +7,8 @@ pub const RULES: &[Rule] = &[
     rule(
         "timing",
         0.8,
-        "timed out waiting | timeout waiting | timeout while waiting | timed out while waiting | \
+        "waiting for locator | waiting for getby | waiting for selector | waiting for expect( | \
+         timed out waiting | timeout waiting | timeout while waiting | timed out while waiting | \
          timed out … waiting for | exceeded while waiting | timeout … waiting for | timed out retrying | \
          waiting for … failed | waiting failed | condition never satisfied | condition not met | \
          condition was not met | condition not satisfied | was not fulfilled within | ConditionTimeout | \

@@ -32,6 +32,11 @@ static OTHER_TIME: Finding = Finding {
     confidence: 0.55,
     hint: "The test compares dates or times: freeze the clock, and try it near midnight and month ends.",
 };
+static GATEWAY_STATUS: Finding = Finding {
+    category: "external-service",
+    confidence: 0.55,
+    hint: "The status says that a service was down or busy: stub it, or keep live calls out of the merge gate.",
+};
 static MEASURED_TIME: Finding = Finding {
     category: "timing",
     confidence: 0.55,
@@ -43,8 +48,8 @@ patterns! {
     NUMBER = r"[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?";
     /// `23:59:59.250`, `4:30 PM`, `datetime(2025, 1, 2, 23, 59, 59)`
     TIME = r"(?-u)(?:(?:^|[ T'\x22<\[(=])([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?)|(?u:[ \xA0\x{202F}])?[AaPp][Mm]|['\x22>])|time\([0-9]{4}, [0-9]+, [0-9]+, ([0-9]+), ([0-9]+)(?:, ([0-9]+))?)";
-    /// `2025-01-02`, `1/2/2025`, `Jan 2`, `date(2025, 1, 2`, `3 minutes ago`
-    DATE = r"(?-u)[12][0-9]{3}[-/][01][0-9][-/][0-3][0-9]|[0-9]{1,2}/[0-9]{1,2}/[12][0-9]{3}|(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]* [0-9]+|(?:date|time)\([0-9]{4}, [0-9, ]+|[0-9a]+ (?:second|minute|hour|day|week|month|year)s? ago";
+    /// `2025-01-02`, `1/2/2025`, `Jan 2`, `date(2025, 1, 2`, `3 minutes ago`, the zone in `04:05-07:00`
+    DATE = r"(?-u)[12][0-9]{3}[-/][01][0-9][-/][0-3][0-9]|[0-9]{1,2}/[0-9]{1,2}/[12][0-9]{3}|(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]* [0-9]+|(?:date|time)\([0-9]{4}, [0-9, ]+|:[0-9.]+ ?[-+][01][0-9]:?[0-9]{2}|[0-9a]+ (?:second|minute|hour|day|week|month|year)s? ago";
     /// `"1.2s" is not less than "1s"`, `assert 0.10342597961425781 < 0.1`
     BOUNDED_DURATION = r"(?-u)(?:[0-9] ?(?:ms|s|seconds|milliseconds)\b|timedelta\([a-z=0-9, ]+\))[ -~]{0,20}(?: [<>]=? |less than|greater than|below|above|at least|at most)|(?: [<>]=? |less than|greater than|below|above|at least|at most|under)[ -~]{0,20}[0-9] ?(?:ms|s|seconds|milliseconds)\b|\(1[0-9]{9}\.[0-9]+ - 1[0-9]{9}\.[0-9]+\)";
 }
@@ -65,7 +70,20 @@ pub fn compare<'a>(lines: &[Line<'a>]) -> Vec<Sign<'a>> {
             && BOUNDED_DURATION.is_match(&line.words)
     };
     let measured = lines.iter().find(bounds).map(|line| (&MEASURED_TIME, line.text));
-    sides::all(lines).into_iter().filter_map(judge).chain(measured).collect()
+    let status = lines.iter().find(|line| compares_gateway_status(&line.words)).map(|line| (&GATEWAY_STATUS, line.text));
+    // A layout that is not known still tends to put one value under the other. Times are left out: so do logs.
+    let stacked = lines.windows(2).take(12).find_map(|pair| {
+        let (upper, lower) = (pair[0].text, pair[1].text);
+        let close = || numbers(upper, lower).filter(|finding| finding.category == NEARLY_EQUAL.category);
+        Some((reordered(upper, lower).then_some(&REORDERED).or_else(close)?, lower))
+    });
+    sides::all(lines).into_iter().filter_map(judge).chain([measured, status, stacked].into_iter().flatten()).collect()
+}
+
+/// `assert 502 == 200`
+fn compares_gateway_status(line: &str) -> bool {
+    let has = |codes: &[&str]| line.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| codes.contains(&word));
+    has(&["429", "502", "503", "504"]) && has(&["200", "201", "202", "204"])
 }
 
 const OPENERS: [char; 7] = ['[', '{', '(', '<', '"', '\'', '`'];
