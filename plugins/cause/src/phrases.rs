@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
-use crate::{Finding, Sign};
 use crate::message::Line;
 use crate::rules::{self, Rule};
+use crate::{Finding, Sign};
 
 /// Phrases, rather than regular expressions, because a thousand of them are ready in a millisecond.
 struct Index {

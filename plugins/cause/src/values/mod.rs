@@ -70,7 +70,8 @@ pub fn compare<'a>(lines: &[Line<'a>]) -> Vec<Sign<'a>> {
             && BOUNDED_DURATION.is_match(&line.words)
     };
     let measured = lines.iter().find(bounds).map(|line| (&MEASURED_TIME, line.text));
-    let status = lines.iter().find(|line| compares_gateway_status(&line.words)).map(|line| (&GATEWAY_STATUS, line.text));
+    let status =
+        lines.iter().find(|line| compares_gateway_status(&line.words)).map(|line| (&GATEWAY_STATUS, line.text));
     // A layout that is not known still tends to put one value under the other. Times are left out: so do logs.
     let stacked = lines.windows(2).take(12).find_map(|pair| {
         let (upper, lower) = (pair[0].text, pair[1].text);
