@@ -37,6 +37,11 @@ fn run(Cli { globals, command }: Cli, codes: &mut Codes) -> Result<ExitCode> {
         Command::External(words) => return commands::external::run(&words),
         Command::Own(command) => command,
     };
+    if let cli::Own::Plugin(args) = &*command
+        && let Some(outcomes) = commands::plugin::run_unloaded(&globals, args)
+    {
+        return Ok(codes.decide(&outcomes?));
+    }
     let context = Context::load(globals)?;
     *codes = context.config.exit.clone().with_flags(&context.globals);
     Ok(codes.decide(&command.run(&context)?))

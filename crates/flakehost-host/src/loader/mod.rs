@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use flakehost_plugin::{Plugin, abi, kit};
+use flakehost_plugin::{Plugin, abi};
 use libloading::Library;
 
 use proxy::Proxy;
@@ -48,9 +48,7 @@ pub fn load(path: &Path) -> Result<Box<dyn Plugin>> {
     };
     // SAFETY: exporting the symbol is the library's promise to keep the header's, and it was leaked above.
     let proxy = unsafe { Proxy::new(*entry) };
-    let info = proxy.handshake().map_err(|fault| anyhow!("{}: {fault}; rebuild it, or tell its author", failed()))?;
-    let name = info.name;
-    ensure!(kit::is_valid_name(&name), "{}: rename {name:?} with lower-case letters, digits and dashes", failed());
+    proxy.handshake().map_err(|fault| anyhow!("{}: {fault}; rebuild it, or tell its author", failed()))?;
     Ok(Box::new(proxy))
 }
 

@@ -42,10 +42,10 @@ pub(super) fn is_offered(info: &Info, input: &Input) -> bool {
     !input.is_log() || info.markers.is_empty() || info.markers.iter().any(|marker| input.text.contains(marker))
 }
 
-/// Whether a plugin may have this name: a lower-case letter, then lower-case letters, digits and dashes.
+/// Whether a plugin may have this name: a lower-case letter, then lower-case letters, digits, `-` and `_`.
 pub fn is_valid_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_lowercase())
-        && name.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        && name.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'))
 }
 
 fn describes_itself(info: &Info) -> Result<(), String> {

@@ -46,7 +46,7 @@ impl Check {
 }
 
 pub(super) fn attempt<T>(call: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| Err(format!("it panics: {}", panic_message(&*panic))))
+    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| Err(format!("it fails: {}", panic_message(&*panic))))
 }
 
 /// Fails with `detail` unless the promise holds.

@@ -1,0 +1,69 @@
+//! `flakehost plugin`: list, write, check and install plugins.
+
+mod check;
+mod install;
+mod list;
+mod new;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::cli::Globals;
+use crate::context::Context;
+use crate::exit::Exit;
+
+/// List, write, check and install plugins
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  flakehost plugin new rig --sdk ~/src/flakehost
+  flakehost plugin check target/release/libflakehost_plugin_rig.so fixtures/*
+  flakehost plugin install target/release/libflakehost_plugin_rig.so")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show each plugin's name, version, hooks and origin
+    List,
+    /// Write a crate with a small working plugin, in a new folder
+    New(new::Args),
+    /// Test a library against the promises that every plugin makes; exit 1 if it breaks one
+    Check {
+        /// The plugin's library
+        library: PathBuf,
+        /// Samples of the output that it reads, or folders of them
+        fixtures: Vec<PathBuf>,
+    },
+    /// Copy a library to your plugin folder, so that every command loads it
+    Install {
+        /// The plugin's library
+        library: PathBuf,
+    },
+    /// Delete a library from your plugin folder
+    Remove {
+        /// The plugin's name
+        name: String,
+    },
+}
+
+pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
+    run_unloaded(&context.globals, &args)
+        .unwrap_or_else(|| context.emit(&list::List::of(&context.registry)).map(|()| vec![]))
+}
+
+/// Runs an action that needs no config and no plugins. These are the cure when one is missing or will not load, so
+/// they must work then.
+pub fn run_unloaded(globals: &Globals, args: &Args) -> Option<Result<Vec<Exit>>> {
+    let done = match &args.action {
+        Action::List => return None,
+        Action::Check { library, fixtures } => return Some(check::run(globals, library, fixtures)),
+        Action::New(args) => new::run(args),
+        Action::Install { library } => install::install(library),
+        Action::Remove { name } => install::remove(name),
+    };
+    Some(done.map(|()| vec![]))
+}

@@ -1,0 +1,9 @@
+#!/usr/bin/env bats
+
+setup_file() {
+  false
+}
+
+@test "pays" {
+  true
+}
