@@ -38,7 +38,11 @@ def is_ours(config: Any) -> bool:
 def id_of(config: Any, nodeid: str) -> str:
     """The id as the console spells it: relative to where pytest was started."""
     path, colons, rest = nodeid.partition("::")
-    path = config.cwd_relative_nodeid(path) if path else path
+    root = str(getattr(config, "rootpath", None) or config.rootdir)
+    start = str(config.invocation_params.dir)
+    if path and root != start:
+        with suppress(ValueError):  # They are on different drives.
+            path = os.path.relpath(os.path.join(root, path), start)
     if rest.rfind("@") > rest.rfind("]"):  # The group that `--dist loadgroup` adds.
         rest = rest.rpartition("@")[0]
     return f"{path.replace(os.sep, '/')}{colons}{rest}"

@@ -222,6 +222,8 @@ mod tests {
         let mut invocation = drive(&request).unwrap();
         helper::load(&mut invocation, &request, "other", "");
         assert_eq!(invocation.env.len(), 1);
-        assert!(invocation.files.values().any(|text| text.ends_with("= flakehost_pytest\nother = other\n")));
+        assert!(
+            invocation.files.values().any(|text| text.ends_with("= flakehost_pytest_entry\nother = other_entry\n"))
+        );
     }
 }

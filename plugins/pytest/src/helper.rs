@@ -8,6 +8,10 @@ use flakehost_plugin::drive::{EnvMode, Invocation, Request};
 const ENTRY_POINTS: &str = "flakehost-0.dist-info/entry_points.txt";
 const METADATA: &str = "flakehost-0.dist-info/METADATA";
 
+/// Any Python can read this, and one that is too old for the helpers gets a plain run.
+const GUARD: &str =
+    "import sys, pytest\nif sys.version_info >= (3, 7) and pytest.__version__[:2] not in ('2.', '3.', '4.', '5.'):\n";
+
 /// Makes pytest load `source` as the plugin `module`, beside any that `invocation` loads already.
 ///
 /// The scratch folder leaves `sys.path` when collection starts. A module finds its own files through `__file__`, and
@@ -18,6 +22,7 @@ pub fn load(invocation: &mut Invocation, request: &Request, module: &str, source
         invocation.env("PYTHONPATH", EnvMode::PrependPath, &request.scratch);
     }
     let entry_points = invocation.files.entry(ENTRY_POINTS.into()).or_insert_with(|| "[pytest11]\n".into());
-    entry_points.push_str(&format!("{module} = {module}\n"));
+    entry_points.push_str(&format!("{module} = {module}_entry\n"));
+    invocation.files.insert(format!("{module}_entry.py"), format!("{GUARD}    from {module} import *\n"));
     invocation.files.insert(format!("{module}.py"), source.into());
 }

@@ -43,14 +43,18 @@ pub fn skip_snippet(tests: &[TestId]) -> Option<Snippet> {
     let entries: String =
         tests.iter().map(|test| format!("    {},\n", serde_json::Value::from(test.as_str()))).collect();
     let text = format!(
-        r#"import pytest
+        r#"import os
+
+import pytest
 
 QUARANTINED = {{
 {entries}}}
 
 
 def pytest_itemcollected(item):
-    if QUARANTINED & {{item.nodeid, item.config.cwd_relative_nodeid(item.nodeid)}}:
+    file, _, name = item.nodeid.partition("::")
+    from_here = os.path.relpath(item.config.rootpath / file).replace(os.sep, "/")
+    if QUARANTINED & {{item.nodeid, f"{{from_here}}::{{name}}"}}:
         item.add_marker(pytest.mark.skip(reason="quarantined as flaky"))
 "#
     );

@@ -1,0 +1,4 @@
+//! A second test binary.
+
+#[test]
+fn opens() {}

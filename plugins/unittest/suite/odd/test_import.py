@@ -1,0 +1,3 @@
+"""A module that cannot be imported."""
+
+__import__("no_such_module")
