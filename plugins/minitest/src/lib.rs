@@ -1,1 +1,53 @@
-//! The minitest plugin of flakehost.
+//! Minitest, and Rails' tests, which are built on it. A test's id is `Class#test_name`.
+
+mod console;
+mod drive;
+
+use flakehost_plugin::drive::{Command, Invocation, Project, Request, Suggestion, Unsupported};
+use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin};
+
+/// The plugin.
+#[derive(Default)]
+pub struct Minitest;
+
+flakehost_plugin::register!(Minitest);
+
+impl Plugin for Minitest {
+    fn info(&self) -> Info {
+        Info::new("minitest", env!("CARGO_PKG_VERSION"))
+            .about("Minitest and Rails tests, with the common minitest-reporters")
+            .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
+            .markers(console::MARKERS)
+            .reads(["Gemfile", "bin/rails"])
+    }
+
+    fn detect(&self, input: &Input) -> Confidence {
+        Confidence::sure_if(input.is_log() && console::detect(input.text))
+    }
+
+    fn parse(&self, input: &Input) -> Parsed {
+        console::parse(input)
+    }
+
+    fn recognize(&self, command: &Command) -> Confidence {
+        if drive::direct(command).is_some() {
+            return Confidence::Sure;
+        }
+        // The task could as well start test-unit.
+        Confidence::maybe_if(
+            command.find(&["rake"]).is_some() && command.argv.iter().any(|word| drive::is_test_task(word)),
+        )
+    }
+
+    fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
+        drive::drive(request)
+    }
+
+    fn suggest(&self, project: &Project) -> Option<Suggestion> {
+        let has_tests = project.files.iter().any(|file| file.starts_with("test/") && drive::is_test_file(file));
+        Suggestion::new(drive::usual(project), Confidence::sure_if(has_tests))
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,41 @@
+//! Snapshots of the fixtures, and the commands that drive a run.
+
+use flakehost_plugin::drive::Want;
+use flakehost_plugin::kit;
+
+use super::*;
+
+#[test]
+fn fixtures() {
+    insta::glob!("..", "fixtures/*", |path| insta::assert_snapshot!(kit::snapshot(&Gradle, path)));
+}
+
+#[test]
+fn conforms() {
+    kit::assert_conforms(&Gradle, "fixtures");
+}
+
+fn only(command: &str, id: &str) -> Request {
+    Request::new(Command::new(command.split(' ')), vec![Want::Only(vec![id.into()])])
+}
+
+#[test]
+fn selection_replaces_the_users() {
+    let mut request = only("./gradlew test --tests Old -x publish", "Cart > Offline > syncs(int) > [1] it's");
+    let script = Gradle.drive(&request).unwrap().files.into_values().next().unwrap();
+    assert!(script.starts_with("def plan = [filters: ['Cart$Offline.syncs', '*.Cart$Offline.syncs'],"), "{script}");
+    request.for_people = true;
+    assert_eq!(Gradle.drive(&request).unwrap().argv.join(" "), "./gradlew test -x publish --tests Cart$Offline.syncs");
+}
+
+#[test]
+fn it_refuses_to_publish_after_a_few_tests_or_to_guess_a_class() {
+    assert!(Gradle.drive(&only("gradle test publish", "Cart > adds")).is_err());
+    assert!(Gradle.drive(&only("gradle test", "A shopping cart > adds")).is_err());
+}
+
+#[test]
+fn a_test_task_that_never_began_means_an_early_stop() {
+    let log = "flakehost: will run :test\nflakehost: will run :it\n> Task :test FAILED\nBUILD FAILED in 1s\n";
+    assert_eq!(Gradle.parse(&Input::log(log)).ending, flakehost_plugin::Ending::StoppedEarly);
+}
