@@ -169,7 +169,7 @@ pub const RULES: &[Rule] = &[
         ^indentationerror: | ^taberror: | php parse error | ** (compileerror) | ^type error: | module not found: ~(error: )?can't resolve
         problem~s? \([1-9]\d* errors? | ^found ~[1-9]\d* errors?( in \d+|\.| \() | [error] found ~\d+ error | code style issues found | ^would reformat
         would be reformatted | imports are incorrectly sorted | ^diff in ~\S+( at line |:)\d+ | formatting violations | format violations
-        checkstyle ~(rule )?violations | inspected, ~[1-9]\d* offenses? detected | files were modified by this hook | files, ~\d+ style issue
+        checkstyle rule violations | you have ~[1-9]\d* (checkstyle|pmd) violation | inspected, ~[1-9]\d* offenses? detected | files were modified by this hook | files, ~\d+ style issue
         could not compile ~.*due to (\d+ )?previous error | file is not ~(properly formatted|`?go(fmt|imports))"),
     // Process completed with exit code 137.
     rule("out-of-memory", Weight::Hint, r"
@@ -188,12 +188,12 @@ pub const RULES: &[Rule] = &[
         error while loading shared libraries | was not found in the local cache | with architecture ~\S+ was not found for"),
     // error: could not compile `app` (lib)
     rule("build", Weight::BuildFailed, r"
-        could not compile | compilation fail | failed to compile | fatal error compiling | maven-compiler-plugin~.*(fail|error) | [build failed]
+        could not compile | compilation fail~(ed|ure)\b | failed to compile | fatal error compiling | maven-compiler-plugin~.*(fail|error) | [build failed]
         execution failed for task ~.*(compile|lint|checkstyle|spotless|detekt|format|pmd|spotbugs|javadoc|apicheck|rat')
         failed to execute goal ~\S*(checkstyle|spotless|enforcer|format|javadoc|pmd|spotbugs|findbugs|license|rat-plugin|japicmp)
         ninja: build stopped | ^cmake error | ** build failed ** | linker command failed | ld returned 1 exit status | error during build:
         build failed with ~\d+ error | ^modulenotfounderror: | ^importerror: | ^syntaxerror: | cannot find module ' | err_module_not_found
-        : error: ~.*\[[a-z=-]+\]$ | ^- hook id: | prettier~.*(--write|to fix) | ^error: ~.*(not formatted|formatting|lint) | no rule to make target
+        : error: ~.*\[[a-z=-]+\]$ | ^- hook id: | run ~.*(prettier|spotless ?:?apply|cargo fmt|gofmt|clang-format|rubocop|ruff format|lint.*fix) | ^error: ~.*(not formatted|formatting|lint) | no rule to make target
         dockerfile parse error | syntax error near unexpected token"),
 ];
 

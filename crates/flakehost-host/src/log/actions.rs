@@ -25,6 +25,9 @@ const FATAL: [&str; 8] = [
     "Unable to process file command",
 ];
 
+/// How a step words the failure of tests that it did not run.
+const TESTS_FAILED: [&str; 5] = ["tests failed", "test failed", "failed test", "test failures", "failing test"];
+
 /// Whether the runner may have written this line.
 pub fn is_mark(line: &[u8]) -> bool {
     match line.first() {
@@ -61,6 +64,8 @@ struct Reader<'a> {
     text: &'a [u8],
     outline: Outline,
     kind: Kind,
+    /// The open step's echoed script.
+    script: Range<usize>,
     errors: Vec<&'a [u8]>,
     /// The job's name, where `gh` prints it.
     job: &'a [u8],
@@ -127,6 +132,7 @@ impl<'a> Reader<'a> {
             b"group" => match self.header(message, range.end, next) {
                 Some((kind, end)) => {
                     self.start(range.start, kind);
+                    self.script = range.start..end;
                     range.start..end
                 }
                 None => notation,
@@ -191,9 +197,19 @@ impl<'a> Reader<'a> {
         };
         if verdict == Verdict::Failed {
             self.job_failed = true;
+            self.outline.deferred |= self.passes_on_a_verdict(at);
             errors.iter().for_each(|error| self.outline.annotate(error));
         }
         self.outline.step_to(at, verdict);
+        self.script = at..at;
+    }
+
+    /// Whether the step that ends here is a silent `exit 1`, or ends by saying that tests failed.
+    fn passes_on_a_verdict(&self, end: usize) -> bool {
+        let output = &self.text[self.script.end.max(end.saturating_sub(500)).min(end)..end];
+        let is_silent = lines(output).all(|line| line.is_empty() || line.starts_with(b"##[endgroup]") || contains(line, FATAL[0]));
+        let output = output.to_ascii_lowercase();
+        (is_silent && contains(&self.text[self.script.clone()], "exit ")) || TESTS_FAILED.iter().any(|words| contains(&output, words))
     }
 
     fn end_job(&mut self, at: usize) {

@@ -28,6 +28,8 @@ pub struct Log {
     pub failed: Vec<Range<usize>>,
     /// Whether the job succeeded, when the log itself says.
     pub succeeded: Option<bool>,
+    /// Whether a failed step only passes on the verdict of tests that an earlier step ran.
+    pub deferred: bool,
     /// The errors that the CI service reported for the failed steps.
     pub annotations: Vec<String>,
     /// The first timestamp.
@@ -57,7 +59,7 @@ pub fn plain(raw: String) -> String {
 
 /// Closes up the text round what the outline cuts, and sorts out the streams of each step.
 fn assemble(mut bytes: Vec<u8>, outline: Outline) -> Log {
-    let Outline { steps, cuts, succeeded, annotations } = outline;
+    let Outline { steps, cuts, succeeded, deferred, annotations } = outline;
     let stride = streams::stride(bytes.len());
     let mut cuts = cuts.into_iter().peekable();
     let (mut failed, mut end) = (Vec::new(), 0);
@@ -80,7 +82,7 @@ fn assemble(mut bytes: Vec<u8>, outline: Outline) -> Log {
     }
     bytes.truncate(end);
     let text = String::from_utf8(bytes).expect("only whole characters were removed");
-    Log { text, failed, succeeded, annotations, started: None }
+    Log { text, failed, succeeded, deferred, annotations, started: None }
 }
 
 /// The start and the end of a text, which is enough to tell how all of it is written.

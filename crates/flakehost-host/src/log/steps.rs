@@ -28,6 +28,7 @@ pub struct Outline {
     /// The service's own text among the steps' output, in order.
     pub cuts: Vec<Range<usize>>,
     pub succeeded: Option<bool>,
+    pub deferred: bool,
     pub annotations: Vec<String>,
 }
 

@@ -3,59 +3,54 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use aho_corasick::AhoCorasick;
 use flakehost_core::Section;
-use flakehost_plugin::{Cause, Confidence, Failure, Format, Role};
+use flakehost_plugin::{Cause, Confidence, Ending, Failure, Format, Role};
 
+use super::markers::Markers;
 use super::{Hints, Reader, Reading, parse};
 use crate::log::{self, Log};
-use crate::registry::{Entry, Fault, Registry};
+use crate::registry::Fault;
 
 /// More failed tests than this at once is one event, not so many flakes.
 const MANY_TESTS: usize = 10;
 
-/// Every parser's markers in one automaton.
-pub(super) struct Markers {
-    search: Option<AhoCorasick>,
-    /// For each pattern, the name of the parser that listed it.
-    owners: Vec<String>,
-}
-
-impl Markers {
-    fn new(registry: &Registry) -> Self {
-        let listed = || registry.entries().iter().flat_map(|e| e.info.markers.iter().map(|m| (&e.info.name, m)));
-        let search = AhoCorasick::new(listed().map(|(_, marker)| marker)).ok();
-        Self { search, owners: listed().map(|(name, _)| name.clone()).collect() }
-    }
-
-    /// The parsers that have a marker in the text, or list none.
-    fn filter<'a>(&self, parsers: impl Iterator<Item = &'a Entry>, text: &str) -> Vec<&'a Entry> {
-        let Some(search) = &self.search else { return parsers.collect() };
-        let mut hits = vec![false; self.owners.len()];
-        search.find_overlapping_iter(text).for_each(|hit| hits[hit.pattern().as_usize()] = true);
-        let found = |entry: &Entry| self.owners.iter().zip(&hits).any(|(owner, &hit)| hit && *owner == entry.info.name);
-        parsers.filter(|entry| entry.info.markers.is_empty() || found(entry)).collect()
-    }
-}
-
 impl Reader<'_> {
-    /// Reads console output, whatever it starts with.
+    /// Reads console output, whatever it starts with. Output with a [`Hints::dir`] was made here, and is no CI log.
     pub fn read_log(&self, raw: String, hints: &Hints) -> Result<Reading, Fault> {
-        let mut log = log::clean(raw);
+        let mut log = if hints.dir.is_some() { log::local(raw) } else { log::clean(raw) };
         log.succeeded = hints.succeeded.or(log.succeeded);
-        log.annotations.extend(hints.annotations.iter().cloned());
-        let hints = Hints { annotations: log.annotations.clone(), succeeded: log.succeeded, dir: hints.dir.clone() };
-        let mut reading = Reading::of(match self.forced {
-            Some(entry) => vec![parse(entry, &hints.input(&log.text, Format::Log))?],
-            None => self.ask(Role::Harness, &log.text, &hints)?,
-        });
-        reading.sections.retain(says_something);
-        if self.forced.is_none() && reading.failed().next().is_none() {
-            reading.join(Reading::of(self.ask(Role::Fallback, &failed_steps(&log), &hints)?));
+        if log.failed.is_empty() && log.succeeded != Some(true) {
+            log.failed.push(0..log.text.len());
         }
+        let mut known = hints.annotations.clone();
+        known.retain(|annotation| !log.annotations.contains(annotation));
+        log.annotations.extend(known);
+        let hints = Hints { annotations: log.annotations.clone(), succeeded: log.succeeded, dir: hints.dir.clone() };
+
+        let failed = failed_steps(&log);
+        let mut sections = self.harnesses(&failed, &hints)?;
+        let is_deferred = log.deferred && !sections.iter().any(has_failure);
+        let passed_hints = Hints { succeeded: (!is_deferred).then_some(true), ..Hints::default() };
+        for text in passed_steps(&log) {
+            let found = self.harnesses(text, &passed_hints)?;
+            sections.extend(found.into_iter().map(|section| if is_deferred { section } else { excused(section) }));
+        }
+        if self.forced.is_none() && !sections.iter().any(has_failure) {
+            sections.extend(self.ask(Role::Fallback, if log.failed.is_empty() { &log.text } else { &failed }, &hints)?);
+        }
+        sections.retain(says_something);
+        let mut reading = Reading::of(sections);
         reading.started = log.started.or(reading.started);
         reading.log = Some(log);
         Ok(reading)
+    }
+
+    fn harnesses(&self, text: &str, hints: &Hints) -> Result<Vec<Section>, Fault> {
+        match self.forced {
+            _ if text.is_empty() => Ok(Vec::new()),
+            Some(entry) => Ok(vec![parse(entry, &hints.input(text, Format::Log))?]),
+            None => self.ask(Role::Harness, text, hints),
+        }
     }
 
     /// Every sure parser reads the text; failing that, the first unsure one that finds something.
@@ -106,9 +101,38 @@ fn says_something(section: &Section) -> bool {
     !section.parsed.tests.is_empty() || !section.parsed.errors.is_empty() || section.parsed.totals.is_some()
 }
 
+fn has_failure(section: &Section) -> bool {
+    section.parsed.tests.iter().any(|test| test.ended_failed())
+}
+
+/// What a step that passed is evidence of: its passes and its retries. The failures that it printed were expected.
+fn excused(mut section: Section) -> Section {
+    let parsed = &mut section.parsed;
+    let named = parsed.tests.len();
+    parsed.tests.retain(|test| !test.ended_failed());
+    if parsed.tests.len() < named {
+        parsed.warnings.push(format!("failures printed in a step that passed are left out: {}", named - parsed.tests.len()));
+    }
+    parsed.errors.clear();
+    // Counted as skipped, so that no pass is inferred for them.
+    if let Some(totals) = &mut parsed.totals {
+        totals.skipped = totals.skipped.saturating_add(std::mem::take(&mut totals.failed));
+    }
+    if parsed.ending == Ending::CutOff && parsed.totals.is_none() {
+        parsed.ending = Ending::Finished;
+    }
+    section
+}
+
+/// The text before, between and after the failed steps.
+fn passed_steps(log: &Log) -> impl Iterator<Item = &str> {
+    let starts = std::iter::once(0).chain(log.failed.iter().map(|range| range.end));
+    let ends = log.failed.iter().map(|range| range.start).chain([log.text.len()]);
+    starts.zip(ends).map(|(start, end)| &log.text[start..end])
+}
+
 fn failed_steps(log: &Log) -> Cow<'_, str> {
     match log.failed.as_slice() {
-        [] => log.text.as_str().into(),
         [only] => log.text[only.clone()].into(),
         several => several.iter().map(|range| &log.text[range.clone()]).collect(),
     }

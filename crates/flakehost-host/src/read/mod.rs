@@ -1,6 +1,7 @@
 //! Turns a log or a report into tests, by asking the parsers.
 
 mod log;
+mod markers;
 mod reading;
 
 use std::borrow::Cow;
@@ -39,7 +40,7 @@ pub struct Reader<'a> {
     pub registry: &'a Registry,
     /// The parser that the user chose, which reads every log whether or not it detects it.
     pub forced: Option<&'a Entry>,
-    markers: OnceLock<log::Markers>,
+    markers: OnceLock<markers::Markers>,
 }
 
 impl<'a> Reader<'a> {
