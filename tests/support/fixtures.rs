@@ -14,6 +14,7 @@ pub struct Fixture {
     pub label: String,
     /// Its text, as it was saved.
     pub raw: String,
+    #[allow(dead_code, reason = "only one of the test binaries reads it")]
     pub path: PathBuf,
 }
 

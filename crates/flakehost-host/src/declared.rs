@@ -62,20 +62,17 @@ impl Plugin for Parser {
         let (mut results, mut ending) = (Results::default(), Ending::CutOff);
         let mut owned: Vec<std::ops::Range<usize>> = Vec::new();
         for (start, line) in text::lines(input.text) {
-            let (summary, result) = (self.summary(line), self.result(line));
-            // A summary such as `FAILED 2 of 9` often fits the pattern of a result too.
-            match (summary, result) {
-                (Some(summary), _) => {
-                    ending = Ending::Finished;
-                    totals(&summary).into_iter().for_each(|totals| results.count(totals));
-                }
-                (None, Some((id, attempt))) => {
-                    // Failures are often listed again below the summary; any other result begins another run.
-                    let recap = attempt.outcome.is_failure() && results.get(id).is_some_and(|test| test.ended_failed());
-                    ending = if recap { ending } else { Ending::CutOff };
-                    results.record(id, attempt);
-                }
-                (None, None) => continue,
+            // Results first: a loose `finished` must not swallow a failure whose title happens to fit it.
+            if let Some((id, attempt)) = self.result(line) {
+                // Failures are often listed again below the summary; any other result begins another run.
+                let recap = attempt.outcome.is_failure() && results.get(id).is_some_and(|test| test.ended_failed());
+                ending = if recap { ending } else { Ending::CutOff };
+                results.record(id, attempt);
+            } else if let Some(summary) = self.summary(line) {
+                ending = Ending::Finished;
+                totals(&summary).into_iter().for_each(|totals| results.count(totals));
+            } else {
+                continue;
             }
             let end = input.text.len().min(start + line.len() + 1);
             match owned.last_mut() {

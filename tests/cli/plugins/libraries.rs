@@ -90,6 +90,10 @@ fn each_library_that_cannot_load_is_named_with_its_cure() {
     };
     refused("missing.so", "build the plugin first");
     refused("notes.txt", "`cdylib` crate");
+    if cfg!(target_os = "linux") {
+        project.write("cut.so", &fs::read(frozen(&project)).unwrap()[..5000]);
+        refused("cut.so", "cut short");
+    }
     refused(project.dir().to_str().unwrap(), "it is not a file");
     refused(&compile(&project, "bare", "int other;"), "add `flakehost_plugin::export!`");
     refused(

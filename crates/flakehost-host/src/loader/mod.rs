@@ -7,6 +7,7 @@ mod proxy;
 
 use std::env::consts::DLL_EXTENSION;
 use std::ffi::OsStr;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -35,6 +36,7 @@ pub fn load(path: &Path) -> Result<Box<dyn Plugin>> {
     let wrong_file =
         format!("name the .{DLL_EXTENSION} file that `cargo build` makes of a `cdylib` crate for this system");
     ensure!(file.is_file(), "{}: it is not a file; {wrong_file}", failed());
+    ensure!(is_cut_short(&file) != Some(true), "{}: the file is cut short; copy or build it again", failed());
     // SAFETY: opening a library runs its code, which the user chose to trust by naming or installing it.
     let library = unsafe { Library::new(&file) }.map_err(|error| {
         let reason = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
@@ -50,6 +52,15 @@ pub fn load(path: &Path) -> Result<Box<dyn Plugin>> {
     let proxy = unsafe { Proxy::new(*entry) };
     proxy.handshake().map_err(|fault| anyhow!("{}: {fault}; rebuild it, or tell its author", failed()))?;
     Ok(Box::new(proxy))
+}
+
+/// Whether a 64-bit ELF file ends before its last part, the section table. The system would map such a file without a
+/// complaint, and kill the process at the first missing page.
+fn is_cut_short(path: &Path) -> Option<bool> {
+    let (mut file, mut header) = (fs::File::open(path).ok()?, [0; 48]);
+    file.read_exact(&mut header).ok()?;
+    let section_table = u64::from_le_bytes(*header.last_chunk()?);
+    Some(header.starts_with(b"\x7fELF\x02\x01") && section_table > file.metadata().ok()?.len())
 }
 
 fn without_entry(other_version: Option<u32>) -> String {

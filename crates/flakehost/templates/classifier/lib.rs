@@ -42,7 +42,11 @@ mod tests {
     fn fixtures() {
         insta::glob!("..", "fixtures/*", |path| {
             let message = std::fs::read_to_string(path).unwrap();
-            insta::assert_debug_snapshot!(Classifier.classify(&Failure::test(&message)));
+            // insta would leave the file's name out while there is only one.
+            let file = path.file_name().unwrap().to_string_lossy();
+            insta::with_settings!({ snapshot_suffix => file }, {
+                insta::assert_debug_snapshot!(Classifier.classify(&Failure::test(&message)));
+            });
         });
     }
 

@@ -64,7 +64,11 @@ mod tests {
     #[test]
     fn fixtures() {
         insta::glob!("..", "fixtures/*", |path| {
-            insta::assert_snapshot!(kit::snapshot(&Harness, path));
+            // insta would leave the file's name out while there is only one.
+            let file = path.file_name().unwrap().to_string_lossy();
+            insta::with_settings!({ snapshot_suffix => file }, {
+                insta::assert_snapshot!(kit::snapshot(&Harness, path));
+            });
         });
     }
 
