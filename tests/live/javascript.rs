@@ -6,7 +6,13 @@ use std::fs;
 
 use flakehost_plugin::drive::{Command, Request, Want};
 use flakehost_plugin::{Ending, Input, Outcome, Parsed, Plugin, TestId};
+use flakehost_plugin_bun::Bun;
+use flakehost_plugin_deno::Deno;
 use flakehost_plugin_jest::Jest;
+use flakehost_plugin_mocha::Mocha;
+use flakehost_plugin_node_test::NodeTest;
+use flakehost_plugin_playwright::Playwright;
+use flakehost_plugin_tap::Tap;
 use flakehost_plugin_vitest::Vitest;
 
 use crate::support::{Done, Project};
@@ -35,6 +41,21 @@ it("last", () => ran("5"));
 
 const VITEST_IMPORTS: &str = "import fs from 'node:fs'; import { describe, it, beforeAll } from 'vitest';";
 const REQUIRE_FS: &str = "const fs = require('node:fs');";
+const NODE_IMPORTS: &str = "const fs = require('node:fs'); const { describe, it } = require('node:test');";
+const BUN_IMPORTS: &str = "import fs from 'node:fs'; import { describe, it } from 'bun:test';";
+const DENO_IMPORTS: &str = "import fs from 'node:fs'; const it = Deno.test, describe = (_, body) => body();";
+const PLAYWRIGHT_IMPORTS: &str =
+    "const fs = require('node:fs'); const it = require('@playwright/test').test, describe = it.describe;";
+
+/// One test of each verdict. `flaky` fails in every other run.
+const PLANTED: &str = r#"
+it("stable", () => {});
+it("broken", () => { throw new Error("always"); });
+it("flaky", () => {
+  fs.appendFileSync(`${process.env.STATE}/count`, ".");
+  if (fs.statSync(`${process.env.STATE}/count`).size % 2) throw new Error("sometimes");
+});
+"#;
 
 /// A project and the plugin that steers its runner.
 struct Steered {
@@ -125,6 +146,16 @@ impl Steered {
         assert_eq!(outcomes, [Outcome::Passed, Outcome::Failed, Outcome::Passed]);
     }
 
+    /// Checks that these tests, and no others, run.
+    fn selects(&self, ids: &[&str], marks: &str) {
+        let mut ids: Vec<TestId> = ids.iter().map(|&id| id.into()).collect();
+        let (parsed, ran) = self.want(vec![Want::Only(ids.clone())]);
+        let mut passed = passes(&parsed);
+        passed.sort();
+        ids.sort();
+        assert_eq!((passed, sorted(&ran).as_str()), (ids, marks));
+    }
+
     /// Checks that passes are named when a recipe hides the command.
     fn names_passes_when_sealed(&self) {
         self.project.write("Makefile", format!("test:\n\t{}\n", self.command));
@@ -192,4 +223,65 @@ fn skip_snippets_work_when_pasted() {
     let snippet = Vitest.skip_snippet(&["a.test.js > cart > adds".into()]).unwrap();
     vitest.project.write(&snippet.file, format!("export default {{ test: {{ {} }} }};", snippet.text));
     assert_eq!(sorted(&vitest.want(vec![]).1), "2345");
+}
+
+#[test]
+fn mocha_can_be_steered() {
+    let mocha = Steered::new(&Mocha, "mocha a.test.js b.test.js", REQUIRE_FS);
+    // Mocha's ids name no file, and it runs a file's top-level tests before its groups.
+    mocha.project.write(
+        "a.test.js",
+        [REQUIRE_FS, &AWKWARD.replace("it(\"once\"", "describe('a', () => { it(\"once\""), "});"].concat(),
+    );
+    mocha.project.write("b.test.js", [REQUIRE_FS, "describe('b', () => {", NAMESAKE, "});"].concat());
+    mocha.does_everything();
+    mocha.names_passes_when_sealed();
+}
+
+#[test]
+fn mocha_shows_its_retries_and_a_bail_from_its_configuration() {
+    let mocha = Steered::new(&Mocha, "mocha a.test.js", REQUIRE_FS);
+    mocha.project.write(".mocharc.json", r#"{"bail": true, "retries": 1}"#);
+    mocha.project.write("a.test.js", [REQUIRE_FS, PLANTED].concat());
+    let (parsed, ..) = mocha.run(mocha.request(vec![]));
+    assert_eq!((parsed.ending, parsed.tests[1].attempts.len()), (Ending::StoppedEarly, 2));
+
+    let mut request = mocha.request(vec![]);
+    request.keep_going = true;
+    let (parsed, ..) = mocha.run(request);
+    assert_eq!(parsed.ending, Ending::Finished);
+    assert!(parsed.tests[2].ever_failed() && !parsed.tests[2].ended_failed());
+}
+
+const AWKWARD_TITLE: &str = r#"adds "more" (1 + 1) [x] > $y"#;
+
+#[test]
+fn playwright_selects_by_project_and_lists() {
+    let playwright = Steered::new(&Playwright, "playwright test", PLAYWRIGHT_IMPORTS);
+    playwright
+        .project
+        .write("playwright.config.js", "module.exports = { projects: [{ name: 'x' }, { name: 'x y' }] };");
+    assert_eq!(playwright.want(vec![Want::List]).0.tests.len(), 12);
+    let awkward = format!("[x] › a.test.js › cart › {AWKWARD_TITLE}");
+    playwright.selects(&["[x y] › a.test.js › cart › adds", &awkward, "[x] › b.test.js › once"], "124");
+}
+
+#[test]
+fn the_other_runners_select_tests() {
+    let node = Steered::new(&NodeTest, "node --test", NODE_IMPORTS);
+    node.selects(&["last"], "5");
+    assert!(node.want(vec![Want::Only(vec![format!("cart > {AWKWARD_TITLE}").into()])]).1.contains('2'));
+
+    let bun = Steered::new(&Bun, "bun test", BUN_IMPORTS);
+    bun.selects(&["a.test.js > cart > adds", "a.test.js > once"], "13");
+    bun.selects(&[&format!("a.test.js > cart > {AWKWARD_TITLE}")], "2");
+
+    let deno = Steered::new(&Deno, "deno test -A", DENO_IMPORTS);
+    deno.selects(&["a.test.js > adds", "a.test.js > once"], "13");
+    deno.selects(&[&format!("a.test.js > {AWKWARD_TITLE}")], "2");
+
+    let bats = Steered::new(&Tap, "bats a.bats", "");
+    let test = |name, mark| format!("@test \"{name}\" {{\n  echo {mark} >>\"$STATE/ran\"\n}}\n");
+    bats.project.write("a.bats", test("adds (1)", 1) + &test("adds (1) more", 2));
+    bats.selects(&["adds (1)"], "1");
 }

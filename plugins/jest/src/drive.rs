@@ -18,9 +18,6 @@ const MANY_VALUES: &str = "--coveragePathIgnorePatterns --coverageReporters --ig
     --setupFiles --setupFilesAfterEnv --snapshotSerializers --testMatch --testPathIgnorePatterns --testRegex \
     --transformIgnorePatterns --unmockedModulePathPatterns --watchPathIgnorePatterns";
 
-/// The longest `-t` pattern: a Windows command line holds 8191 characters.
-const PATTERN_LIMIT: usize = 6000;
-
 pub fn is_react_script(command: &Command) -> bool {
     command.find(&REACT_SCRIPTS).and_then(|at| command.argv.get(at + 1)).is_some_and(|word| word == "test")
 }
@@ -70,7 +67,8 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         invocation.files.insert("setup.cjs".into(), include_str!("../helper/setup.cjs").into());
     }
     // `--json` leaves the reporters alone, as `--reporters` would not. The user's own is theirs to keep in a plain run.
-    if !request.for_people && !(request.wants.is_empty() && words.has(&["--json", "--outputFile"])) {
+    let has_own_report = request.wants.is_empty() && words.has(&["--json", "--outputFile"]);
+    if !request.for_people && !has_own_report {
         words.remove_switches(&["--json"]);
         words.remove_options(&["--outputFile"]);
         words.add(["--json".into(), format!("--outputFile={}", request.scratch_path("jest.json"))]);
@@ -106,22 +104,15 @@ fn select(tests: &[TestId], request: &Request, plan: &Plan, words: &mut Words) -
     words.add(files.iter().map(|file| if file.starts_with('-') { format!("./{file}") } else { (*file).into() }));
 
     let names: Option<Vec<String>> = parts().map(|(_, name)| name.map(js::escape)).collect();
-    let Some(names) = names.map(js::distinct) else { return parts().all(|(_, name)| name.is_none()) };
-    let mut pattern = format!("^({})$", names.join("|"));
-    if !request.for_people {
-        // An id has a space where its title had a tab or a line break, and none at its ends.
-        pattern = format!(r"^\s*({})\s*$", names.join("|").replace(' ', r"\s"));
-    }
-    if pattern.len() > PATTERN_LIMIT || plan.needs_helper() {
+    let Some(names) = names else { return parts().all(|(_, name)| name.is_none()) };
+    let pattern = js::any_of(request, names);
+    if pattern.len() > js::PATTERN_LIMIT || plan.needs_helper() {
         return false;
     }
     words.add(["-t".into(), pattern]);
     files.len() == 1
 }
 
-/// How many words a flag takes, in either spelling: `--maxWorkers` or `--max-workers`.
 fn values(flag: &str) -> usize {
-    let plain = |flag: &str| flag.replace('-', "").to_lowercase();
-    let among = |flags: &str| flags.split_whitespace().any(|known| plain(known) == plain(flag));
-    if among(MANY_VALUES) { usize::MAX } else { among(ONE_VALUE).into() }
+    if js::is_among(flag, MANY_VALUES) { usize::MAX } else { js::is_among(flag, ONE_VALUE).into() }
 }

@@ -42,22 +42,16 @@ struct Case {
     retry_reasons: Option<Vec<String>>,
 }
 
-/// More retries than any suite asks for, and few enough that a mangled count cannot exhaust memory.
-const ATTEMPT_LIMIT: usize = 1000;
-
 pub fn is_json(text: &str) -> bool {
     text::cut(text, 2000).contains("\"numRuntimeErrorTestSuites\"")
 }
 
 pub fn json(input: &Input) -> Parsed {
+    js::read_json(input.text, |report| read_report(report, input))
+}
+
+fn read_report(report: Report, input: &Input) -> Parsed {
     let mut parsed = Parsed::default();
-    let report: Report = match serde_json::from_str(input.text) {
-        Ok(report) => report,
-        Err(error) => {
-            parsed.warnings.push(format!("Jest's JSON report cannot be read: {error}"));
-            return parsed;
-        }
-    };
     let dir = report.cwd.as_deref().or(input.dir.as_deref());
     for file in &report.test_results {
         read_file(file, &text::relative(&file.name, dir), &mut parsed);
@@ -85,7 +79,7 @@ fn read_file(file: &File, path: &str, parsed: &mut Parsed) {
         };
         let mut test = Test::new(id(path, &case.full_name), last);
         let reason = |at| case.retry_reasons.as_ref().and_then(|reasons| reasons.get(at));
-        let retries = case.invocations.unwrap_or(1).clamp(1, ATTEMPT_LIMIT) - 1;
+        let retries = case.invocations.unwrap_or(1).clamp(1, js::RETRY_LIMIT) - 1;
         let earlier = |at| reason(at).map_or(Attempt::from(Outcome::Failed), |reason: &String| failure(reason.lines()));
         test.named(title).in_file(path).attempts.splice(..0, (0..retries).map(earlier));
         parsed.tests.push(test);

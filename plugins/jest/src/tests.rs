@@ -31,7 +31,8 @@ fn only_replaces_the_selection_and_keeps_other_flags() {
     let only = vec![Want::Only(vec!["a/[id].test.js > sum (1 + 1)".into()])];
     let mut request = request("jest src -c my.js --bail 2 lib -t old --shard=1/2 --selectProjects a b", only);
     request.for_people = true;
-    let expected = r"jest -c my.js --bail 2 --selectProjects a b --runTestsByPath a/[id].test.js -t ^(sum \(1 \+ 1\))$";
+    let expected =
+        r"jest -c my.js --bail 2 --selectProjects a b --runTestsByPath a/[id].test.js -t ^ ?(sum \(1 \+ 1\))$";
     assert_eq!(line(&request), expected);
 }
 

@@ -55,7 +55,11 @@ fn without_notes(printed: &str) -> (&str, usize) {
     for note in [" (repeat x", " (retry x"] {
         if let Some((before, count)) = title.strip_suffix(')').and_then(|rest| rest.rsplit_once(note)) {
             title = before;
-            retries = if note == " (retry x" { count.parse().map_or(0, |count: usize| count.min(1000)) } else { 0 };
+            retries = if note == " (retry x" {
+                count.parse().map_or(0, |count: usize| count.min(js::RETRY_LIMIT))
+            } else {
+                0
+            };
         }
     }
     let timed = title.strip_suffix("ms").and_then(|rest| rest.rsplit_once(' '));

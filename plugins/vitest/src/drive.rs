@@ -11,9 +11,6 @@ const ONE_VALUE: &str = "-r -c -t --root --config --dir --reporter --outputFile 
     --project --slowTestThreshold --teardownTimeout --maxConcurrency --attachmentsDir --configLoader --workspace \
     --tagsFilter";
 
-/// The longest `-t` pattern: a Windows command line holds 8191 characters.
-const PATTERN_LIMIT: usize = 6000;
-
 pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let plan = Plan::of("Vitest", request, |_| true)?;
     let mut invocation = Invocation::new(&request.command.argv);
@@ -96,21 +93,16 @@ fn select(tests: &[TestId], request: &Request, plan: &Plan, words: &mut Words) -
     }
 
     let names: Option<Vec<String>> = parts.iter().map(Parts::pattern).collect();
-    let Some(names) = names.map(js::distinct) else { return parts.iter().all(|parts| parts.titles.is_none()) };
-    let mut pattern = format!("^ ?({})$", names.join("|"));
-    if !request.for_people {
-        // An id has a space where its title had a tab or a line break, and none at its ends.
-        pattern = format!(r"^\s*({})\s*$", names.join("|").replace(' ', r"\s"));
-    }
-    if pattern.len() > PATTERN_LIMIT || plan.needs_helper() {
+    let Some(names) = names else { return parts.iter().all(|parts| parts.titles.is_none()) };
+    let pattern = js::any_of(request, names);
+    if pattern.len() > js::PATTERN_LIMIT || plan.needs_helper() {
         return false;
     }
     words.add(["-t".into(), pattern]);
     js::distinct(parts.iter().map(|parts| (parts.project, parts.file))).len() == 1
 }
 
-/// How many words a flag takes, in either spelling. A nested option such as `--coverage.provider` takes one.
+/// How many words a flag takes. A nested option such as `--coverage.provider` takes one.
 fn values(flag: &str) -> usize {
-    let plain = |flag: &str| flag.replace('-', "").to_lowercase();
-    (flag.contains('.') || ONE_VALUE.split_whitespace().any(|known| plain(known) == plain(flag))).into()
+    (flag.contains('.') || js::is_among(flag, ONE_VALUE)).into()
 }

@@ -82,10 +82,9 @@ impl<'a> Parts<'a> {
         }
     }
 
-    /// What `-t` must match. Vitest joins titles by a space, and a title may itself hold ` > `.
+    /// What `-t` must match.
     fn pattern(&self) -> Option<String> {
-        let title = |title| if title == "*" { ".*".into() } else { js::escape(title) };
-        Some(self.titles?.split(js::SEPARATOR).map(title).collect::<Vec<_>>().join("( >)? "))
+        self.titles.map(js::titles_pattern)
     }
 }
 

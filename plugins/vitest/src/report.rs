@@ -54,16 +54,11 @@ pub fn is_json(text: &str) -> bool {
 }
 
 pub fn json(input: &Input) -> Parsed {
-    let parsed = if input.text.starts_with(SIDE_REPORT) {
-        serde_json::from_str(input.text).map(side_report)
+    if input.text.starts_with(SIDE_REPORT) {
+        js::read_json(input.text, side_report)
     } else {
-        serde_json::from_str(input.text).map(|report| own_report(report, input))
-    };
-    parsed.unwrap_or_else(|error| {
-        let mut parsed = Parsed::default();
-        parsed.warnings.push(format!("Vitest's JSON report cannot be read: {error}"));
-        parsed
-    })
+        js::read_json(input.text, |report| own_report(report, input))
+    }
 }
 
 fn add_file_error(id: &str, path: &str, message: &str, parsed: &mut Parsed) {

@@ -1,18 +1,28 @@
 //! What the JavaScript harnesses share: ids of the form `file > title`, V8's error text, and steering by helper files.
 
+pub mod outline;
 mod plan;
 mod print;
+pub mod tap;
 mod words;
 
 pub use plan::Plan;
 pub use print::{message, repair, without_time};
-pub use words::Words;
+pub use words::{Words, is_among};
 
-use crate::drive::{Project, Snippet, Suggestion};
-use crate::{Confidence, TestId};
+use serde::de::DeserializeOwned;
+
+use crate::drive::{Project, Request, Snippet, Suggestion};
+use crate::{Confidence, Parsed, TestId};
 
 /// What stands between the parts of an id.
 pub const SEPARATOR: &str = " > ";
+
+/// The longest pattern to put on a command line: Windows allows 8191 characters in all.
+pub const PATTERN_LIMIT: usize = 6000;
+
+/// The most retries that are believed, so that a mangled count cannot exhaust memory.
+pub const RETRY_LIMIT: usize = 1000;
 
 /// The warning for a report that names files in full, when the folder of the run is not known.
 pub const ABSOLUTE_PATHS: &str = "the report names files by absolute path, so its ids differ from the console's";
@@ -47,6 +57,32 @@ pub fn escape(text: &str) -> String {
         pattern.push(c);
     }
     pattern
+}
+
+/// A pattern for an id's titles, as a runner that joins them by spaces sees them. A title may itself hold ` > `, and
+/// `*` stands for any titles.
+pub fn titles_pattern(titles: &str) -> String {
+    let title = |title| if title == "*" { ".*".into() } else { escape(title) };
+    titles.split(SEPARATOR).map(title).collect::<Vec<_>>().join("( >)? ")
+}
+
+/// A pattern that matches a whole name by any of these. Unless it is for people to read, it allows for an id having a
+/// space where its title had a tab or a line break, and none at its ends.
+pub fn any_of(request: &Request, patterns: impl IntoIterator<Item = String>) -> String {
+    let choices = distinct(patterns).join("|");
+    if request.for_people { format!("^ ?({choices})$") } else { format!(r"^\s*({})\s*$", choices.replace(' ', r"\s")) }
+}
+
+/// The last part of a path.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+/// The tests of a JSON document, or a warning that it cannot be read.
+pub fn read_json<T: DeserializeOwned>(text: &str, read: impl FnOnce(T) -> Parsed) -> Parsed {
+    let unreadable =
+        |error| Parsed { warnings: vec![format!("the JSON cannot be read: {error}")], ..Parsed::default() };
+    serde_json::from_str(text).map_or_else(unreadable, read)
 }
 
 /// A JavaScript string literal.

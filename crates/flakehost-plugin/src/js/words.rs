@@ -101,6 +101,12 @@ impl Words {
     }
 }
 
+/// Whether a flag is in a list set apart by spaces, in either spelling: `--maxWorkers` or `--max-workers`.
+pub fn is_among(flag: &str, flags: &str) -> bool {
+    let plain = |flag: &str| flag.replace('-', "").to_lowercase();
+    flags.split_whitespace().any(|known| known == flag || (flag.starts_with("--") && plain(known) == plain(flag)))
+}
+
 fn is_switch_value(word: &str) -> bool {
     matches!(word, "true" | "false") || word.parse::<u32>().is_ok()
 }

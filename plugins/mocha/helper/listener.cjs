@@ -1,0 +1,78 @@
+// Loaded by `--require`: writes flakehost's side report from Mocha's events, and carries out the plan if there is one.
+const fs = require("fs");
+const path = require("path");
+const { createRequire } = require("module");
+
+const mocha = createRequire(fs.realpathSync(process.argv[1]))("mocha");
+const { Runner, Suite } = mocha.Runner ? mocha : mocha.default;
+const steering = fs.existsSync(path.join(__dirname, "plan.json")) ? require("./arrange.cjs") : undefined;
+
+/** @type {{id: string, name: string, file?: string, attempts: {outcome: string, message?: string}[]}[]} */
+const tests = [];
+/** The tests whose next result is a further attempt, by title. @type {Map<string, (typeof tests)[0]>} */
+const continued = new Map();
+let ended = 0;
+
+/** @param {any} test @param {string} outcome @param {any} [error] */
+function note(test, outcome, error) {
+  const id = test.fullTitle();
+  const file = test.file && path.relative(process.cwd(), test.file);
+  const entry = continued.get(id) ?? tests[tests.push({ id, name: test.title, file, attempts: [] }) - 1];
+  entry.attempts.push({ outcome, message: error && String(error.stack || error.message) });
+  if (steering?.plan.repeat) continued.set(id, entry);
+  else continued.delete(id);
+  return entry;
+}
+
+/** @param {any} runner @param {NonNullable<typeof steering>} steering */
+function applyPlan(runner, { plan, arrange }) {
+  const [members, leftOut] = [new Map(), new Set()];
+  /** @param {any} node */
+  const children = (node) => (node.tests ? members.set(node, [...node.tests, ...node.suites]).get(node) : undefined);
+  const skip = (/** @type {any} */ test) => (plan.list ? (test.pending = true) : leftOut.add(test));
+  arrange(runner.suite, { children, id: (node) => node.fullTitle(), skip });
+
+  for (const [suite, ordered] of members) {
+    suite.pending ||= plan.list;
+    suite.tests = [];
+    // Mocha runs a suite's tests before its suites, so each test gets a suite of its own to hold its place.
+    suite.suites = ordered.filter((/** @type {any} */ node) => !leftOut.has(node)).map((/** @type {any} */ node) => {
+      if (node.tests) return node;
+      if (plan.no_retries) node.retries(0);
+      const repeats = Array.from({ length: node.pending ? 0 : (plan.repeat ?? 1) - 1 }, () => node.clone());
+      return Object.assign(new Suite("", suite.ctx), { parent: suite, tests: [node, ...repeats], _bail: suite.bail() });
+    });
+  }
+  runner.total = runner.grepTotal(runner.suite);
+}
+
+/** @type {Record<string, (runner: any, test: any, error: any) => unknown>} */
+const handlers = {
+  start: (runner) => steering && applyPlan(runner, steering),
+  test: (_, test) => steering?.seedRandom(test.fullTitle()),
+  pass: (_, test) => note(test, "passed"),
+  pending: (_, test) => note(test, "skipped"),
+  fail: (_, test, error) => note(test, "failed", error),
+  retry: (_, test, error) => continued.set(test.fullTitle(), note(test, "failed", error)),
+  "test end": () => ended++,
+  end(runner) {
+    // In parallel mode the total is not known, so any failure under `--bail` may have stopped the run.
+    const stopped = ended < runner.total || (!runner.total && runner.failures > 0 && runner.suite.bail());
+    const report = { flakehost: "mocha", ending: stopped ? "stopped-early" : "finished", tests };
+    // An error can still arrive after the last test.
+    process.on("exit", () => fs.writeFileSync(path.join(__dirname, `mocha-${process.pid}.json`), JSON.stringify(report)));
+  },
+};
+
+if (!process.env.MOCHA_WORKER_ID) {
+  const emit = Runner.prototype.emit;
+  /** @type {unknown} */
+  let first;
+  /** @param {string} event @param {any[]} details */
+  Runner.prototype.emit = function (event, ...details) {
+    // A later runner is one that a test has started.
+    if (event === "start") first ??= this;
+    if (this === first) handlers[event]?.(this, details[0], details[1]);
+    return emit.call(this, event, ...details);
+  };
+}
