@@ -10,7 +10,9 @@ const EXIT: &str = "##[error]Process completed with exit code 1.\n";
 
 /// A GitHub Actions log of these scripts, each with its output.
 fn job(steps: &[(&str, &str)]) -> String {
-    let step = |(script, output): &(&str, &str)| format!("##[group]Run {script}\n{script}\nshell: bash\n##[endgroup]\n{output}");
+    let step = |(script, output): &(&str, &str)| {
+        format!("##[group]Run {script}\n{script}\nshell: bash\n##[endgroup]\n{output}")
+    };
     let text = steps.iter().map(step).collect::<String>() + "Post job cleanup.\nError: read ECONNRESET\n";
     text.lines().map(|line| format!("2026-01-02T03:04:05.1234567Z {line}\n")).collect()
 }
@@ -32,7 +34,8 @@ fn a_log_reads_the_same_however_it_was_saved() {
     assert_eq!(names(&clean, "failed"), ["divides"]);
     assert_eq!(clean["cause"], Value::Null);
     let from_gh: String = log.lines().map(|line| format!("unit\tUNKNOWN STEP\t{line}\n")).collect();
-    let from_powershell = format!("\u{feff}{}", log.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let from_powershell =
+        format!("\u{feff}{}", log.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect();
     for saved in [from_gh.into_bytes(), from_powershell, log.replace("FAILED", "^[[31mFAILED^[[0m").into_bytes()] {
         assert_eq!(parse(saved, &[])["tests"], clean["tests"]);
     }
@@ -41,7 +44,9 @@ fn a_log_reads_the_same_however_it_was_saved() {
 #[test]
 fn a_step_that_passed_gives_its_passes_and_not_its_failures() {
     let lint = format!("src/a.ts(3,7): error TS2322: wrong type\n{EXIT}");
-    for (steps, cause) in [(&[("./expect-failure", FAILS)][..], None), (&[("./expect-failure", FAILS), ("tsc", &lint)], Some("build"))] {
+    for (steps, cause) in
+        [(&[("./expect-failure", FAILS)][..], None), (&[("./expect-failure", FAILS), ("tsc", &lint)], Some("build"))]
+    {
         let parsed = parse(job(steps), &[]);
         assert_eq!((names(&parsed, "passed"), names(&parsed, "failed")), (vec!["adds".into()], vec![]));
         assert_eq!(parsed["cause"]["category"].as_str(), cause);
@@ -58,7 +63,10 @@ fn a_later_step_can_fail_for_the_tests() {
 
 #[test]
 fn only_the_failed_steps_output_names_a_cause() {
-    let steps = [("./warm-up", "No space left on device\n"), ("./deploy || grep 'out of memory' log", &format!("fatal: no tag\n{EXIT}"))];
+    let steps = [
+        ("./warm-up", "No space left on device\n"),
+        ("./deploy || grep 'out of memory' log", &format!("fatal: no tag\n{EXIT}")),
+    ];
     let cause = &parse(job(&steps), &[])["cause"];
     assert_eq!((&cause["category"], &cause["evidence"]), (&"unknown".into(), &"fatal: no tag".into()));
 }
@@ -78,7 +86,8 @@ fn an_announced_step_is_a_test_when_no_harness_names_one() {
 
 #[test]
 fn secrets_reach_neither_the_evidence_nor_the_excerpt() {
-    let error = format!("fatal: /home/ada/app: ada@example.org: https://ada:hunter2@example.org: Connection reset\n{EXIT}");
+    let error =
+        format!("fatal: /home/ada/app: ada@example.org: https://ada:hunter2@example.org: Connection reset\n{EXIT}");
     let log = job(&[("git push", &error)]);
     assert!(!parse(&log, &[]).to_string().contains("hunter2"));
     let project = Project::new();

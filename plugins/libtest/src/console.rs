@@ -25,9 +25,9 @@ flakehost_plugin::patterns! {
     NEXT_BINARY = r"^ +(Running .*[/\\]deps[/\\]|Doc-tests \S+$)";
 }
 
-/// The count in `running 3 tests`.
+/// The count in `running 3 tests`, which `(shuffle seed: 1)` may follow.
 fn announced(line: &str) -> Option<u64> {
-    let (count, unit) = line.strip_prefix("running ")?.split_once(' ')?;
+    let (count, unit) = line.strip_prefix("running ")?.split(" (shuffle seed").next()?.split_once(' ')?;
     count.parse().ok().filter(|_| unit == "test" || unit == "tests")
 }
 

@@ -21,7 +21,7 @@ flakehost_plugin::patterns! {
     /// `Summary [   0.298s] 2/4 tests run: 2 passed (1 flaky), 0 skipped`
     SUMMARY = r"^ *Summary \[ *[\d.]+s\] (\d+)(/\d+)? (tests?|stress run iterations?)(?: run)?: ";
     /// `  stdout ───`, `──── STDERR:  shop tests::pay`, `--- TRY 1 STDOUT:  shop tests::pay ---`
-    OUTPUT_HEADING = r"^( *(stdout|stderr|output) [^\w\s]{3,}$|\S{3,} (TRY \d+ )?(STDOUT|STDERR|OUTPUT):)";
+    OUTPUT_HEADING = r"^( *(\S{2,} )?(stdout|stderr|output) [^\w\s]{2,}$|\S{3,} (TRY \d+ )?(STDOUT|STDERR|OUTPUT):)";
 }
 
 /// A line such as `TRY 2 PASS [   0.010s] (1/4) shop tests::pay`.
@@ -164,7 +164,10 @@ impl<'a> Run<'a> {
     fn end_output(&mut self) {
         let attempt = self.writer.and_then(|(at, key)| self.tests[at].1.get_mut(&key));
         if let Some(attempt) = attempt.filter(|attempt| attempt.message.is_none() && !self.output.is_empty()) {
-            let output = self.output.iter().copied().filter(|line| !line.starts_with('─'));
+            // nextest's own remarks may follow, indented less.
+            let margin = self.output.iter().find(|line| !line.is_empty()).map_or(0, |line| text::indent(line));
+            let output = self.output.iter().copied().filter(|line| line.is_empty() || text::indent(line) >= margin);
+            let output = output.filter(|line| !line.starts_with('─'));
             *attempt = Attempt::new(attempt.outcome, &message::of(&text::dedent(output)));
         }
         self.output.clear();

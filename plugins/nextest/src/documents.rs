@@ -35,7 +35,12 @@ pub fn report(input: &Input) -> Parsed {
                 () if kind.contains("abort") => Outcome::Crashed,
                 () => attempt.outcome,
             };
-            let message = message::of(&child.text());
+            // An abort's reason is only in the captured output, which a retry holds itself.
+            let retried = child.content.child("system-err").text();
+            let own = case.child("system-err").filter(|_| retried.is_empty()).map_or(retried, Child::text);
+            let texts = [child.text(), own];
+            let message =
+                texts.iter().map(|text| message::of(text)).find(|found| !found.is_empty()).unwrap_or_default();
             *attempt = Attempt::new(
                 outcome,
                 if message.is_empty() { attempt.message.as_deref().unwrap_or("") } else { &message },

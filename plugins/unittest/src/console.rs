@@ -40,6 +40,11 @@ fn started(line: &str) -> Option<(&str, String, &str)> {
         .then(|| (method, id::of(method, owner), rest))
 }
 
+/// Before Python 3.11, a test whose subtests failed printed no status, and the next one began on its line.
+fn started_after_others(line: &str) -> Option<(&str, String, &str)> {
+    started(&line[line.rfind("... test")? + "... ".len()..])
+}
+
 fn status(line: &str) -> Option<Outcome> {
     let status = line.rsplit(" ... ").next()?;
     match status.split(" (").next()? {
@@ -102,7 +107,7 @@ impl<'a> Run<'a> {
                 None if is_rule(line, '-') => block.lines = Some(Vec::new()),
                 _ => {}
             }
-        } else if let Some((method, id, rest)) = started(line) {
+        } else if let Some((method, id, rest)) = started_after_others(line).or_else(|| started(line)) {
             if !id::is_fixture(method) {
                 self.started.push((id, status(rest)));
             }
@@ -137,13 +142,14 @@ impl<'a> Run<'a> {
             results.record(id, attempt);
         }
         let failed = |results: &Results| results.tests().iter().filter(|test| test.ended_failed()).count() as u64;
-        let (shown_failed, blocks) = (failed(&results), self.blocks.len() as u64);
+        let blocks = self.blocks.len() as u64;
         for block in self.blocks {
             results.record(block.id, Attempt::new(block.outcome, &id::message(&block.lines.unwrap_or_default())));
         }
         let (Some(ran), Some(_)) = (self.ran, verdict) else { return Some(results.finish(Ending::CutOff)) };
         // The counts are of subtests, and ours of tests.
-        let failed = failed(&results) + counted.saturating_sub(blocks.max(shown_failed));
+        let without_block = results.tests().iter().filter(|test| test.ended_failed() && test.message().is_none());
+        let failed = failed(&results) + counted.saturating_sub(blocks + without_block.count() as u64);
         let skipped = count("skipped") + count("SKIP") + count("expected failures");
         let passed = ran.saturating_add(self.fixtures).saturating_sub(failed + skipped);
         results.count(Totals::new(passed, failed, skipped));

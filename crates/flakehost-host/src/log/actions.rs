@@ -207,9 +207,11 @@ impl<'a> Reader<'a> {
     /// Whether the step that ends here is a silent `exit 1`, or ends by saying that tests failed.
     fn passes_on_a_verdict(&self, end: usize) -> bool {
         let output = &self.text[self.script.end.max(end.saturating_sub(500)).min(end)..end];
-        let is_silent = lines(output).all(|line| line.is_empty() || line.starts_with(b"##[endgroup]") || contains(line, FATAL[0]));
+        let is_silent =
+            lines(output).all(|line| line.is_empty() || line.starts_with(b"##[endgroup]") || contains(line, FATAL[0]));
         let output = output.to_ascii_lowercase();
-        (is_silent && contains(&self.text[self.script.clone()], "exit ")) || TESTS_FAILED.iter().any(|words| contains(&output, words))
+        (is_silent && contains(&self.text[self.script.clone()], "exit "))
+            || TESTS_FAILED.iter().any(|words| contains(&output, words))
     }
 
     fn end_job(&mut self, at: usize) {

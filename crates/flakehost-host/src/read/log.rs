@@ -36,7 +36,11 @@ impl Reader<'_> {
             sections.extend(found.into_iter().map(|section| if is_deferred { section } else { excused(section) }));
         }
         if self.forced.is_none() && !sections.iter().any(has_failure) {
-            sections.extend(self.ask(Role::Fallback, if log.failed.is_empty() { &log.text } else { &failed }, &hints)?);
+            sections.extend(self.ask(
+                Role::Fallback,
+                if log.failed.is_empty() { &log.text } else { &failed },
+                &hints,
+            )?);
         }
         sections.retain(says_something);
         let mut reading = Reading::of(sections);
@@ -111,7 +115,9 @@ fn excused(mut section: Section) -> Section {
     let named = parsed.tests.len();
     parsed.tests.retain(|test| !test.ended_failed());
     if parsed.tests.len() < named {
-        parsed.warnings.push(format!("failures printed in a step that passed are left out: {}", named - parsed.tests.len()));
+        parsed
+            .warnings
+            .push(format!("failures printed in a step that passed are left out: {}", named - parsed.tests.len()));
     }
     parsed.errors.clear();
     // Counted as skipped, so that no pass is inferred for them.

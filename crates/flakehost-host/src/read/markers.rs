@@ -27,8 +27,12 @@ impl Markers {
     pub fn filter<'a>(&self, parsers: impl Iterator<Item = &'a Entry>, text: &str) -> Vec<&'a Entry> {
         let mut parsers: Vec<&Entry> = parsers.collect();
         let is_asked = |owner: &String| parsers.iter().any(|entry| entry.info.name == *owner);
-        let (owners, markers): (Vec<&str>, Vec<&[u8]>) =
-            self.listed.iter().filter(|(owner, _)| is_asked(owner)).map(|(owner, marker)| (&**owner, marker.as_bytes())).unzip();
+        let (owners, markers): (Vec<&str>, Vec<&[u8]>) = self
+            .listed
+            .iter()
+            .filter(|(owner, _)| is_asked(owner))
+            .map(|(owner, marker)| (&**owner, marker.as_bytes()))
+            .unzip();
         let hits = find(&markers, text.as_bytes());
         let found = |entry: &Entry| owners.iter().zip(&hits).any(|(owner, &hit)| hit && *owner == entry.info.name);
         parsers.retain(|entry| entry.info.markers.is_empty() || found(entry));
@@ -66,8 +70,11 @@ impl Grams {
         sample.array_windows().for_each(|gram| counts[slot(gram)] += 1);
         let mut grams = Self { used: Box::new([false; 1 << 16]), places: HashMap::default() };
         for (index, marker) in markers.iter().enumerate() {
-            let cost = |window: &[u8]| window.array_windows().map(|gram| usize::from(counts[slot(gram)])).sum::<usize>();
-            let Some((start, window)) = marker.windows(LONG).enumerate().min_by_key(|(_, window)| cost(window)) else { continue };
+            let cost =
+                |window: &[u8]| window.array_windows().map(|gram| usize::from(counts[slot(gram)])).sum::<usize>();
+            let Some((start, window)) = marker.windows(LONG).enumerate().min_by_key(|(_, window)| cost(window)) else {
+                continue;
+            };
             for (offset, gram) in window.array_windows().enumerate() {
                 grams.used[slot(gram)] = true;
                 grams.places.entry(*gram).or_default().push((index, start + offset));

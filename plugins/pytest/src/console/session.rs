@@ -97,6 +97,8 @@ impl<'a> Session<'a> {
                 ["stopping after", "Interrupt", "Exit: ", "timeout"].iter().any(|word| title.contains(word));
         } else if line.ends_with("++") && line.contains("+ Timeout +") {
             self.timed_out = true;
+            // Under `-v` it shares a line with the test's id.
+            return line.starts_with('+');
         } else if line.starts_with("FAIL Required test coverage") || line.starts_with("ERROR: Coverage failure") {
             if !self.errors.iter().any(|error| error.contains("overage")) {
                 self.errors.push(line.to_owned());
