@@ -2,13 +2,47 @@
 //!
 //! Nothing here knows a harness. That knowledge lives in plugins.
 
+pub mod command;
 pub mod declared;
+pub mod files;
+pub mod git;
+pub mod ledger;
 pub mod loader;
 pub mod log;
+pub mod process;
 pub mod read;
 pub mod redact;
 pub mod registry;
+pub mod repro;
+mod revision;
+pub mod session;
 pub mod source;
+pub mod suite;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+/// The folder, in a project's root, that holds the ledger and kept output.
+pub const STATE_DIR: &str = ".flake";
+
+/// Makes a project's state folder, which git then ignores without a change to the user's files.
+pub fn state_dir(root: &Path) -> Result<PathBuf> {
+    let dir = root.join(STATE_DIR);
+    if !dir.exists() {
+        let made = std::fs::create_dir_all(&dir).and_then(|()| std::fs::write(dir.join(".gitignore"), "*\n"));
+        made.with_context(|| format!("cannot make {}", dir.display()))?;
+    }
+    Ok(dir)
+}
+
+/// A name that no other process makes, and that sorts by the time at which it was made.
+pub fn unique_id() -> String {
+    use std::hash::BuildHasher;
+    let now = jiff::Timestamp::now();
+    let random = std::hash::RandomState::new().hash_one(now);
+    format!("{}{:03}-{:08x}", now.strftime("%Y%m%d-%H%M%S"), now.subsec_millisecond(), random as u32)
+}
 
 /// The known word that a mistyped one most likely stands for.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

@@ -1,0 +1,91 @@
+//! Rosters: the sets of tests that runs refer to, each stored once as a change to another.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use flakehost_core::{Bits, History, digest};
+use foldhash::HashMap;
+
+use super::wire::{Line, Roster, Text};
+
+/// How many of the latest rosters are tried as the base of a new one. Suites and shards take turns.
+const BASES: usize = 16;
+
+/// The rosters of one ledger, over the keys of one [`History`].
+#[derive(Default)]
+pub struct Rosters {
+    known: HashMap<String, Arc<Bits>>,
+    latest: Vec<String>,
+    /// Rosters that were read before their base, by that base: a union merge reorders lines.
+    waiting: HashMap<String, Vec<Delta>>,
+}
+
+struct Delta {
+    id: String,
+    add: Vec<usize>,
+    remove: Vec<String>,
+}
+
+impl Rosters {
+    pub fn get(&self, id: &str) -> Option<&Arc<Bits>> {
+        self.known.get(id)
+    }
+
+    /// Takes in a roster's line.
+    pub fn read(&mut self, roster: Roster, history: &mut History) {
+        let ids = roster.add.iter().flat_map(|(harness, ids)| ids.iter().map(move |id| (harness, id)));
+        let add = ids.map(|(harness, id)| history.intern(&id.0, harness)).collect();
+        let delta =
+            Delta { id: roster.id, add, remove: roster.remove.into_iter().map(|id| id.0.into_owned()).collect() };
+        let base = match roster.base {
+            Some(base) if !self.known.contains_key(&base) => return self.waiting.entry(base).or_default().push(delta),
+            base => base.map(|base| Arc::clone(&self.known[&base])).unwrap_or_default(),
+        };
+        let mut ready = vec![(base, delta)];
+        while let Some((base, Delta { id, add, remove })) = ready.pop() {
+            let mut bits = Bits::clone(&base);
+            remove.iter().filter_map(|id| history.key(id)).for_each(|key| bits.remove(key));
+            add.into_iter().for_each(|key| bits.insert(key));
+            let bits = Arc::new(bits);
+            ready.extend(self.waiting.remove(&id).into_iter().flatten().map(|delta| (Arc::clone(&bits), delta)));
+            self.remember(id, bits);
+        }
+    }
+
+    fn remember(&mut self, id: String, bits: Arc<Bits>) {
+        self.latest.retain(|known| *known != id);
+        self.latest.insert(0, id.clone());
+        self.latest.truncate(BASES);
+        self.known.entry(id).or_insert(bits);
+    }
+
+    /// The id of a set of tests, or none for an empty one. A new set's line is added to `out`.
+    pub fn name(&mut self, bits: &Arc<Bits>, history: &History, out: &mut Vec<u8>) -> Option<String> {
+        if bits.is_empty() {
+            return None;
+        }
+        let unchanged = self.latest.iter().find(|id| self.known[*id] == *bits).cloned();
+        let id = unchanged.unwrap_or_else(|| {
+            let mut ids: Vec<&str> = bits.iter().map(|key| history.test(key).0.as_str()).collect();
+            ids.sort_unstable();
+            digest(ids)
+        });
+        if !self.known.contains_key(&id) {
+            Line { roster: Some(self.line(&id, bits, history)), ..Line::new() }.write_to(out);
+        }
+        self.remember(id.clone(), Arc::clone(bits));
+        Some(id)
+    }
+
+    fn line<'a>(&self, id: &str, bits: &Bits, history: &'a History) -> Roster<'a> {
+        let distance = |id: &String| bits.without(&self.known[id]).len() + self.known[id].without(bits).len();
+        let base = self.latest.iter().min_by_key(|id| distance(id)).filter(|id| distance(id) < bits.len());
+        let before = base.map(|id| Arc::clone(&self.known[id])).unwrap_or_default();
+        let text = |key| Text(history.test(key).0.as_str().into());
+        let mut add = BTreeMap::<String, Vec<Text>>::new();
+        for key in bits.without(&before).iter() {
+            add.entry(history.test(key).1.harness.to_string()).or_default().push(text(key));
+        }
+        Roster { id: id.to_owned(), base: base.cloned(), add, remove: before.without(bits).iter().map(text).collect() }
+    }
+}

@@ -1,0 +1,229 @@
+//! Runs a plan, reads what it printed and wrote, and says whether it crashed.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use flakehost_core::Section;
+use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, Test, TestId};
+use jiff::Timestamp;
+
+use super::reports::Stamps;
+use super::{Plan, Suite};
+use crate::process::{self, Status};
+use crate::read::{Hints, Reading};
+use crate::registry::Fault;
+use crate::{files, log, redact, source};
+
+/// The harness of the one test that stands for a command whose output no parser knows.
+pub const COMMAND_HARNESS: &str = "command";
+
+/// A finished run.
+#[non_exhaustive]
+pub struct Execution {
+    pub status: Status,
+    pub started: Timestamp,
+    pub duration: Duration,
+    /// Both streams, as they were printed.
+    pub output: String,
+    pub reading: Reading,
+    /// Why it failed, hung or stopped with no test to blame.
+    pub crash: Option<String>,
+    /// A plugin failed on the output. Such a run has crashed too.
+    pub fault: Option<Fault>,
+    /// Whether any parser knew the output. If not, `reading` has one test of [`COMMAND_HARNESS`] for the whole command.
+    pub recognized: bool,
+    /// Whether it ended in order without running any test. Such a run has crashed too.
+    pub empty: bool,
+    pub subset: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Execution {
+    pub fn is_green(&self) -> bool {
+        self.crash.is_none() && self.reading.failed().next().is_none()
+    }
+
+    /// The last lines of the output, without colour or secrets.
+    pub fn tail(&self, lines: usize) -> String {
+        const BYTES: usize = 16 << 10;
+        let end = &self.output[self.output.ceil_char_boundary(self.output.len().saturating_sub(BYTES))..];
+        let plain = log::plain(end.to_owned());
+        let mut last: Vec<&str> = plain.trim_end().lines().rev().take(lines).collect();
+        last.reverse();
+        redact::secrets(&last.join("\n")).into_owned()
+    }
+}
+
+impl Suite<'_> {
+    pub fn execute(&self, plan: &Plan) -> Result<Execution> {
+        self.execute_watched(plan, &mut |_| {})
+    }
+
+    /// As [`execute`](Self::execute), calling `watch` with the id of the process group about every 10 ms.
+    pub fn execute_watched(&self, plan: &Plan, watch: &mut dyn FnMut(u32)) -> Result<Execution> {
+        let (stamps, started) = (Stamps::before(&self.spec.dir, &self.spec.reports)?, Timestamp::now());
+        let process::Finished { status, output, dropped, duration } = process::run_watched(&plan.launch, watch)?;
+        let mut execution = Execution {
+            status,
+            started,
+            duration,
+            output: source::decode(output),
+            reading: Reading::default(),
+            crash: None,
+            fault: None,
+            recognized: true,
+            empty: false,
+            subset: plan.subset,
+            warnings: Vec::from_iter(
+                (dropped > 0).then(|| format!("{dropped} bytes from the middle of the output were not read")),
+            ),
+        };
+        let (mut reports, stale) = stamps.fresh(&self.spec.dir, &self.spec.reports)?;
+        reports.extend(plan.out.iter().flat_map(|folder| files::find(folder, "**")).flatten());
+        if stale > 0 && !reports.is_empty() {
+            execution.warnings.push(format!("{stale} of the report files are from an earlier run, and were left out"));
+        }
+        let expects_report = plan.out.is_some() || !self.spec.reports.is_empty();
+        let no_report = (expects_report && reports.is_empty()).then(|| match stale {
+            0 => "it wrote no report".to_owned(),
+            _ => "its report is stale: the run did not rewrite it".to_owned(),
+        });
+        match self.read(plan, &reports, &mut execution) {
+            Ok(unreadable) => self.judge(&mut execution, no_report.or(unreadable), expects_report)?,
+            Err(fault) => (execution.crash, execution.fault) = (Some(fault.to_string()), Some(fault)),
+        }
+        execution.warnings.extend(execution.reading.warnings().map(str::to_owned));
+        Ok(execution)
+    }
+
+    /// Fills in the reading. Returns what is wrong with a report that cannot be read.
+    fn read(&self, plan: &Plan, reports: &[PathBuf], execution: &mut Execution) -> Result<Option<String>, Fault> {
+        let dir = Some(plan.steering.dir.to_string_lossy().into_owned());
+        let hints = Hints { dir, succeeded: Some(execution.status.is_success()), ..Hints::default() };
+        let mut reading = self.reader.read_log(execution.output.clone(), &hints)?;
+
+        if let Some(driver) = plan.steering.driver {
+            let paths = plan.steering.reports.iter().flat_map(|glob| files::find(plan.scratch.path(), glob)).flatten();
+            let texts = paths.flat_map(|path| source::open(&path)).flatten();
+            let parts = texts.map(|source| self.reader.read_with(driver, &source.text, &hints));
+            prefer_own_report(&mut reading, Reading::all(parts.collect::<Result<Vec<_>, _>>()?));
+        }
+
+        let (mut parts, mut unreadable) = (Vec::new(), None);
+        for path in reports {
+            let sources = source::open(path).unwrap_or_else(|error| {
+                unreadable = Some(format!("{error:#}"));
+                Vec::new()
+            });
+            for source in sources {
+                parts.push(self.reader.read(source.text, &hints)?);
+            }
+        }
+        let reported = Reading::all(parts);
+        if reported.sections.is_empty() {
+            unreadable = unreadable.or(reports.first().map(|path| format!("{} is not a test report", path.display())));
+        } else {
+            prefer_users_report(&mut reading, reported);
+        }
+        execution.reading = reading;
+        Ok(unreadable)
+    }
+
+    fn judge(&self, execution: &mut Execution, bad_report: Option<String>, expects_report: bool) -> Result<()> {
+        let Execution { status, ref reading, .. } = *execution;
+        if reading.sections.is_empty() && matches!(status, Status::Exited(126 | 127)) {
+            bail!(
+                "cannot run `{}`: {}\nCheck its spelling, and that it is installed and on PATH",
+                self.spec.command,
+                execution.tail(3)
+            );
+        }
+        let known = !self.recognized.is_empty() || self.seen.get().is_some() || expects_report;
+        reading.sections.iter().take(1).for_each(|section| self.assume_harness(&section.harness));
+        if reading.sections.is_empty() && !known && matches!(status, Status::Exited(_)) {
+            execution.recognized = false;
+            execution.reading.sections.push(self.whole_command(execution));
+            return Ok(());
+        }
+        let in_order = status.is_success() || (reading.is_complete() && matches!(status, Status::Exited(_)));
+        execution.empty =
+            in_order && !reading.has_results() && reading.errors().next().is_none() && bad_report.is_none();
+        execution.crash = match (status, bad_report.or_else(|| reading.crash())) {
+            (Status::Signalled(_) | Status::TimedOut(_) | Status::Interrupted, _) => Some(format!("it {status}")),
+            _ if execution.empty => Some("it ran no tests".into()),
+            (_, Some(_)) if reading.sections.is_empty() && !expects_report => {
+                Some(format!("it {status} before any test result"))
+            }
+            (_, Some(reason)) => Some(format!("{reason} (it {status})")),
+            _ if !status.is_success() && reading.failed().next().is_none() => {
+                Some(format!("it {status}, and no test failed"))
+            }
+            _ if status.is_success() && reading.ending() == Ending::CutOff => {
+                Some(format!("it {status} in the middle of a test"))
+            }
+            _ => None,
+        };
+        Ok(())
+    }
+
+    fn whole_command(&self, execution: &Execution) -> Section {
+        let attempt = match execution.reading.log.as_ref().filter(|_| !execution.status.is_success()).map(log::excerpt)
+        {
+            Some(lines) if lines.trim().is_empty() => {
+                Attempt::new(Outcome::Failed, &format!("it {}", execution.status))
+            }
+            Some(lines) => Attempt::new(Outcome::Failed, &lines),
+            None => Outcome::Passed.into(),
+        };
+        let test = Test::new(&*redact::secrets(self.spec.command.as_str()), attempt);
+        Section { harness: COMMAND_HARNESS.into(), parsed: Parsed::new(vec![test], Ending::Finished) }
+    }
+}
+
+/// A report that the plugin asked for replaces the tests that it read from the console.
+fn prefer_own_report(console: &mut Reading, report: Reading) {
+    let mut sections = std::mem::take(&mut console.sections);
+    for mut section in report.sections {
+        if let Some(at) = sections.iter().position(|known| known.harness == section.harness) {
+            inherit(&mut section.parsed, sections.remove(at).parsed);
+        }
+        sections.insert(0, section);
+    }
+    console.sections = Reading::of(sections).sections;
+}
+
+/// The user's reports say which tests there are. The console can still know more of how one failed.
+fn prefer_users_report(console: &mut Reading, mut report: Reading) {
+    for Section { harness, mut parsed } in std::mem::take(&mut console.sections) {
+        let at = report.sections.iter().position(|section| section.harness == harness);
+        let reported = &mut report.sections[at.unwrap_or(0)].parsed;
+        let mut failing: HashMap<TestId, Test> = (std::mem::take(&mut parsed.tests).into_iter())
+            .filter(Test::ever_failed)
+            .map(|test| (test.id.clone(), test))
+            .collect();
+        for test in &mut reported.tests {
+            if let Some(printed) =
+                failing.remove(&test.id).filter(|printed| !test.ended_failed() || printed.ended_failed())
+            {
+                test.attempts = printed.attempts;
+            }
+        }
+        // Under another parser's ids, a failure is missing from the report only if the report has fewer.
+        let mut missing: Vec<Test> = failing.into_values().filter(Test::ended_failed).collect();
+        missing.sort_by(|a, b| a.id.cmp(&b.id));
+        if at.is_some() || !reported.tests.iter().any(Test::ended_failed) {
+            reported.tests.extend(missing);
+        }
+        inherit(reported, parsed);
+    }
+    console.sections = Reading::of(report.sections).sections;
+}
+
+/// A report cannot show that the run stopped early, or failed outside its tests.
+fn inherit(report: &mut Parsed, console: Parsed) {
+    report.ending = report.ending.max(console.ending);
+    let new: Vec<String> = console.errors.into_iter().filter(|error| !report.errors.contains(error)).collect();
+    report.errors.extend(new);
+}

@@ -1,0 +1,190 @@
+//! Turns what is wanted of a run into a command, by asking the harness's plugin.
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result};
+use flakehost_plugin::drive::{EnvEdit, EnvMode, Invocation, Request, Unsupported, Want};
+use flakehost_plugin::{Plugin, TestId};
+use tempfile::TempDir;
+
+use super::{Suite, project};
+use crate::command::{CommandLine, OUT_TOKEN};
+use crate::files;
+use crate::process::Launch;
+use crate::registry::Entry;
+
+/// The outer error is a fault. The inner one is the plain answer that this suite cannot be run so.
+pub type Steered<T> = Result<Result<T, Unsupported>>;
+
+/// What is wanted of a run. The fields are those of [`Request`]; the default is the user's own run.
+#[derive(Debug, Clone, Default)]
+pub struct Ask {
+    pub wants: Vec<Want>,
+    pub keep_going: bool,
+    pub no_retries: bool,
+    pub no_thresholds: bool,
+}
+
+impl Ask {
+    /// These tests alone, each to its end, with no checks that only the whole suite could meet.
+    pub fn only(tests: Vec<TestId>) -> Self {
+        Self { wants: vec![Want::Only(tests)], keep_going: true, no_thresholds: true, ..Self::default() }
+    }
+}
+
+/// One run, ready to start. Change `launch` to add variables, a wrapper, a timeout or an echo.
+pub struct Plan<'a> {
+    pub launch: Launch,
+    /// Whether it runs only some of the suite.
+    pub subset: bool,
+    /// The plugin's helper files and reports. They last as long as the plan.
+    pub scratch: TempDir,
+    pub(super) steering: Steering<'a>,
+    /// The folder that holds whatever is written at `{out}`.
+    pub(super) out: Option<PathBuf>,
+}
+
+/// A plugin's answer, put back into the user's command.
+#[derive(Default)]
+pub(super) struct Steering<'a> {
+    pub driver: Option<&'a Entry>,
+    pub command: CommandLine,
+    /// The folder that the harness itself runs in.
+    pub dir: PathBuf,
+    pub env: Vec<(String, String)>,
+    pub reports: Vec<String>,
+}
+
+type Hook<'h> = &'h dyn Fn(&dyn Plugin, &Request) -> Result<Invocation, Unsupported>;
+
+impl<'a> Suite<'a> {
+    /// The user's own run, with the harness asked to name its passes where it can be.
+    pub fn plain_plan(&self) -> Result<Plan<'a>> {
+        Ok(self.plan(&Ask::default())??)
+    }
+
+    /// Plans a run. With no wants, this is never unsupported.
+    pub fn plan(&self, ask: &Ask) -> Steered<Plan<'a>> {
+        match self.plan_with(ask, &|plugin, request| plugin.drive(request))? {
+            Err(_) if ask.wants.is_empty() => Ok(Ok(self.finish_plan(ask, scratch()?, self.unsteered())?)),
+            planned => Ok(planned),
+        }
+    }
+
+    /// Plans a run whose invocation comes from another hook than `drive`.
+    pub fn plan_with(&self, ask: &Ask, hook: Hook) -> Steered<Plan<'a>> {
+        let scratch = scratch()?;
+        Ok(match self.steer(request(ask, scratch.path()), hook)? {
+            Ok(steering) => Ok(self.finish_plan(ask, scratch, steering)?),
+            Err(unsupported) => Err(unsupported),
+        })
+    }
+
+    /// A shell line for a person in the folder `from` that does what is asked, with these further variables, and with
+    /// `wrapper` before the command. Any helper files are written to `helpers`, and stay there.
+    pub fn paste(
+        &self,
+        ask: &Ask,
+        env: &[(String, String)],
+        wrapper: &[String],
+        helpers: &Path,
+        from: &Path,
+    ) -> Steered<String> {
+        let mut request = request(ask, helpers);
+        request.for_people = true;
+        let mut steering = match self.steer(request, &|plugin, request| plugin.drive(request))? {
+            Ok(steering) => steering,
+            Err(_) if ask.wants.is_empty() && !self.spec.command.as_str().is_empty() => self.unsteered(),
+            Err(unsupported) => return Ok(Err(unsupported)),
+        };
+        steering.env.extend_from_slice(env);
+        let command = steering.command.with_out(&std::env::temp_dir().join("flakehost-report.xml").to_string_lossy());
+        let command =
+            if wrapper.is_empty() { command } else { CommandLine::words(wrapper.iter().chain(&command.argv())) };
+        let dir = (self.spec.dir != from).then(|| files::shown(&self.spec.dir, from));
+        Ok(Ok(command.pasteable(dir.as_deref(), &steering.env)))
+    }
+
+    fn unsteered(&self) -> Steering<'a> {
+        Steering { command: self.spec.command.clone(), dir: self.spec.dir.clone(), ..Steering::default() }
+    }
+
+    fn steer(&self, mut request: Request, hook: Hook) -> Steered<Steering<'a>> {
+        let (site, entry) = match self.driver() {
+            Ok(driver) => driver,
+            Err(unsupported) => return Ok(Err(unsupported)),
+        };
+        (request.command, request.project) = (site.command.clone(), project(entry, &site.dir));
+        let Invocation { argv, env, files, reports, .. } = match entry.call(|plugin| hook(plugin, &request))? {
+            Ok(invocation) => invocation,
+            Err(unsupported) => return Ok(Err(unsupported)),
+        };
+        let command = match site.replace(&argv, |name, old| edited(name, Some(old.to_owned()), &env)) {
+            Some(command) => command,
+            None if self.spec.command.as_str().is_empty() && !argv.is_empty() => CommandLine::words(&argv),
+            None if argv == site.command.argv || argv.is_empty() => self.spec.command.clone(),
+            None => {
+                let reason = format!(
+                    "the {} command is inside a script or Makefile that flakehost cannot change",
+                    entry.info.name
+                );
+                return Ok(Err(Unsupported::new(reason)));
+            }
+        };
+        for (name, text) in files {
+            if !Path::new(&name).components().all(|part| matches!(part, Component::Normal(_))) {
+                return Err(entry.fault(format!("its helper file `{name}` is outside the scratch folder")).into());
+            }
+            let path = Path::new(&request.scratch).join(name);
+            let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
+            written.with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        let names: std::collections::BTreeSet<&String> = env.iter().map(|edit| &edit.name).collect();
+        let env =
+            names.into_iter().filter_map(|name| Some((name.clone(), edited(name, std::env::var(name).ok(), &env)?)));
+        Ok(Ok(Steering { driver: Some(entry), command, dir: site.dir, env: env.collect(), reports }))
+    }
+
+    fn finish_plan(&self, ask: &Ask, scratch: TempDir, steering: Steering<'a>) -> Result<Plan<'a>> {
+        let (mut command, mut out) = (steering.command.clone(), None);
+        if self.spec.command.as_str().contains(OUT_TOKEN) {
+            let folder = self.spec.out_dir.as_deref().unwrap_or(scratch.path()).join(crate::unique_id());
+            let report = folder.join("report.xml");
+            let is_folder = self.spec.command.as_str().contains(&format!("{OUT_TOKEN}/"));
+            fs::create_dir_all(if is_folder { &report } else { &folder })
+                .with_context(|| format!("cannot make {}", folder.display()))?;
+            (command, out) = (command.with_out(&report.to_string_lossy()), Some(folder));
+        }
+        let (dir, timeout) = (self.spec.dir.clone(), self.spec.timeout);
+        let launch = Launch { argv: command.argv(), env: steering.env.clone(), dir, timeout, ..Launch::default() };
+        let subset = ask.wants.iter().any(|want| matches!(want, Want::Only(_) | Want::Sequence(_) | Want::List));
+        Ok(Plan { launch, subset, scratch, steering, out })
+    }
+}
+
+fn scratch() -> Result<TempDir> {
+    tempfile::Builder::new().prefix("flakehost-").tempdir().context("cannot make a temporary folder")
+}
+
+fn request(ask: &Ask, scratch: &Path) -> Request {
+    let mut request = Request::default();
+    request.wants = ask.wants.clone();
+    (request.keep_going, request.no_retries, request.no_thresholds) =
+        (ask.keep_going, ask.no_retries, ask.no_thresholds);
+    request.scratch = scratch.to_string_lossy().into_owned();
+    request
+}
+
+/// A variable's value after the edits, or none when no edit names it.
+fn edited(name: &str, value: Option<String>, edits: &[EnvEdit]) -> Option<String> {
+    let mut own = edits.iter().filter(|edit| edit.name == name).peekable();
+    own.peek()?;
+    own.fold(value, |value, edit| match (edit.mode, value.filter(|value| !value.is_empty())) {
+        (EnvMode::AppendWords, Some(old)) => Some(format!("{old} {}", edit.value)),
+        (EnvMode::PrependPath, Some(old)) => {
+            Some(format!("{}{}{old}", edit.value, if cfg!(windows) { ';' } else { ':' }))
+        }
+        _ => Some(edit.value.clone()),
+    })
+}
