@@ -40,11 +40,7 @@ impl Plugin for JobCause {
         let tail = &failure.text[failure.text.ceil_char_boundary(failure.text.len().saturating_sub(WINDOW))..];
         let annotations = failure.annotations.iter().filter(|annotation| !tail.contains(annotation.as_str()));
         let lines = tail.lines().chain(annotations.flat_map(|annotation| annotation.lines())).rev();
-        let lines: Vec<Line> = lines
-            .filter(|line| !line.trim().is_empty())
-            .map(Line::read)
-            .filter(|line| !line.has(Sign::Quote) || line.has(Sign::Success))
-            .collect();
+        let lines = read(lines);
 
         // What follows the last success is what failed.
         let last_part = &lines[..lines.iter().position(is_success).unwrap_or(lines.len())];
@@ -55,15 +51,40 @@ impl Plugin for JobCause {
         }
         let cause = match decide(&lines, last_part.len()) {
             Some((at, rule)) => Cause::new(category(&lines, at, rule), lines[at].text, confidence(rule.weight)),
-            None => {
-                Cause::new("unknown", last_error(last_part).or(failure.annotations.last().map(String::as_str))?, 0.0)
-            }
+            None => match failed_checker(last_part) {
+                Some(command) => Cause::new("build", command, confidence(Weight::Hint)),
+                None => Cause::new(
+                    "unknown",
+                    last_error(last_part).or(failure.annotations.last().map(String::as_str))?,
+                    0.0,
+                ),
+            },
         };
         Some(
             Cause::new(&cause.category, text::cut(&cause.evidence, EVIDENCE_LIMIT), cause.confidence)
                 .hint(rules::hint(&cause.category)),
         )
     }
+}
+
+/// The lines that can be evidence, from lines in reverse order.
+fn read<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<Line<'a>> {
+    let is_wanted = |line: &Line| !line.has(Sign::Quote) || line.has(Sign::Success) || line.is_command();
+    let mut lines: Vec<Line> = lines.filter(|line| !line.trim().is_empty()).map(Line::read).filter(is_wanted).collect();
+    // rustc and its imitators put the place of an error on the next line.
+    for at in 1..lines.len() {
+        if lines[at].text.starts_with("error") && lines[at - 1].text.starts_with("--> ") {
+            lines[at].rule = line::diagnostic();
+        }
+    }
+    lines
+}
+
+/// The last command or exit, if it is of a tool that only checks the source: whatever that printed, the source is at fault.
+fn failed_checker<'a>(lines: &[Line<'a>]) -> Option<&'a str> {
+    let since = lines.iter().position(Line::is_command).map_or(lines.len(), |at| at + 1);
+    let nested = lines[since..].iter().take_while(|line| line.is_command());
+    lines[..since].iter().chain(nested).find(|line| line.runs_checker()).map(|line| line.text)
 }
 
 fn is_success(line: &Line) -> bool {
@@ -90,24 +111,22 @@ fn decide(lines: &[Line], recovered: usize) -> Option<(usize, &'static Rule)> {
     };
     let fault = hits().filter(in_reach).min_by_key(|(at, rule)| (std::cmp::Reverse(rule.weight), *at));
     let build = last(Weight::Missing).or(last(Weight::BuildFailed)).filter(|(at, _)| *at < LONG_REACH);
-    let Some(((built_at, built), (fault_at, faulty))) = build.zip(fault) else { return fault.or(build) };
-    // A fault explains a failed build only from just before it, or from within the same message.
-    let explains = match faulty.weight {
-        Weight::Exhausted => fault_at + NEAR > built_at,
-        Weight::Hint if built.weight == Weight::Missing => false,
-        _ => {
-            (built_at.saturating_sub(5)..built_at + NEAR).contains(&fault_at)
-                && is_about_building(&lines[fault_at], built)
-        }
-    };
-    if explains { fault } else { build }
+    match build {
+        Some(build) if !hits().filter(in_reach).any(|fault| explains(lines, fault, build)) => Some(build),
+        _ => fault,
+    }
 }
 
-/// A client that cannot reach its registry also says that a package is missing; any other fault is a coincidence.
-fn is_about_building(fault: &Line, build: &Rule) -> bool {
-    let categories = [fault.rule.map(|rule| rule.category), fault.peer()];
-    build.weight != Weight::Missing
-        || categories.iter().any(|category| matches!(category, Some("package-registry" | "rate-limited")))
+/// Whether a fault is why a build failed, and no coincidence: it comes just before, or within the same message.
+fn explains(lines: &[Line], (at, fault): (usize, &Rule), (built_at, build): (usize, &Rule)) -> bool {
+    match category(lines, at, fault) {
+        _ if fault.weight == Weight::Exhausted => at + NEAR > built_at,
+        "package-registry" | "rate-limited" => at.abs_diff(built_at) < NEAR,
+        // Only a registry that cannot be reached makes a package seem to be missing.
+        _ if build.weight == Weight::Missing => false,
+        _ if fault.weight == Weight::Hint => at.abs_diff(built_at) < NEAR,
+        _ => (built_at..built_at + NEAR).contains(&at),
+    }
 }
 
 /// A failed connection belongs to whom its line names, or else the lines beside it.
@@ -115,8 +134,12 @@ fn category(lines: &[Line], at: usize, rule: &Rule) -> &'static str {
     match (rule.weight, rule.category) {
         (Weight::Connection, _) => {
             let beside = &lines[at.saturating_sub(3)..lines.len().min(at + 4)];
-            let named =
-                || beside.iter().filter(|line| line.shows_failure() || line.rule.is_some()).find_map(Line::peer);
+            let named = || {
+                beside
+                    .iter()
+                    .filter(|line| line.rule.map_or(line.shows_failure(), |rule| rule.category != "build"))
+                    .find_map(Line::peer)
+            };
             // A resolver's own address is a local one.
             let is_lookup = lines[at].text.contains(":53");
             lines[at]

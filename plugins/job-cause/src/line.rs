@@ -25,6 +25,8 @@ pub enum Sign {
     /// A tool or the CI service reports an exit code, without a reason.
     Exit,
     Error,
+    /// It names a tool that only checks or compiles the source.
+    Checker,
     /// It names whom a connection was to, as the category of that connection's failure.
     Peer(&'static str),
 }
@@ -35,7 +37,7 @@ const SIGNS: &[(Sign, &str)] = &[
         ^✓ | ^✔ | ^√ | ^ok ~\d | ^pass~(ed)?[ :] | ^--- pass | ^--- skip | ^=== ~(run|cont|pause) | ^[       ok ] | ^[ run      ] | ^(pass) | ^# subtest
         ... ok~$ | ... ignored | ::~.* (passed|skipped|xfail) | ] passed | > ~.* (passed|skipped|started)$ | ^$ ~. | ^+~\+* | ^> ~\S+@\S+ \S+$
         ^at ~\S+( ?\(|:\d| \S+ \() | ^file "~.*", line \d | ^raise ~\w | ^except ~\w | ^throw new | ^echo ~. | ^run echo | ^if ~.*(:|then|\{)$ | ^//
-        ^running ~[\w.]+$ | ^compiling ~\S+ v\d | ^download~(ing|ed)[ :] | -xx:~[+-]?\w*outofmemory | ^commit message: | ^head is now at"#),
+        ^running ~[\w.]+$ | ^compiling ~\S+ v\d | -xx:~[+-]?\w*outofmemory | ^commit message: | ^head is now at"#),
     (Sign::Warning, r"
         ^warn | ^[warn | ^##[warning] | ^::warning | ^npm warn | ^w: ~. | ^notice | ^debug | ^[debug] | level=warn | ] warn | warning: ~[^i] | : warning ~\w
         retrying | will retry | trying again | before retry | ^info ~.*retry | falling back | (ignored) | non-fatal | continuing anyway
@@ -55,7 +57,11 @@ const SIGNS: &[(Sign, &str)] = &[
         ^[error]~$ | ^[error] ~ *(to see the full|re-run maven|for more information|\[help|-> \[help|after correcting|mvn <) | complete log of this run"),
     (Sign::Error, r"
         ^error~\b | ^fatal | ^[error] | ^[fatal] | ^e: ~. | ^npm err | error: ~\S | exception: ~\S | ^traceback (most | ^panic: | panicked at | ^fail~(ed|ure)?\b
-        ^exception in thread | command not found | : not found~$ | permission denied | no such file or directory | ^❌ | ^curl: (~\d | failed~[.!]?$"),
+        ^> could not | ^exception in thread | command not found | : not found~$ | permission denied | no such file or directory | ^❌ | ^curl: (~\d | failed~[.!]?$"),
+    (Sign::Checker, r"
+        lint~(er|ing)?\b | prettier | fmt~\b | format~[ :-]*(--)?check | check~[:-](format|types?) | type~[:-]?check | tsc~\b | mypy | pyright | ruff~\b
+        flake8 | black ~(--check|\.) | isort | clippy | cargo ~(check|doc) | go vet | staticcheck | rubocop | phpstan | psalm | php-cs-fixer | phpcs
+        biome | clang-~(format|tidy) | shellcheck | pre-commit run | spotless | codespell | cspell | typos~\b | dotnet format | sphinx-build"),
     (Sign::Peer("ai-provider"), "openai | anthropic | generativelanguage | openrouter | groq | bedrock-runtime | litellm"),
     (Sign::Peer("ci-service"), r"actions.githubusercontent | api.github | codeload | /_apis/ | twirp | codecov | coveralls | sonarcloud | agent.buildkite"),
     (Sign::Peer("service-startup"), r"localhost | 127.0.0.1 | ::1~[\]:] | 0.0.0.0:"),
@@ -83,6 +89,11 @@ patterns! {
     CODE_FRAME = r"^>? *[0-9]+ *[|│]";
 }
 
+/// The rule for an error that points at the source.
+pub fn diagnostic() -> Option<&'static Rule> {
+    RULES.iter().find(|rule| rule.weight == Weight::Diagnostic)
+}
+
 pub struct Line<'a> {
     pub text: &'a str,
     pub rule: Option<&'static Rule>,
@@ -101,7 +112,6 @@ impl<'a> Line<'a> {
             }
         }
         let mut rule = rules.iter().min().map(|&index| &RULES[index]);
-        let diagnostic = || RULES.iter().find(|rule| rule.weight == Weight::Diagnostic);
         if text.starts_with(|c: char| c.is_ascii_digit() || c == '>')
             && !(rules.is_empty() && signs.is_empty() && !text.contains("  "))
         {
@@ -124,7 +134,7 @@ impl<'a> Line<'a> {
         let went_on = line.has(Sign::Warning) && !line.has(Sign::GaveUp) && !is_final && !is_diagnostic;
         if line.has(Sign::Quote) || went_on {
             line.rule = None;
-            line.signs.retain(|sign| matches!(sign, Sign::Quote | Sign::Success));
+            line.signs.retain(|sign| matches!(sign, Sign::Quote | Sign::Success | Sign::Checker));
         } else if line.has(Sign::Bug) {
             line.rule = rule.filter(|rule| rule.category == "build");
         }
@@ -137,6 +147,16 @@ impl<'a> Line<'a> {
 
     pub fn shows_failure(&self) -> bool {
         self.has(Sign::Exit) || self.has(Sign::Error) || self.has(Sign::Bug)
+    }
+
+    /// Whether this is a command as a shell or a script runner echoes it: `$ make`, `> app@1.0.0 lint`.
+    pub fn is_command(&self) -> bool {
+        self.text.starts_with("$ ") || (self.text.starts_with("> ") && self.text.contains('@'))
+    }
+
+    /// Whether this is the echo or the failure of a command that checks the source and runs no test.
+    pub fn runs_checker(&self) -> bool {
+        (self.is_command() || self.has(Sign::Exit)) && self.has(Sign::Checker) && !self.text.contains("test")
     }
 
     /// Whom the line names, the most specific first.

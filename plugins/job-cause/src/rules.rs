@@ -100,7 +100,7 @@ pub const RULES: &[Rule] = &[
     rule("runner-environment", Weight::Service, r"
         cannot connect to the docker daemon | docker daemon is not running | while trying to connect to the docker daemon
         could not find a valid docker environment | error during connect: | pod failed to come online | job failed (system failure)
-        executing the custom container implementation failed | oci runtime create failed~.*(cgroup|nvidia|timeout|resource)
+        oci runtime create failed~.*(cgroup|nvidia|timeout|resource)
         could not get lock /var | unable to acquire the dpkg frontend lock | dpkg was interrupted | index.lock': file exists
         no acceptable c compiler found | c compiler cannot create executables | no cmake_~c(xx)?_compiler could be found
         java_home ~(is not set|is set to an invalid|.*not defined correctly) | could not find any visual studio installation
@@ -118,12 +118,13 @@ pub const RULES: &[Rule] = &[
         worker process exited unexpectedly | node down: not properly terminated | worker '~gw\d+' crashed | brokenprocesspool
         test host process crashed | renderer process just crashed | ^fatal python error: ~(segmentation|abort|bus|illegal)
         windows fatal exception: access violation | internal compiler error | [bug] segmentation fault | panic(main thread): segmentation
-        disconnected~.*because no message in | err_ipc_channel_closed | server terminated abruptly | worker process ~.*(died|crashed)"),
+        disconnected~.*because no message in | err_ipc_channel_closed | server terminated abruptly | worker process ~.*(died|crashed)
+        test runner ~(exited|crashed) (with|before) | browser ~(has disconnected|crashed) | worker unexpectedly exited | msb4166 | error occurred in starting fork"),
     // [ERROR] Could not transfer artifact a:b:pom:1 from/to central: Not authorized
     rule("unknown", Weight::Service, r"could not transfer ~.*(unauthorized|not authorized|authentication failed|blocked mirror|https required)"),
     // E: Failed to fetch http://mirror/pool/a.deb  Hash Sum mismatch
     rule("package-registry", Weight::Service, r"
-        hash sum mismatch | mirror sync in progress | ^e: failed to fetch | failed to download metadata for repo | cannot download repomd.xml
+        hash sum mismatch | mirror sync in progress | ^e: failed to fetch | could not ~(get|head) '.*(received status code (403|5)|timed out) | failed to download metadata for repo | cannot download repomd.xml
         cannot find a valid baseurl | all mirrors were ~(already )?tried | no more mirrors to try | temporary error (try again later)
         npm ~(err!|error) (network|code (e5\d\d|econnreset|etimedout|eai_again|enotfound|err_socket_timeout|econnrefused))
         err_pnpm_~(meta_fetch_fail|fetch_5) | condahttperror: http ~(000|5) | gem::remotefetcher::~(unknownhost|fetch)error
@@ -147,7 +148,9 @@ pub const RULES: &[Rule] = &[
         bad gateway | service unavailable | service temporarily unavailable | gateway time~-?out | 500~[: (]+internal server error
         returned error: 5~\d\d | status code~[: ]+5\d\d\b | http ~(error |status:? |response: |response code: )?5\d\d\b | server error: 5~\d\d
         server error (5~\d\d | unexpected eof~$ | spurious network error | unexpected status~.{0,200}: 5\d\d\b | error 50~[0234]: | retry(total=0
-        httperror: response code 5 | trouble with your network connection | tls: ~(bad record mac|use of closed) | timeout was reached"),
+        httperror: response code 5 | trouble with your network connection | tls: ~(bad record mac|use of closed) | timeout was reached
+        contenttooshorterror | chunkedencodingerror | transfer closed with | download ~(failed|timed out) | failed to download ~.*(timeout|timed out|attempts)
+        unable to establish ssl connection | ssl connection could not be established | no such device or address~.*:443 | urlopen error"),
     // ERROR: No matching distribution found for reqeusts
     rule("build", Weight::Missing, r"
         no matching distribution found | could not find a version that satisfies | resolutionimpossible | no solution found when resolving
@@ -161,7 +164,7 @@ pub const RULES: &[Rule] = &[
     // src/app.ts(3,7): error TS2322: Type 'string' is not assignable to type 'number'.
     rule("build", Weight::Diagnostic, r"
         error ts~\d+: | error cs~\d+: | error c~\d{4}: | error lnk~\d+ | error fs~\d+: | error ~(ca|sa|ide)\d+: | ^error[e~\d+\]
-        .java:~(\d+: error|\[\d+,\d+\] (error|cannot|incompatible|package|method|unreported)) | compilation error~ ?(:|$) | error: cannot find symbol
+        .java:~(\d+: error|\[\d+,\d+\] (error|cannot|incompatible|package|method|unreported)) | error: cannot find symbol
         ^e: ~.*\.kts?[:(] | [error] ~.*\.(scala|java|kt):\[?\d+[:,]\d+ | .go:~\d+:\d+: [a-z] | .py:~\d+(:\d+)?: (error:|[a-z]{1,4}\d{3,4}\b) | .pyi:~\d+: error:
         .py:~\d+:\d+ - error | .c:~\d+:\d+: (fatal )?error | .cc:~\d+:\d+: (fatal )?error | .cpp:~\d+:\d+: (fatal )?error | .h:~\d+:\d+: (fatal )?error
         .hpp:~\d+:\d+: (fatal )?error | .m:~\d+:\d+: error | .swift:~\d+:\d+: error | .dart:~\d+:\d+: error | .zig:~\d+:\d+: error | undefined reference to
@@ -170,7 +173,7 @@ pub const RULES: &[Rule] = &[
         problem~s? \([1-9]\d* errors? | ^found ~[1-9]\d* errors?( in \d+|\.| \() | [error] found ~\d+ error | code style issues found | ^would reformat
         would be reformatted | imports are incorrectly sorted | ^diff in ~\S+( at line |:)\d+ | formatting violations | format violations
         checkstyle rule violations | you have ~[1-9]\d* (checkstyle|pmd) violation | inspected, ~[1-9]\d* offenses? detected | files were modified by this hook | files, ~\d+ style issue
-        could not compile ~.*due to (\d+ )?previous error | file is not ~(properly formatted|`?go(fmt|imports))"),
+        ^in ~\S+ line \d+:$ | .md:~\d+(:\d+)? (error )?md\d{3} | .rs:~\d+:\d+: error | file is not ~(properly formatted|`?go(fmt|imports))"),
     // Process completed with exit code 137.
     rule("out-of-memory", Weight::Hint, r"
         exit code~:? 137\b | exit status~:? 137\b | exited with ~(code |status )?137\b | exit value 137 | error 137~$ | ^killed~$
@@ -194,6 +197,8 @@ pub const RULES: &[Rule] = &[
         ninja: build stopped | ^cmake error | ** build failed ** | linker command failed | ld returned 1 exit status | error during build:
         build failed with ~\d+ error | ^modulenotfounderror: | ^importerror: | ^syntaxerror: | cannot find module ' | err_module_not_found
         : error: ~.*\[[a-z=-]+\]$ | ^- hook id: | run ~.*(prettier|spotless ?:?apply|cargo fmt|gofmt|clang-format|rubocop|ruff format|lint.*fix) | ^error: ~.*(not formatted|formatting|lint) | no rule to make target
+        compilation error~ ?(:|$) | failed building wheel | metadata-generation-failed | some errors were emitted | warning treated as error
+        warnings found and -werror | lint found ~\d* ?errors | your code has been rated | failed to load config | invalid workflow file
         dockerfile parse error | syntax error near unexpected token"),
 ];
 

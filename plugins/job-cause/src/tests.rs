@@ -54,6 +54,14 @@ fn every_cause_is_named() {
             "disk-full",
             "a.c:9:1: fatal error: error writing to /tmp/cc.s: No space left on device\ncompilation terminated.",
         ),
+        (
+            "disk-full",
+            "error: failed to write: No space left on device\nerror: could not compile `a` due to 1 previous error",
+        ),
+        (
+            "package-registry",
+            "Execution failed for task ':compileJava'.\n> Could not GET 'https://m.example/a'.\n> Read timed out",
+        ),
         ("service-startup", "dependency failed to start: container app-db-1 is unhealthy"),
         ("service-startup", "Error: connect ECONNREFUSED 127.0.0.1:5432"),
         ("worker-crash", "Gradle build daemon disappeared unexpectedly (it may have been killed or may have crashed)"),
@@ -71,6 +79,11 @@ fn every_cause_is_named() {
 fn a_build_error_is_never_infrastructure() {
     assert_causes(&[
         ("build", "error[E0425]: cannot find value `x`\ncurl: (28) Operation timed out"),
+        (
+            "build",
+            "error: unused import\n --> src/a.rs:1:5\nerror: could not compile `a`\ncurl: (28) Operation timed out",
+        ),
+        ("build", "> app@1.0.0 format:check\nsrc/a.js"),
         ("build", "./net.go:12:2: undefined: ECONNRESET"),
         ("build", "a.c:1:2: error: unknown name 'out of memory'"),
         ("build", "  3:7  error  'ETIMEDOUT' is never used  no-unused-vars"),
@@ -93,6 +106,7 @@ fn words_that_ended_nothing_are_no_cause() {
         ("unknown", "warning: spurious network error (2 tries remaining): Timeout was reached"),
         ("unknown", "Error: read ECONNRESET\nadded 12 packages in 3s"),
         ("unknown", "  ✓ survives out of memory (OOM)\ntest_a.py::test_io[no space left on device] PASSED"),
+        ("unknown", "$ make lint\nclean\n$ ./deploy"),
         ("unknown", "+ grep 'Connection refused' server.log"),
         ("unknown", "Connection refused\nKeyError: 'port'"),
         ("unknown", "AssertionError: expected 200, got 503 Service Unavailable"),

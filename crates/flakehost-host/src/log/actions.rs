@@ -190,6 +190,7 @@ impl<'a> Reader<'a> {
             {
                 Verdict::Failed
             }
+            Kind::CleanUp if !self.job_finished && errors.iter().any(is_fatal) => Verdict::Failed,
             Kind::CleanUp if errors.is_empty() || self.job_failed => Verdict::Noise,
             Kind::Script if !errors.iter().any(is_fatal) => Verdict::Passed,
             _ if errors.is_empty() => Verdict::Passed,
@@ -197,6 +198,10 @@ impl<'a> Reader<'a> {
         };
         if verdict == Verdict::Failed {
             self.job_failed = true;
+            let command =
+                lines(&self.text[self.script.clone()]).next().and_then(|title| title.strip_prefix(b"##[group]Run "));
+            self.outline.command =
+                self.outline.command.take().or(command.map(|command| String::from_utf8_lossy(command).into()));
             self.outline.deferred |= self.passes_on_a_verdict(at);
             errors.iter().for_each(|error| self.outline.annotate(error));
         }

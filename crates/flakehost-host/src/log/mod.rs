@@ -30,6 +30,8 @@ pub struct Log {
     pub succeeded: Option<bool>,
     /// Whether a failed step only passes on the verdict of tests that an earlier step ran.
     pub deferred: bool,
+    /// The first line of the first failed step's script.
+    pub command: Option<String>,
     /// The errors that the CI service reported for the failed steps.
     pub annotations: Vec<String>,
     /// The first timestamp.
@@ -59,7 +61,7 @@ pub fn plain(raw: String) -> String {
 
 /// Closes up the text round what the outline cuts, and sorts out the streams of each step.
 fn assemble(mut bytes: Vec<u8>, outline: Outline) -> Log {
-    let Outline { steps, cuts, succeeded, deferred, annotations } = outline;
+    let Outline { steps, cuts, succeeded, deferred, command, annotations } = outline;
     let stride = streams::stride(bytes.len());
     let mut cuts = cuts.into_iter().peekable();
     let (mut failed, mut end) = (Vec::new(), 0);
@@ -82,7 +84,7 @@ fn assemble(mut bytes: Vec<u8>, outline: Outline) -> Log {
     }
     bytes.truncate(end);
     let text = String::from_utf8(bytes).expect("only whole characters were removed");
-    Log { text, failed, succeeded, deferred, annotations, started: None }
+    Log { text, failed, succeeded, deferred, command, annotations, started: None }
 }
 
 /// The start and the end of a text, which is enough to tell how all of it is written.

@@ -29,6 +29,7 @@ pub struct Outline {
     pub cuts: Vec<Range<usize>>,
     pub succeeded: Option<bool>,
     pub deferred: bool,
+    pub command: Option<String>,
     pub annotations: Vec<String>,
 }
 

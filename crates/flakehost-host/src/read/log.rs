@@ -94,7 +94,11 @@ impl Reader<'_> {
         let Some(log) = reading.log.as_ref().filter(|log| failed == 0 && log.succeeded != Some(true)) else {
             return Ok(None);
         };
-        let text = failed_steps(log);
+        let mut text = failed_steps(log);
+        // As a shell would echo it, which classifiers know for a command. It is too far up in a long log to matter.
+        if let Some(command) = log.command.as_ref().filter(|_| text.len() < 1 << 20) {
+            text = format!("$ {command}\n{text}").into();
+        }
         let mut failure = Failure::job(&text);
         failure.annotations = log.annotations.clone();
         self.registry.classify(&failure)
