@@ -6,6 +6,7 @@ mod support;
 mod actions;
 mod affected;
 mod diagnose;
+mod driven;
 mod evidence;
 mod export;
 mod gate;

@@ -9,8 +9,8 @@ patterns! {
     FAILED = r"^(?:[•+]|\[\w+\]) \[(?:FAILED|PANICKED|TIMEDOUT|INTERRUPTED|ABORTED)\]|^(?:[•+](?:!|\.\.\.)? )?(?:Failure|Panic|Timeout)\b.*\[[\d.]+ seconds\]$";
     /// `↺ [FLAKEY TEST - TOOK 2 ATTEMPTS TO PASS] [0.1 seconds]`
     FLAKY = r"^\S+ \[FLAKEY TEST - TOOK (\d+) ATTEMPTS TO PASS\]";
-    /// `• [0.002 seconds]`, `• [SLOW TEST:5.1 seconds]`, or in version 1 the bullet alone
-    PASSED = r"^[•+](?: \[SLOW TEST[^\]]*\])?(?: \[[\d.]+ seconds\])?$";
+    /// `• [0.002 seconds]`, `• [SLOW TEST:5.1 seconds]`, or in version 1 the bullet, and an `S` for each skipped spec
+    PASSED = r"^[•+](?: \[SLOW TEST[^\]]*\])?(?: \[[\d.]+ seconds\])?$|•S*$";
     /// The `[It]` or `[BeforeEach]` that marks which part of a spec failed
     NODE = r"(?:TOP-LEVEL )?\[(?:It|(?:Just)?(?:Before|After)(?:Each|All)|Report(?:Before|After)Each|DeferCleanup[^\]]*|Measurement)\] ?";
     /// `[SynchronizedBeforeSuite]`, which is no spec
@@ -41,7 +41,8 @@ fn title(lines: &[&str]) -> Option<String> {
 }
 
 pub fn read(lines: &[&str]) -> Option<Block> {
-    let headed = |line: &&str| !line.starts_with(' ') && (line.ends_with(']') || line.ends_with('•'));
+    let headed =
+        |line: &&str| !line.starts_with(' ') && (line.ends_with(']') || line.trim_end_matches('S').ends_with('•'));
     let headings = || lines.iter().enumerate().filter(|(_, line)| headed(line));
     if let Some((at, heading)) = headings().find(|(_, line)| FAILED.is_match(line)) {
         let rest = &lines[at + 1..];

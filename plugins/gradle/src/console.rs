@@ -14,6 +14,8 @@ pub const MARKERS: [&str; 6] = ["> Task :", " completed, ", "BUILD FAILED", "BUI
 patterns! {
     /// `shop.CartTest > adds() FAILED`
     RESULT = r"^([^\s>].* > .+) (FAILED|PASSED|SKIPPED)$";
+    /// `shop.CartTest.adds[js, node] FAILED`, from Kotlin's targets other than the JVM
+    DOTTED = r"^((?:[a-z_]\w*\.)+[A-Z][\w$]*)\.(.+) (FAILED|PASSED|SKIPPED)$";
     /// `  Test adds() FAILED (1.2s)`, from test-logger, under a line with the class
     LOGGED = r"^ +Test (.+) (FAILED|PASSED|SKIPPED)(?: \([\d.ms ]+\))?$";
     /// `4 tests completed, 2 failed, 1 skipped`
@@ -56,8 +58,9 @@ pub fn parse(text: &str) -> Parsed {
         } else if let Some((path, word)) = result(line, class) {
             ended = false;
             let indent = text::indent(line);
-            let is_detail =
-                |line: &&str| (line.is_empty() || text::indent(line) > 0) && (indent == 0 || !LOGGED.is_match(line));
+            let is_detail = |line: &&str| {
+                (line.is_empty() || line.starts_with([' ', '\t'])) && (indent == 0 || !LOGGED.is_match(line))
+            };
             let attempt = match word {
                 "PASSED" => Outcome::Passed.into(),
                 "SKIPPED" => Outcome::Skipped.into(),
@@ -97,6 +100,10 @@ fn result<'a>(line: &'a str, class: &str) -> Option<(String, &'a str)> {
             LOGGED.captures(Some(line).filter(|line| line.trim_start().starts_with("Test "))?)?.extract();
         return (!class.is_empty()).then(|| (format!("{class} > {name}"), word));
     }
-    let (_, [path, word]) = RESULT.captures(Some(line).filter(|line| line.ends_with("ED"))?)?.extract();
-    Some((path.to_owned(), word))
+    let line = Some(line).filter(|line| line.ends_with("ED"))?;
+    if let Some((_, [path, word])) = RESULT.captures(line).map(|found| found.extract()) {
+        return Some((path.to_owned(), word));
+    }
+    let (_, [class, name, word]) = DOTTED.captures(line)?.extract();
+    Some((format!("{class} > {name}"), word))
 }

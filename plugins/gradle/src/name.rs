@@ -29,6 +29,11 @@ pub struct Tests {
 impl Tests {
     /// A test that comes again after failing in the same task was retried, unless rows could share its display name.
     pub fn add(&mut self, task: &str, path: &str, mut attempts: Vec<Attempt>) {
+        // A retry runs in a new executor, which finer logging names before the class.
+        let mut path = path;
+        while let Some((_, rest)) = path.split_once(" > ").filter(|(first, _)| first.starts_with("Gradle ")) {
+            path = rest;
+        }
         let (id, leaf) = (id(path), path.rsplit(" > ").next().unwrap_or(path));
         if CLASS_FAILURES.contains(&leaf) {
             attempts.iter_mut().filter(|a| a.outcome.is_failure()).for_each(|a| a.outcome = Outcome::Errored);
@@ -50,7 +55,7 @@ impl Tests {
 }
 
 fn id(path: &str) -> String {
-    let mut parts = path.split(" > ").skip_while(|part| part.starts_with("Gradle "));
+    let mut parts = path.split(" > ");
     let first = parts.next().unwrap_or(path);
     let class = CLASS.captures(first).map_or_else(|| first.to_owned(), |found| found[1].replace('$', " > "));
     parts.fold(class, |id, part| format!("{id} > {}", part.strip_suffix("()").unwrap_or(part)))

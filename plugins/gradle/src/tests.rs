@@ -35,6 +35,15 @@ fn it_refuses_to_publish_after_a_few_tests_or_to_guess_a_class() {
 }
 
 #[test]
+fn executors_and_kotlin_targets_do_not_change_ids() {
+    let log = "Gradle Test Executor 1 > Cart > adds() FAILED\nGradle Test Executor 2 > Cart > adds() PASSED\n\
+               shop.Cart.ships[js] FAILED\nBUILD FAILED in 1s\n";
+    let tests = Gradle.parse(&Input::log(log)).tests;
+    let found: Vec<_> = tests.iter().map(|test| (test.id.as_str(), test.attempts.len())).collect();
+    assert_eq!(found, [("Cart > adds", 2), ("Cart > ships[js]", 1)]);
+}
+
+#[test]
 fn a_test_task_that_never_began_means_an_early_stop() {
     let log = "flakehost: will run :test\nflakehost: will run :it\n> Task :test FAILED\nBUILD FAILED in 1s\n";
     assert_eq!(Gradle.parse(&Input::log(log)).ending, flakehost_plugin::Ending::StoppedEarly);

@@ -1,6 +1,6 @@
 //! RSpec's closing account, which every built-in formatter prints. It names only failures.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Test, Totals, patterns, text};
 
@@ -31,6 +31,8 @@ pub fn parse(input: &Input) -> Parsed {
     // The numbered failures that still wait for their line under `Failed examples:`, which alone names the file.
     let mut explained = HashMap::<&str, VecDeque<String>>::new();
     let (mut in_failures, mut timed, mut summaries) = (false, false, 0);
+    // Runners that split a suite list a failure again at the end.
+    let mut listed = HashSet::new();
     let mut lines = input.text.lines().peekable();
     while let Some(line) = lines.next() {
         if line == "Failures:" || line.starts_with("Pending:") {
@@ -59,6 +61,7 @@ pub fn parse(input: &Input) -> Parsed {
             parsed.errors.push(line.to_owned());
         } else if line.starts_with(['r', 'b'])
             && let Some(found) = RERUN.captures(line)
+            && listed.insert(line.trim_end())
         {
             let title = found.get(2).map_or("", |title| title.as_str().trim());
             let why = explained.get_mut(title).and_then(VecDeque::pop_front).unwrap_or_default();

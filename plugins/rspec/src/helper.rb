@@ -14,15 +14,26 @@ module FlakehostRSpec
       value.to_s.dup.force_encoding('UTF-8').scrub
     end
 
+    # An example's id, and its description alone, which is all that a log cut short may give.
+    def names(example)
+      title = text(example.full_description).gsub(/[[:cntrl:]]/, ' ').gsub(/:0x\h{8,}/, '').strip
+      ["#{text(example.metadata[:rerun_file_path]).sub(%r{\A\./}, '')}::#{title}", title]
+    end
+
     # The places of an example among the wanted tests.
     def places(example)
-      title = text(example.full_description).gsub(/[[:cntrl:]]/, ' ').gsub(/:0x\h{8,}/, '').strip
-      id = "#{text(example.metadata[:rerun_file_path]).sub(%r{\A\./}, '')}::#{title}"
-      @places ||= plan[:tests].each_index.group_by { |at| plan[:tests][at] }
-      return @places[id] || @places[title] || [] unless example.metadata[:description].to_s.empty?
-
-      # A one-liner gets the rest of its description only by running.
-      plan[:tests].each_index.select { |at| "#{plan[:tests][at]} ".start_with?("#{id} ") }.first(1)
+      @places ||= begin
+        examples = RSpec.world.all_examples
+        known = examples.flat_map { |each| names(each) }.group_by(&:itself)
+        # A one-liner gets the rest of its description only by running, so its group stands for it.
+        groups = examples.select { |each| each.metadata[:description].to_s.empty? }.map { |each| names(each).first }.uniq
+        plan[:tests].each_index.group_by do |at|
+          id = plan[:tests][at]
+          known.key?(id) ? id : groups.select { |group| id.start_with?("#{group} ") }.max_by(&:size)
+        end
+      end
+      found = @places.values_at(*names(example)).compact.flatten
+      example.metadata[:description].to_s.empty? ? found.first(1) : found
     end
 
     def in_usual_order(group)
