@@ -1,1 +1,49 @@
-//! The exunit plugin of flakehost.
+//! ExUnit. An id is the heading of a failure: `test adds tax (Shop.CartTest)`.
+
+mod console;
+mod drive;
+mod report;
+
+use flakehost_plugin::drive::{Command, Invocation, Project, Request, Suggestion, Unsupported};
+use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin};
+
+/// The plugin.
+#[derive(Default)]
+pub struct ExUnit;
+
+flakehost_plugin::register!(ExUnit);
+
+impl Plugin for ExUnit {
+    fn info(&self) -> Info {
+        Info::new("exunit", env!("CARGO_PKG_VERSION"))
+            .about(env!("CARGO_PKG_DESCRIPTION"))
+            .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
+            .markers(console::MARKERS)
+            .reads(drive::SETTINGS)
+    }
+
+    fn detect(&self, input: &Input) -> Confidence {
+        Confidence::sure_if(if input.is_log() { console::detect(input.text) } else { report::detect(input) })
+    }
+
+    fn parse(&self, input: &Input) -> Parsed {
+        if input.is_log() { console::parse(input.text) } else { report::parse(input) }
+    }
+
+    fn suggest(&self, project: &Project) -> Option<Suggestion> {
+        Suggestion::new("mix test", Confidence::sure_if(project.has("mix.exs")))
+    }
+
+    fn recognize(&self, command: &Command) -> Confidence {
+        Confidence::sure_if(drive::mix(command).is_some())
+    }
+
+    fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
+        drive::drive(request)
+    }
+}
+
+#[test]
+fn fixtures() {
+    insta::glob!("..", "fixtures/*", |path| insta::assert_snapshot!(flakehost_plugin::kit::snapshot(&ExUnit, path)));
+}

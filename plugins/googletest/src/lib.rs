@@ -1,1 +1,52 @@
-//! The googletest plugin of flakehost.
+//! GoogleTest. An id is what `--gtest_filter` takes: `Small/Price.IsPositive/1`.
+
+mod console;
+mod drive;
+mod report;
+
+use flakehost_plugin::drive::{Command, Invocation, Request, Snippet, Unsupported};
+use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin, TestId};
+
+/// The plugin.
+#[derive(Default)]
+pub struct GoogleTest;
+
+flakehost_plugin::register!(GoogleTest);
+
+impl Plugin for GoogleTest {
+    fn info(&self) -> Info {
+        Info::new("googletest", env!("CARGO_PKG_VERSION"))
+            .about(env!("CARGO_PKG_DESCRIPTION"))
+            .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet])
+            .markers(console::MARKERS)
+    }
+
+    fn detect(&self, input: &Input) -> Confidence {
+        Confidence::sure_if(if input.is_log() { console::detect(input.text) } else { report::detect(input) })
+    }
+
+    fn parse(&self, input: &Input) -> Parsed {
+        if input.is_log() { console::parse(input.text) } else { report::parse(input) }
+    }
+
+    fn skip_snippet(&self, tests: &[TestId]) -> Option<Snippet> {
+        let text = format!("GTEST_FILTER=-{}", drive::filter(tests));
+        Some(Snippet::new("the test step's environment", text, "A --gtest_filter flag overrides it."))
+    }
+
+    fn recognize(&self, command: &Command) -> Confidence {
+        drive::recognize(command)
+    }
+
+    fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
+        drive::drive(request)
+    }
+}
+
+#[test]
+fn fixtures() {
+    insta::glob!("..", "fixtures/*", |path| insta::assert_snapshot!(flakehost_plugin::kit::snapshot(
+        &GoogleTest,
+        path
+    )));
+}

@@ -1,1 +1,53 @@
-//! The phpunit plugin of flakehost.
+//! PHPUnit, and ParaTest, Pest and `artisan test`, which are built on it.
+
+mod console;
+mod drive;
+mod ids;
+mod report;
+mod titles;
+
+use flakehost_plugin::drive::{Command, Invocation, Project, Request, Suggestion, Unsupported};
+use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin};
+
+/// The plugin.
+#[derive(Default)]
+pub struct PhpUnit;
+
+flakehost_plugin::register!(PhpUnit);
+
+impl Plugin for PhpUnit {
+    fn info(&self) -> Info {
+        Info::new("phpunit", env!("CARGO_PKG_VERSION"))
+            .about(env!("CARGO_PKG_DESCRIPTION"))
+            .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
+            .markers(console::MARKERS)
+            .reads(drive::CONFIGS)
+            .reads(["composer.json"])
+    }
+
+    fn detect(&self, input: &Input) -> Confidence {
+        Confidence::sure_if(if input.is_log() { console::detect(input.text) } else { report::detect(input) })
+    }
+
+    fn parse(&self, input: &Input) -> Parsed {
+        if input.is_log() { console::parse(input.text) } else { report::parse(input) }
+    }
+
+    fn suggest(&self, project: &Project) -> Option<Suggestion> {
+        let configured = drive::CONFIGS.iter().any(|file| project.has(file));
+        Suggestion::new(drive::usual_program(project), Confidence::sure_if(configured))
+    }
+
+    fn recognize(&self, command: &Command) -> Confidence {
+        Confidence::sure_if(drive::program(command).is_some())
+    }
+
+    fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
+        drive::drive(request)
+    }
+}
+
+#[test]
+fn fixtures() {
+    insta::glob!("..", "fixtures/*", |path| insta::assert_snapshot!(flakehost_plugin::kit::snapshot(&PhpUnit, path)));
+}

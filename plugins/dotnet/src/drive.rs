@@ -1,0 +1,47 @@
+//! Steers `dotnet test` with VSTest's filter language.
+
+use flakehost_plugin::TestId;
+use flakehost_plugin::drive::{Command, Invocation, Request, Unsupported, Want, remove_options};
+
+use crate::console::without_arguments;
+
+pub fn starts_tests(command: &Command) -> bool {
+    command.find(&["dotnet"]).and_then(|at| command.argv.get(at + 1)).is_some_and(|verb| verb == "test")
+}
+
+pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
+    let usual = Command::new(["dotnet", "test"]);
+    let command = if request.command.argv.is_empty() && !request.command.sealed { &usual } else { &request.command };
+    let mut run = Invocation::new(&command.argv);
+    let settings = run.argv.split_off(run.argv.iter().position(|word| word == "--").unwrap_or(run.argv.len()));
+    for want in &request.wants {
+        let (Want::Only(tests), true) = (want, starts_tests(command) && !command.sealed) else {
+            return Err(Unsupported::want("this dotnet command", want));
+        };
+        remove_options(&mut run.argv, &["--filter"]);
+        run.args(["--filter".into(), tests.iter().map(condition).collect::<Result<Vec<_>, _>>()?.join("|")]);
+        if !request.for_people {
+            run.args(["--logger", "console;verbosity=normal"]);
+        }
+    }
+    run.args(settings);
+    Ok(run)
+}
+
+/// Frameworks disagree on whether a row's arguments are part of its name, so every row of a method runs.
+fn condition(id: &TestId) -> Result<String, Unsupported> {
+    let method = without_arguments(id.as_str());
+    if !method.chars().all(|c| c.is_alphanumeric() || "._+`".contains(c)) {
+        return Err(Unsupported::new(format!("dotnet test cannot select `{id}` by its display name")));
+    }
+    let exact = method == id.as_str() && method.contains('.');
+    Ok(format!("FullyQualifiedName{}{method}", if exact { '=' } else { '~' }))
+}
+
+#[test]
+fn filters_before_the_run_settings() {
+    let only = vec![Want::Only(vec!["A.B.c".into(), "A.B.d(x: 1)".into()])];
+    let run = drive(&Request::new(Command::new(["dotnet", "test", "--filter", "x", "--", "a=b"]), only)).unwrap();
+    assert_eq!(run.argv[2..4], ["--filter", "FullyQualifiedName=A.B.c|FullyQualifiedName~A.B.d"]);
+    assert_eq!(run.argv[6..], ["--", "a=b"]);
+}
