@@ -1,6 +1,6 @@
 //! Reads what `bazel test` prints.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use flakehost_plugin::text::{self, count_after, count_before};
 use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, Results, Totals, patterns};
@@ -168,7 +168,10 @@ impl<'a> Run<'a> {
             let start =
                 output.iter().position(|line| TROUBLE.is_match(line)).unwrap_or(output.len().saturating_sub(10));
             if let Some(test) = self.results.get(label) {
-                let message = text::dedent(output.iter().skip(start).take(40).copied());
+                // Each attempt prints the failure again, which must not change its signature.
+                let mut seen = HashSet::new();
+                let message =
+                    text::dedent(output.iter().skip(start).copied().filter(|line| seen.insert(*line)).take(40));
                 let failures = test.attempts.iter_mut().filter(|attempt| attempt.outcome.is_failure());
                 failures.for_each(|attempt| *attempt = Attempt::new(attempt.outcome, &message));
             }
