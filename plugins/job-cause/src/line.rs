@@ -170,5 +170,5 @@ impl<'a> Line<'a> {
 
 #[test]
 fn every_phrase_compiles() {
-    assert!(PHRASES.compile_all() > 100);
+    assert!(PHRASES.compile_all().len() > 100);
 }

@@ -51,8 +51,8 @@ impl<T: Copy> Phrases<T> {
     }
 
     #[cfg(test)]
-    pub fn compile_all(&self) -> usize {
-        self.phrases.iter().filter_map(|phrase| phrase.rest.as_ref()).map(|(rest, _)| compile(rest)).count()
+    pub fn compile_all(&self) -> Vec<Regex> {
+        self.phrases.iter().filter_map(|phrase| phrase.rest.as_ref()).map(|(rest, _)| compile(rest)).collect()
     }
 }
 

@@ -84,12 +84,16 @@ fn sort(step: &str) -> Option<String> {
             announced: stream.announced || tool.announces(rest),
         };
     }
+    // A few such lines among many are a service's log that a test captured.
+    let composed: usize =
+        streams.iter().filter(|((tool, _), _)| *tool == Tool::Compose).map(|(_, stream)| stream.lines).sum();
+    let mostly_composed = composed * 2 >= memchr::memchr_iter(b'\n', step.as_bytes()).count();
     let mut named = HashMap::new();
     streams.retain(|&(tool, tag), stream| {
         let named = *named.entry(tool).or_insert_with(|| tool.is_named_in(step.as_bytes()));
         match tool {
             Tool::BuildKit | Tool::Act => true,
-            Tool::Compose => (named || (tool.is_plain(tag) && stream.lines >= 3)) && !stream.last.contains(" | "),
+            Tool::Compose => (named || (tool.is_plain(tag) && mostly_composed)) && !stream.last.contains(" | "),
             Tool::Turbo => stream.announced || (named && stream.lines >= 3),
             Tool::Pnpm => stream.announced || (named && stream.lines >= 3 && tag.contains('/')),
             Tool::Lerna => named && (stream.announced || (tag.starts_with('@') && stream.lines >= 3)),

@@ -60,7 +60,8 @@ fn a_harness_is_left_alone() {
     let text = "a.py:8: AssertionError\nerror: expected\nerror: again\nerror: > thrice\n  12 | let a\n  13 | let b\n\
                 [INFO] Process exited with code 1\n[gw0] PASSED a\n[1/4] step\n#1 0x4005 in main\n--- FAIL: TestA\n\
                 2026-01-02T03:04:05.123Z INFO up\ntest_wait[0m] \\x1b[31mred\\x1b[0m \\x1b[0m\n\
-                page-1 | 90 | 80\npage-1 | 90 | 80\npage-1 | 90 | 80\ntest result: ok\n";
+                page-1 | 90 | 80\npage-1 | 90 | 80\npage-1 | 90 | 80\ntest result: ok\n\
+                db-1  | FAILED a\ndb-1  | FAILED b\ndb-1  | FAILED c\n";
     assert_eq!(clean(text.into()).text, text);
     let quoted = prefixed(STAMP, &script("make", "##[error]Process completed with exit code 1.\nFAILED a\n"));
     assert_eq!(local(quoted.clone()).text, plain(quoted));
