@@ -17,6 +17,7 @@ pub mod repro;
 mod revision;
 pub mod session;
 pub mod source;
+pub mod suggest;
 pub mod suite;
 
 use std::path::{Path, PathBuf};

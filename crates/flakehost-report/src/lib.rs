@@ -3,6 +3,7 @@
 //! A command describes its result once, as a [`Page`], and each renderer keeps users' text inert in its own medium.
 
 pub mod actions;
+pub mod analysis;
 pub mod json;
 mod page;
 pub mod parse;

@@ -3,6 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use flakehost_core::History;
+use flakehost_host::STATE_DIR;
+use flakehost_host::command::quote;
+use flakehost_host::ledger::Ledger;
 use flakehost_host::read::Reader;
 use flakehost_host::registry::Registry;
 use flakehost_report::Document;
@@ -41,6 +45,46 @@ impl Context {
     /// A reader that honours `--parser`.
     pub fn reader(&self) -> Result<Reader<'_>> {
         Reader::with_parser(&self.registry, self.globals.parser.as_deref())
+    }
+
+    pub fn ledger(&self) -> Ledger {
+        Ledger::at(
+            self.globals
+                .ledger
+                .as_ref()
+                .map_or_else(|| self.root.join(STATE_DIR).join("runs.jsonl"), |path| self.dir.join(path)),
+        )
+    }
+
+    /// The ledger, with the state folder made first if that is where it is.
+    pub fn writable_ledger(&self) -> Result<Ledger> {
+        if self.globals.ledger.is_none() {
+            flakehost_host::state_dir(&self.root)?;
+        }
+        Ok(self.ledger())
+    }
+
+    /// Everything in the ledger. What could not be read is named in warnings.
+    pub fn history(&self) -> Result<History> {
+        let loaded = self.ledger().load()?;
+        loaded.warnings.iter().for_each(output::warn);
+        Ok(loaded.history)
+    }
+
+    /// A path from the config, which must exist and, links followed, lie inside the project.
+    pub fn inside(&self, path: &str) -> Result<PathBuf> {
+        let config = self.config_path.display();
+        let found = dunce::canonicalize(self.root.join(path)).with_context(|| format!("{config} names `{path}`"))?;
+        anyhow::ensure!(found.starts_with(&self.root), "{config} names `{path}`, which leads out of the project");
+        Ok(found)
+    }
+
+    /// A command line of flakehost's that works on the same project and ledger from where the user is.
+    pub fn suggest(&self, words: &[&str]) -> String {
+        let Globals { directory, config, ledger, .. } = &self.globals;
+        let paths = [("-C", directory), ("--config", config), ("--ledger", ledger)];
+        let options = paths.into_iter().filter_map(|(flag, path)| Some([flag, path.as_ref()?.to_str()?])).flatten();
+        ["flakehost"].into_iter().chain(words.iter().copied()).chain(options).map(quote).collect::<Vec<_>>().join(" ")
     }
 
     /// Prints a command's result, and writes it to each `--write` file.

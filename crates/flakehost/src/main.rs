@@ -1,12 +1,17 @@
 //! The `flakehost` program: arguments, config and exit codes round the library crates.
 
+mod batch;
 mod cli;
 mod commands;
 mod config;
 mod context;
 mod exit;
+mod files;
 mod output;
 mod plugins;
+mod progress;
+mod scoring;
+mod suite;
 
 use std::process::ExitCode;
 

@@ -36,8 +36,8 @@ pub struct Suite<'a> {
     pub reader: Reader<'a>,
     /// The places in the command that start a harness.
     recognized: Vec<(Site, &'a Entry)>,
-    /// The first harness that a run's output showed.
-    seen: OnceLock<&'a Entry>,
+    /// The name of the first harness that a run's output showed.
+    seen: OnceLock<String>,
 }
 
 impl<'a> Suite<'a> {
@@ -57,13 +57,13 @@ impl<'a> Suite<'a> {
         let surest = found.iter().map(|&(confidence, ..)| confidence).max();
         let recognized =
             found.into_iter().filter(|found| Some(found.0) == surest).map(|(_, site, entry)| (site, entry));
-        let seen = reader.forced.map(OnceLock::from).unwrap_or_default();
+        let seen = reader.forced.map(|entry| OnceLock::from(entry.info.name.clone())).unwrap_or_default();
         Ok(Self { recognized: recognized.collect(), spec, reader, seen })
     }
 
     /// Names the harness of a command that does not show it, as its first run would.
     pub fn assume_harness(&self, name: &str) {
-        self.reader.registry.get(name).into_iter().for_each(|entry| _ = self.seen.set(entry));
+        self.seen.get_or_init(|| name.to_owned());
     }
 
     /// The plugin of the harness that the command starts, when there is just one.
@@ -72,9 +72,9 @@ impl<'a> Suite<'a> {
     }
 
     fn driver(&self) -> Result<(Site, &'a Entry), Unsupported> {
-        match (self.recognized.as_slice(), self.seen.get()) {
+        match (self.recognized.as_slice(), self.seen.get().and_then(|name| self.reader.registry.get(name))) {
             ([only], _) => Ok(only.clone()),
-            ([], Some(&entry)) if entry.info.has(Hook::Drive) => {
+            ([], Some(entry)) if entry.info.has(Hook::Drive) => {
                 let mut site = Site::hidden(&self.spec.dir);
                 site.command.sealed = !self.spec.command.as_str().is_empty();
                 Ok((site, entry))

@@ -89,6 +89,7 @@ impl From<String> for Line {
 pub struct Table {
     headers: Vec<String>,
     right: Vec<usize>,
+    elided: Option<usize>,
     rows: Vec<Vec<Line>>,
 }
 
@@ -100,6 +101,11 @@ impl Table {
     /// Aligns these columns, counted from 0, to the right.
     pub fn numeric(self, columns: &[usize]) -> Self {
         Self { right: columns.to_vec(), ..self }
+    }
+
+    /// Lets a terminal cut the start off this column's cells instead of wrapping them: for ids that stand whole nearby.
+    pub fn eliding(self, column: usize) -> Self {
+        Self { elided: Some(column), ..self }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = Line>) {

@@ -111,6 +111,21 @@ fn trim(text: &[Styled]) -> &[Styled] {
     &text[..text.iter().rposition(|&(c, _)| c != ' ').map_or(0, |last| last + 1)]
 }
 
+/// A line with as much of its first span's start left out as it takes to fit.
+fn elide(line: &Line, width: usize) -> Line {
+    let (mut line, mut excess) = (line.clone(), line.plain().width().saturating_sub(width));
+    if let Some(first) = line.0.first_mut().filter(|_| excess > 0) {
+        excess += 1;
+        let rest = first.text.chars().skip_while(|c| {
+            let skip = excess > 0;
+            excess = excess.saturating_sub(c.width().unwrap_or(0));
+            skip
+        });
+        first.text = std::iter::once('…').chain(rest).collect();
+    }
+    line
+}
+
 fn grid(table: &Table, width: usize) -> Vec<String> {
     let natural = |line: &Line| columns(&characters(line, Style::new(), LongWords::Break));
     let widest = |(at, header): (usize, &String)| {
@@ -119,13 +134,19 @@ fn grid(table: &Table, width: usize) -> Vec<String> {
     let mut widths: Vec<usize> = table.headers.iter().enumerate().map(widest).map(|w| w.min(width)).collect();
     let room = width.saturating_sub(GAP.len() * widths.len().saturating_sub(1));
     for _ in room..widths.iter().sum() {
-        widths.iter_mut().max().into_iter().filter(|widest| **widest > NARROWEST).for_each(|widest| *widest -= 1);
+        let can_shrink = |&at: &usize| widths[at] > NARROWEST;
+        let widest = (0..widths.len()).filter(can_shrink).max_by_key(|&at| widths[at]);
+        let Some(at) = table.elided.filter(can_shrink).or(widest) else { break };
+        widths[at] -= 1;
     }
     let header: Vec<Line> = table.headers.iter().map(|header| Line::new().toned(Tone::Dim, header)).collect();
     let mut lines = Vec::new();
     for row in std::iter::once(&header).chain(&table.rows) {
-        let cells: Vec<_> =
-            row.iter().zip(&widths).map(|(cell, &w)| wrap(cell, Style::new(), w, LongWords::Break)).collect();
+        let fit = |(at, cell)| match widths[at] {
+            width if table.elided == Some(at) => wrap(&elide(cell, width), Style::new(), width, LongWords::Keep),
+            width => wrap(cell, Style::new(), width, LongWords::Break),
+        };
+        let cells: Vec<_> = row.iter().enumerate().map(fit).collect();
         for depth in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
             let padded = cells.iter().enumerate().map(|(at, cell)| {
                 let (text, used) = cell.get(depth).map_or(("", 0), |(text, used)| (text.as_str(), *used));

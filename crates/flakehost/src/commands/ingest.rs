@@ -1,11 +1,112 @@
-//! `flakehost ingest`.
+//! `flakehost ingest`: store reports and logs in the ledger.
 
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Result, bail};
+use flakehost_core::{Environment, Revision, Run};
+use flakehost_host::files::{Batch, shown};
+use flakehost_host::git;
+use flakehost_report::json::Json;
+use flakehost_report::words::count;
+use flakehost_report::{Document, Line, Page, json_document};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::cli::parse_label;
 use crate::context::Context;
 use crate::exit::Exit;
+use crate::files::{self, GroupBy};
 
+/// Store reports and logs in the ledger, without running anything
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  flakehost ingest report.xml --commit HEAD --label os=linux
+  flakehost ingest 'runs/*/*.xml' --group-by dir")]
+pub struct Args {
+    /// Reports and logs, or globs of them
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<String>,
+    /// The commit that was tested. Runs that name none are taken as one revision
+    #[arg(long, value_name = "SHA")]
+    commit: Option<String>,
+    /// Say where they ran, such as os=windows or py=3.12; repeatable
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label)]
+    label: Vec<(String, String)>,
+    /// The named suite that they belong to
+    #[arg(long, value_name = "NAME")]
+    suite: Option<String>,
+    /// Which files make one run
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    group_by: GroupBy,
+}
 
-pub fn run(_context: &Context, _args: Args) -> anyhow::Result<Vec<Exit>> {
-    anyhow::bail!("`ingest` is not built yet")
+/// What `ingest` stored.
+#[derive(Default, Serialize, JsonSchema)]
+struct Stored {
+    /// Runs that were new.
+    stored: u64,
+    /// Runs that the ledger had already.
+    known: u64,
+    ledger: String,
+}
+
+json_document!(Stored, "ingest");
+
+pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
+    let files = files::expand(context, &args.files)?;
+    let mut template = Run::default();
+    template.revision = args.commit.as_deref().map(|commit| revision(context, commit.trim())).transpose()?;
+    template.environment = Environment::default().labelled(args.label);
+    template.environment.suite = args.suite;
+
+    let (known, now) = (context.history()?, jiff::Timestamp::now());
+    let state = Mutex::new((context.writable_ledger()?.writer()?, Stored::default()));
+    let batch = Batch { files: &files, grouping: args.group_by.into(), root: &context.root, template };
+    let warnings = batch.read(&context.reader()?, |mut run, reading| {
+        let (writer, tally) = &mut *state.lock().unwrap_or_else(PoisonError::into_inner);
+        if known.contains(&run.id) {
+            tally.known += 1;
+            return Ok(());
+        }
+        tally.stored += 1;
+        run.started.get_or_insert(now);
+        writer.append(run, &reading.sections)
+    })?;
+    files::warn(&warnings);
+
+    let (_, tally) = state.into_inner().unwrap_or_else(PoisonError::into_inner);
+    if tally.stored + tally.known == 0 {
+        bail!(files::NO_RESULTS);
+    }
+    context.emit(&Stored { ledger: shown(&context.ledger().path, &context.dir), ..tally })?;
+    Ok(vec![])
+}
+
+/// `HEAD` or a short hash is spelled out where git knows it, so that one commit has one name.
+fn revision(context: &Context, commit: &str) -> Result<Revision> {
+    let full = git::run(
+        &context.dir,
+        &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{commit}^{{commit}}")],
+    );
+    if full.is_err() && (commit.is_empty() || commit.eq_ignore_ascii_case("HEAD")) {
+        bail!("--commit `{commit}` names no commit here. Give the hash of the commit that was tested");
+    }
+    Ok(Revision::commit(full.as_deref().map_or(commit, str::trim)))
+}
+
+impl Document for Stored {
+    fn page(&self) -> Page {
+        let known = if self.known > 0 { format!("; it had {} already", self.known) } else { String::new() };
+        let mut page = Page::new();
+        page.text(
+            Line::from(format!("Stored {} in ", count(self.stored, "run"))).code(&self.ledger).text(known).text("."),
+        );
+        page.text("Next, score them:").command("flakehost analyze");
+        page
+    }
+
+    fn json(&self) -> String {
+        self.to_json()
+    }
 }

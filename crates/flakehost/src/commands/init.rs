@@ -1,11 +1,126 @@
-//! `flakehost init`.
+//! `flakehost init`: write a config that works for this repository.
 
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context as _, Result, bail};
+use flakehost_host::command::CommandLine;
+use flakehost_host::{STATE_DIR, source, suggest};
+use flakehost_report::json::Json;
+use flakehost_report::{Document, Line, Page, json_document};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::config::FILE_NAME;
 use crate::context::Context;
 use crate::exit::Exit;
+use crate::output;
 
+/// Write a .flake.toml for this repository, and git-ignore .flake/
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  flakehost init
+  flakehost init -- make check")]
+pub struct Args {
+    /// Replace an existing .flake.toml
+    #[arg(long)]
+    force: bool,
+    /// The test command [default: worked out from the repository]
+    #[arg(last = true, value_name = "CMD")]
+    command: Vec<String>,
+}
 
-pub fn run(_context: &Context, _args: Args) -> anyhow::Result<Vec<Exit>> {
-    anyhow::bail!("`init` is not built yet")
+/// What `init` wrote.
+#[derive(Serialize, JsonSchema)]
+struct Written {
+    /// The command under `[run]`.
+    command: String,
+    /// The names of further suites that were found.
+    suites: Vec<String>,
+}
+
+json_document!(Written, "init");
+
+pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
+    let path = context.dir.join(FILE_NAME);
+    if path.exists() && !args.force {
+        bail!("{} exists already. Edit it, or replace it with --force", path.display());
+    }
+    let mut found = match args.command.as_slice() {
+        [] => suggest::commands(&context.registry, &context.dir)?,
+        [script] => vec![(String::new(), script.clone())],
+        words => vec![(String::new(), CommandLine::words(words).to_string())],
+    };
+    if found.is_empty() {
+        bail!("found no tests in {}. Give their command, as in `flakehost init -- make test`", context.dir.display());
+    }
+    let (_, command) = found.remove(0);
+    output::write_file(&path, &config(&command, &found))?;
+    ignore_state(&context.dir.join(".gitignore"))?;
+    context.emit(&Written { command, suites: found.into_iter().map(|(name, _)| name).collect() })?;
+    Ok(vec![])
+}
+
+fn config(command: &str, suites: &[(String, String)]) -> String {
+    let string = |text: &str| toml::Value::from(text).to_string();
+    let suite = |(name, command): &(String, String)| {
+        format!("\n# flakehost run --suite {name}\n[suite.{name}]\ncommand = {}\n", string(command))
+    };
+    format!(
+        "\
+# How flakehost runs this project's tests. `flakehost schema config` lists every key.
+
+[run]
+command = {}
+runs = 10
+# A run that takes longer is ended, and counts as crashed.
+timeout = \"30m\"
+{}
+# Uncomment to report flaky tests without failing the build.
+# [exit]
+# flaky = 0
+
+# Tests that a retry or a quarantine must never excuse; only * is special.
+# [[never_flaky]]
+# test = \"*billing*\"
+",
+        string(command),
+        suites.iter().map(suite).collect::<String>()
+    )
+}
+
+fn ignore_state(path: &Path) -> Result<()> {
+    let mut bytes =
+        if path.exists() { fs::read(path).with_context(|| format!("cannot read {}", path.display()))? } else { vec![] };
+    if source::decode(bytes.clone()).lines().any(|line| line.trim().trim_matches('/') == STATE_DIR) {
+        return Ok(());
+    }
+    let newline = if bytes.contains(&b'\r') { "\r\n" } else { "\n" };
+    let open_line = if bytes.last().is_some_and(|&byte| byte != b'\n') { newline } else { "" };
+    bytes.extend(format!("{open_line}{STATE_DIR}/{newline}").bytes());
+    fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+}
+
+impl Document for Written {
+    fn page(&self) -> Page {
+        let mut page = Page::new();
+        page.text(
+            Line::from("Wrote ")
+                .code(FILE_NAME)
+                .text(" with the command ")
+                .code(&self.command)
+                .text(", and git-ignored ")
+                .code(".flake/"),
+        );
+        if !self.suites.is_empty() {
+            page.text(format!("Further suites, for --suite: {}.", self.suites.join(", ")));
+        }
+        page.text("Next, look for flaky tests:").command("flakehost run");
+        page
+    }
+
+    fn json(&self) -> String {
+        self.to_json()
+    }
 }

@@ -1,0 +1,186 @@
+//! The document `flakehost/report/v1`.
+
+use flakehost_core::{EnvironmentScore, LikelyCause, Score, SignatureGroup, stats};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Report;
+use crate::json_document;
+
+/// The result of `run` or `analyze`.
+#[derive(Serialize, JsonSchema)]
+pub struct Body<'a> {
+    summary: SummaryBody,
+    /// The tests that ever failed, worst first.
+    tests: Vec<TestBody<'a>>,
+    /// The runs that failed, hung or stopped with no test to blame.
+    crashes: Vec<CrashBody<'a>>,
+}
+
+json_document!(Body<'_>, "report");
+
+#[derive(Serialize, JsonSchema)]
+struct SummaryBody {
+    runs: u64,
+    green_runs: u64,
+    crashed_runs: u64,
+    tests: u64,
+    flaky: u64,
+    broken: u64,
+    /// Runs that name no revision, and were taken as one.
+    unversioned_runs: u64,
+    /// Runs that went at the same time as others.
+    overlapped_runs: u64,
+    /// When no test failed: the failure rate above which so many clean runs would be a 1 in 20 chance.
+    rules_out_rate_above: Option<f64>,
+    /// Whether Ctrl-C ended the batch before its last run.
+    interrupted: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct TestBody<'a> {
+    id: &'a str,
+    harness: &'a str,
+    file: Option<&'a str>,
+    /// `flaky`, `broken`, `suspect`, `fixed` or `stable`.
+    verdict: &'static str,
+    /// Its attempts, the runner's own retries among them.
+    runs: u64,
+    failures: u64,
+    /// Null when the evidence has no denominator.
+    rate: Option<f64>,
+    /// The 95% Wilson interval of the rate.
+    rate_interval: Option<[f64; 2]>,
+    flips: u64,
+    /// Failures plus flips.
+    impact: u64,
+    /// A shell command that runs the test until it fails.
+    repro: Option<&'a str>,
+    cause: Option<CauseBody<'a>>,
+    /// Its latest attempts, oldest first: `.` passed and `x` failed.
+    strip: String,
+    /// Shared by flaky tests that always fail together.
+    group: Option<usize>,
+    /// Failures in scanned CI jobs, beyond those in `failures`.
+    ci_failures: u64,
+    /// How many of its passes were inferred from a run's summary.
+    inferred_passes: usize,
+    environments: Vec<EnvironmentBody>,
+    /// Its failures by signature, commonest first.
+    signatures: Vec<SignatureBody<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct CauseBody<'a> {
+    category: &'a str,
+    /// From 0 to 1.
+    confidence: f64,
+    supporting_runs: u64,
+    /// `hypothesis` when read from text, `confirmed` when shown by experiment.
+    status: &'static str,
+    evidence: &'a str,
+    hint: &'a str,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct EnvironmentBody {
+    environment: String,
+    verdict: &'static str,
+    runs: u64,
+    failures: u64,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct SignatureBody<'a> {
+    signature: &'a str,
+    failures: u64,
+    /// The latest such failure's message.
+    sample: Option<&'a str>,
+    /// Where that run's output is.
+    output: Option<&'a str>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct CrashBody<'a> {
+    reason: &'a str,
+    output: Option<&'a str>,
+}
+
+impl<'a> Body<'a> {
+    pub fn of(&Report { analysis, interrupted, .. }: &Report<'a>) -> Self {
+        let summary = &analysis.summary;
+        let clean = analysis.tests.is_empty() && summary.green_runs > 0;
+        let crashed =
+            analysis.runs.iter().filter_map(|entry| Some((entry.run.crash.as_deref()?, entry.run.output.as_deref())));
+        Self {
+            summary: SummaryBody {
+                runs: summary.runs,
+                green_runs: summary.green_runs,
+                crashed_runs: summary.crashed_runs,
+                tests: summary.tests,
+                flaky: summary.flaky,
+                broken: summary.broken,
+                unversioned_runs: summary.unversioned_runs,
+                overlapped_runs: summary.overlapped_runs,
+                rules_out_rate_above: clean.then(|| rounded(stats::ruled_out_above(summary.green_runs))),
+                interrupted,
+            },
+            tests: analysis.tests.iter().map(test).collect(),
+            crashes: crashed.map(|(reason, output)| CrashBody { reason, output }).collect(),
+        }
+    }
+}
+
+/// Six places: the last digits of a float can differ between platforms.
+fn rounded(share: f64) -> f64 {
+    (share * 1e6).round() / 1e6
+}
+
+fn test(score: &Score) -> TestBody<'_> {
+    TestBody {
+        id: score.id.as_str(),
+        harness: &score.harness,
+        file: score.file.as_deref(),
+        verdict: score.verdict.as_str(),
+        runs: score.runs,
+        failures: score.failures,
+        rate: score.rate,
+        rate_interval: score.rate_interval.map(|ends| ends.map(rounded)),
+        flips: score.flips,
+        impact: score.impact,
+        repro: score.repro.as_deref(),
+        cause: score.cause.as_ref().map(cause),
+        strip: score.strip.iter().map(|&failed| if failed { 'x' } else { '.' }).collect(),
+        group: score.group,
+        ci_failures: score.ci_failures,
+        inferred_passes: score.inferred_passes.len(),
+        environments: score.environments.iter().map(environment).collect(),
+        signatures: score.signatures.iter().map(signature).collect(),
+    }
+}
+
+fn cause(cause: &LikelyCause) -> CauseBody<'_> {
+    CauseBody {
+        category: &cause.category,
+        confidence: rounded(cause.confidence),
+        supporting_runs: cause.supporting_runs,
+        status: if cause.confirmed { "confirmed" } else { "hypothesis" },
+        evidence: &cause.evidence,
+        hint: &cause.hint,
+    }
+}
+
+fn environment(
+    &EnvironmentScore { ref environment, verdict, runs, failures, .. }: &EnvironmentScore,
+) -> EnvironmentBody {
+    EnvironmentBody { environment: environment.to_string(), verdict: verdict.as_str(), runs, failures }
+}
+
+fn signature(SignatureGroup { signature, failures, sample, output, .. }: &SignatureGroup) -> SignatureBody<'_> {
+    SignatureBody {
+        signature: signature.as_str(),
+        failures: *failures,
+        sample: sample.as_deref(),
+        output: output.as_deref(),
+    }
+}

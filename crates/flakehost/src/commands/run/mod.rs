@@ -1,0 +1,85 @@
+//! `flakehost run`: rerun a suite, and rank its flaky tests.
+
+use std::num::NonZero;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use flakehost_host::suite::Ask;
+use flakehost_report::analysis::Report;
+
+use crate::batch::{self, Batch, Limits};
+use crate::cli::parse_duration;
+use crate::context::Context;
+use crate::exit::Exit;
+use crate::scoring;
+use crate::suite::SuiteArgs;
+
+const DEFAULT_RUNS: u32 = 10;
+
+/// Rerun your test command, and rank its flaky tests
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  flakehost run                         as .flake.toml says
+  flakehost run -n 20 -- npm test
+  flakehost run --for 10m -- ./run-tests --junit {out}")]
+pub struct Args {
+    /// How many times to run it [default: 10]
+    #[arg(short = 'n', long, value_name = "N")]
+    runs: Option<NonZero<u32>>,
+    /// Keep starting runs for this long, such as 10m
+    #[arg(long = "for", value_name = "TIME", value_parser = parse_duration)]
+    time: Option<Duration>,
+    /// How many runs go at once [default: 1]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZero<u16>>,
+    /// Stop as soon as a test has both failed and passed
+    #[arg(long)]
+    stop_on_first_flaky: bool,
+    /// Go on after a crashed run
+    #[arg(long)]
+    keep_going: bool,
+    #[command(flatten)]
+    suite: SuiteArgs,
+}
+
+pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
+    let opened = args.suite.open(context)?;
+    let usual_runs = || args.time.is_none().then(|| opened.settings.runs.map_or(DEFAULT_RUNS, NonZero::get));
+    let limits = Limits {
+        runs: args.runs.map(NonZero::get).or_else(usual_runs),
+        time: args.time,
+        jobs: args.jobs.or(opened.settings.jobs).map_or(1, NonZero::get),
+        stop_on_first_flaky: args.stop_on_first_flaky,
+        keep_going: args.keep_going || opened.settings.keep_going == Some(true),
+    };
+    if limits.jobs > 1 && !opened.suite.spec.reports.is_empty() {
+        bail!(
+            "runs that overlap would overwrite each other's --report. Put {{out}} in the command instead, or leave out -j"
+        );
+    }
+    let session = opened.session(context)?;
+    let batch = batch::run(context, &opened.suite, &session, &Ask::default(), limits);
+    report(context, &args.suite, batch)
+}
+
+/// Prints a batch's report, and says what it came to.
+pub fn report(context: &Context, suite: &SuiteArgs, batch: Batch) -> Result<Vec<Exit>> {
+    let Batch { mut history, interrupted, empty, error } = batch;
+    let problem = match error {
+        Some(error) if history.is_empty() => return Err(error),
+        Some(error) => Some(format!("{error:#}")),
+        None => empty.then(|| "no results: the command ran no tests. Check its paths and filters".into()),
+    };
+    context.ledger().notes()?.into_iter().for_each(|note| history.add_note(note));
+    let analysis = scoring::analyze(context, &history)?;
+    let next = scoring::next_step(context, suite, &analysis);
+    context.emit(&Report { interrupted, next, ..Report::new(&analysis) })?;
+
+    problem.iter().for_each(crate::output::error);
+    Ok([
+        Exit::of(&analysis),
+        problem.map(|_| Exit::Error).into_iter().chain(interrupted.then_some(Exit::Interrupted)).collect(),
+    ]
+    .concat())
+}
