@@ -100,3 +100,12 @@ fn a_file_that_is_not_a_log_is_named() {
     let project = Project::new();
     project.write("core", [0_u8; 64]).flakehost(&["parse", "core"]).expect(2).says("core is not text");
 }
+
+#[test]
+fn announced_steps_count_as_passes_under_run() {
+    let script = "echo 'Step: open'; echo 'Step: pay'; [ -e \"$STATE/seen\" ] || { : > \"$STATE/seen\"; echo 'Error: no'; exit 1; }";
+    let done = Project::new().flakehost(&["run", "-n", "3", "--json", "--marker", "Step:", "--", "sh", "-c", script]);
+    let report = done.expect(3).json();
+    assert_eq!((&report["tests"][0]["id"], &report["tests"][0]["verdict"]), (&"pay".into(), &"flaky".into()));
+    assert_eq!((&report["tests"][0]["runs"], &report["summary"]["tests"]), (&3.into(), &2.into()));
+}

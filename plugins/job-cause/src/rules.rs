@@ -199,7 +199,7 @@ pub const RULES: &[Rule] = &[
         : error: ~.*\[[a-z=-]+\]$ | ^- hook id: | run ~.*(prettier|spotless ?:?apply|cargo fmt|gofmt|clang-format|rubocop|ruff format|lint.*fix) | ^error: ~.*(not formatted|formatting|lint) | no rule to make target
         compilation error~ ?(:|$) | failed building wheel | metadata-generation-failed | some errors were emitted | warning treated as error
         warnings found and -werror | lint found ~\d* ?errors | your code has been rated | failed to load config | invalid workflow file
-        dockerfile parse error | syntax error near unexpected token"),
+        dockerfile parse error | : syntax error~(:|,| near| found) | (syntaxerror)"),
 ];
 
 /// What to do about a cause.
