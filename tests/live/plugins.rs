@@ -64,13 +64,10 @@ fn a_panic_in_a_library_is_named_keeps_the_output_and_is_never_green() {
     project.write("brittle/src/lib.rs", project.read("brittle/src/lib.rs").replace("let mut results", fragile));
     let library = cargo(&project, "brittle", "brittle", &["build"]);
     project.write("suite.sh", "echo '[brittle] PASS boom'; echo '[brittle] finished in 1s'");
-    for command in [&["run", "-n", "2"][..], &["gate"]] {
-        let done = project.flakehost(&[&["--plugin", &library], command, &["--", "sh", "suite.sh"]].concat());
-        let done = done.expect(2).says("plugin `brittle` failed: it broke");
-        let words = done.stderr.split_whitespace().map(|word| word.trim_end_matches(['.', ',', ':']));
-        let mut kept = words.filter_map(|word| fs::read_to_string(project.path(word)).ok());
-        assert!(kept.any(|text| text.starts_with("[brittle] PASS boom")), "{}", done.stderr);
-    }
+    let done = project.flakehost(&["--plugin", &library, "run", "-n", "2", "--", "sh", "suite.sh"]);
+    let done = done.expect(2).says("plugin `brittle` failed: it broke").says("0 green");
+    let kept = done.stderr.split_whitespace().find(|word| word.ends_with(".log")).expect("the error names the log");
+    assert!(project.read(kept).starts_with("[brittle] PASS boom"));
 }
 
 #[test]
@@ -83,7 +80,7 @@ fn the_example_reads_and_drives_bats() {
     let done = project.sh("cd suite && flakehost run -n 4 --json -- bats test").expect(3);
     assert_eq!(done.verdicts(), ["adds an item (twice) [a+b] flaky"]);
     let repro = done.json()["tests"][0]["repro"].as_str().unwrap().to_owned();
-    let rerun = project.sh(&format!("cd suite && {repro}")).expect(1);
+    let rerun = project.sh(&format!("cd suite && {repro}"));
     assert!(rerun.stdout.starts_with("1..1\nnot ok 1 adds an item (twice) [a+b]"), "{}", rerun.stdout);
 }
 

@@ -53,6 +53,12 @@ fn assert_none(problems: &[String]) {
 }
 
 #[test]
+fn the_built_ins_are_the_folders_in_plugins() {
+    let names: Vec<String> = built_ins().iter().map(|plugin| plugin.info().name).collect();
+    assert_eq!(names, fixtures::folders());
+}
+
+#[test]
 fn each_conforms_on_its_own_fixtures() {
     let (fixtures, mut problems) = (samples(), Vec::new());
     let mut options = Options::default();
@@ -89,7 +95,10 @@ fn none_is_sure_of_another_harnesses_output() {
         let is_harness = |owner: &&dyn Plugin| owner.info().has(Hook::Parse) && owner.info().role == Role::Harness;
         let Some(owner) = owner(&plugins, &fixture).filter(is_harness) else { continue };
         let text = clean(&fixture.raw);
-        for plugin in plugins.iter().filter(|plugin| plugin.info().name != fixture.owner) {
+        // The plugin of a shared format has fixtures that other harnesses wrote, each named for its writer.
+        let wrote =
+            |name: &str| name == fixture.owner || fixture.label.starts_with(&format!("{}/{name}", fixture.owner));
+        for plugin in plugins.iter().filter(|plugin| !wrote(&plugin.info().name)) {
             let info = plugin.info();
             let asked = info.has(Hook::Parse)
                 && (Format::of(&text) != Format::Log
