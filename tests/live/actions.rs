@@ -1,1 +1,96 @@
-//! Tests of actions.
+//! The composite actions, with their own scripts run as GitHub would, and the example workflows under actionlint.
+
+#[path = "../support/action.rs"]
+pub mod action;
+#[path = "../support/github/mod.rs"]
+pub mod stand_in;
+
+use stand_in::*;
+
+use crate::support::{Project, repository};
+
+fn workspace() -> (GitHub, Project) {
+    let github = GitHub::start();
+    let project = github.serve(Project::new());
+    (github, project)
+}
+
+fn act(project: &Project, name: &str, with: &[(&str, &str)]) -> action::Ran {
+    action::run(project, name, &[&[("github.token", TOKEN)], with].concat())
+}
+
+#[test]
+fn why_answers_for_the_run_that_triggered_it_and_fails_only_when_asked() {
+    let (github, project) = workspace();
+    github.world().add_pull(None, "topic", "abc");
+    let real =
+        github.add(Run { sha: "abc".into(), ..Run::new(2, [failing("test", "test_sum")]).pull_request("topic") });
+    let ran = act(&project, "why", &[("github.event.workflow_run.id", &real), ("comment", "true")]);
+    assert_eq!((ran.done.code, &*ran.outputs["recommendation"]), (Some(0), "investigate"), "{ran:?}");
+    assert!(ran.summary.contains("`t.py::test_sum`") && github.world().comments.len() == 1);
+
+    let ran = act(&project, "why", &[("run-id", &real), ("fail-on-real", "true"), ("cache", "false")]);
+    assert_eq!((ran.done.code, &*ran.outputs["recommendation"], ran.used.len()), (Some(1), "investigate", 0));
+    act(&project, "why", &[("run-id", &real), ("fail-on-real", "yes")]).done.expect(2).says("must be true or false");
+    act(&project, "why", &[("run-id", "7")]).done.expect(2);
+
+    let lost = github.add(Run::new(1, [Job::lost("test")]));
+    let ran = act(&project, "why", &[("run-id", &lost), ("fail-on-real", "true"), ("rerun", "true")]);
+    assert_eq!((ran.done.code, &*ran.outputs["recommendation"], github.world().reruns.len()), (Some(0), "rerun", 1));
+}
+
+#[test]
+fn scan_writes_its_summary_its_ledger_and_the_cache_that_it_saves() {
+    let (github, project) = workspace();
+    github.add(flake(9, "test_pay"));
+    let ran = act(&project, "scan", &[("days", "7"), ("workflow", "ci.yml"), ("ledger", "my flakes.jsonl")]);
+    assert!(ran.summary.contains("| `t.py::test_pay` | 1 |"), "{ran:?}");
+    assert!(project.read("my flakes.jsonl").contains("test_pay"));
+    let (saver, saved) = &ran.used[1];
+    assert!(saver.contains("cache/save") && std::path::Path::new(&saved["path"]).join("github-v1/logs").is_dir());
+    ran.done.expect(0);
+
+    let failed = act(&project, "scan", &[("fail-on-flaky", "true")]);
+    assert_eq!((failed.done.code, failed.used.len()), (Some(3), 2));
+    act(&project, "scan", &[("workflow", "$(touch ran)\"; touch ran")]).done.expect(2).says("has no workflow");
+    assert!(!project.path("ran").exists());
+}
+
+#[test]
+fn track_needs_no_checkout_and_takes_the_marker() {
+    let (github, project) = workspace();
+    github.world().denied = vec!["contents=read"];
+    let run =
+        github.add(Run::new(3, [Job::failed("e2e", "Step: log in\nError: no button")]).rerun([Job::passed("e2e")]));
+    let ran = act(&project, "track", &[("github.event.workflow_run.id", &run), ("test-marker", "Step:")]);
+    assert!(ran.summary.contains("`log in`"), "{ran:?}");
+    assert!(github.world().issues[0].body.as_ref().unwrap().contains("| `CI / e2e` | `log in` | 1 |"));
+}
+
+#[test]
+fn set_up_builds_the_action_s_own_copy_once() {
+    let project = Project::new();
+    // It stands in for a build of several minutes, and leaves a file where the real one would.
+    let cargo = "#!/bin/sh\necho \"$PWD $*\" >>\"$STATE/calls\"\nfor last; do :; done\nmkdir -p \"$last/release\"\ncp \"$0\" \"$last/release/flakehost\"\n";
+    let setup = repository().join("actions/why/../setup.sh");
+    let step = format!("PATH=$PWD/bin:$PATH RUNNER_TEMP=$STATE GITHUB_OUTPUT=$PWD/output bash '{}'", setup.display());
+    project.write("bin/cargo", cargo).sh(&format!("chmod +x bin/cargo && {step} && {step}")).expect(0);
+    let calls = project.read("../state/calls");
+    assert!(
+        calls.starts_with(&format!("{} build --release --locked", repository().display()))
+            && calls.lines().count() == 1
+    );
+    assert!(project.read("output").lines().all(|line| std::path::Path::new(&line["bin=".len()..]).is_file()));
+}
+
+/// The examples name the actions as local ones here, so that actionlint checks their inputs and outputs too.
+#[test]
+fn the_example_workflows_pass_actionlint_and_the_scripts_shellcheck() {
+    let script = r#"
+        git init -q && mkdir -p .github/workflows && cp -R "$SOURCE/actions" . || exit
+        for file in "$SOURCE"/examples/workflows/*.yml; do
+            sed -E 's|OWNER/flakehost/(actions/[a-z]+)@.*|./\1|' "$file" >".github/workflows/${file##*/}"
+        done
+        actionlint && find actions -name '*.sh' -exec shellcheck -x {} +"#;
+    Project::new().env("SOURCE", repository().display().to_string()).sh(script).expect(0);
+}

@@ -8,6 +8,7 @@
 mod actions;
 mod http;
 mod issues;
+mod scenes;
 mod server;
 mod shapes;
 mod world;
@@ -15,6 +16,7 @@ mod world;
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+pub use scenes::*;
 pub use server::{Fault, Seen};
 pub use world::{Artifact, BOT, Comment, Issue, Job, Pull, Run, World, ago, job_log};
 

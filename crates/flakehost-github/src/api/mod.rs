@@ -19,4 +19,4 @@ pub use issues::{BODY_LIMIT, Posted};
 pub use model::{Artifact, Comment, Issue, Job, Repository, Step, User, WorkflowRun};
 pub use refusal::{GaveUp, Refused};
 pub use repo::Repo;
-pub use runs::RunFilter;
+pub use runs::{RunFilter, Workflow};

@@ -22,7 +22,7 @@ const WINDOW_SECONDS: i64 = 1 << 21;
 
 #[derive(Debug, Clone, Default)]
 pub struct RunFilter {
-    /// From [`Repo::workflow_id`].
+    /// From [`Repo::workflow`].
     pub workflow: Option<u64>,
     pub branch: Option<String>,
 }
@@ -40,22 +40,22 @@ struct Workflows {
     workflows: Vec<Workflow>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Workflow {
-    id: u64,
-    name: String,
-    path: String,
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Workflow {
+    pub id: u64,
+    pub name: String,
+    pub path: String,
 }
 
 impl Repo {
     /// The workflow with this id, file name, path or name.
-    pub fn workflow_id(&self, wanted: &str) -> Result<u64> {
+    pub fn workflow(&self, wanted: &str) -> Result<Workflow> {
         let all = self.client.all(&self.url("/actions/workflows"), |page: Workflows| page.workflows)?;
         let file = |workflow: &Workflow| workflow.path.rsplit('/').next().unwrap_or_default().to_owned();
         let exact = all.iter().find(|w| w.id.to_string() == wanted || w.path == wanted || file(w) == wanted);
         let named: Vec<_> = all.iter().filter(|workflow| workflow.name.eq_ignore_ascii_case(wanted)).collect();
         match (exact, named.as_slice()) {
-            (Some(workflow), _) | (None, &[workflow]) => Ok(workflow.id),
+            (Some(workflow), _) | (None, &[workflow]) => Ok(workflow.clone()),
             (None, []) => {
                 let files: Vec<_> = all.iter().map(file).collect();
                 bail!("{} has no workflow {wanted:?}; it has {files:?}", self.info.full_name)

@@ -2,6 +2,7 @@
 
 mod decode;
 mod encode;
+mod rewrite;
 mod rosters;
 mod wire;
 

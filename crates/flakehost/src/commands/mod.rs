@@ -7,6 +7,7 @@ pub mod diagnose;
 pub mod export;
 pub mod external;
 pub mod gate;
+pub mod github;
 pub mod ingest;
 pub mod init;
 pub mod ledger;

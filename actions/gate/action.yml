@@ -1,0 +1,48 @@
+name: flakehost gate
+description: Run the tests, retry only the failures, and pass only if each was flaky or quarantined.
+
+inputs:
+  command:
+    description: The test command. By default, the one in `.flake.toml`.
+    default: ""
+  retries:
+    description: How often a failed test is tried again.
+    default: ""
+  labels:
+    description: What sets this environment apart, one `key=value` a line.
+    default: ""
+  junit:
+    description: Where to write a JUnit report.
+    default: ""
+  ledger:
+    description: The ledger to read and add to (`.flake/runs.jsonl`).
+    default: ""
+  fail-on-flaky:
+    description: Fail this step when a test is flaky.
+    default: "false"
+  test-marker:
+    description: "The text that a script prints before each step's name, such as `Browser step:`."
+    default: ""
+  working-directory:
+    description: The folder to run in.
+    default: "."
+
+runs:
+  using: composite
+  steps:
+    - id: setup
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/../setup.sh"
+    - id: gate
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        FLAKEHOST: ${{ steps.setup.outputs.bin }}
+        INPUT_COMMAND: ${{ inputs.command }}
+        INPUT_RETRIES: ${{ inputs.retries }}
+        INPUT_LABELS: ${{ inputs.labels }}
+        INPUT_JUNIT: ${{ inputs.junit }}
+        INPUT_LEDGER: ${{ inputs.ledger }}
+        INPUT_FAIL_ON_FLAKY: ${{ inputs.fail-on-flaky }}
+        INPUT_TEST_MARKER: ${{ inputs.test-marker }}
+      run: bash "$GITHUB_ACTION_PATH/run.sh"

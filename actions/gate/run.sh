@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# The gate action: its inputs as arguments.
+set -euo pipefail
+# shellcheck source-path=SCRIPTDIR source=../lib.sh
+. "$(dirname "$0")/../lib.sh"
+
+option --retries "$INPUT_RETRIES"
+options --label "$INPUT_LABELS"
+option --write "${INPUT_JUNIT:+junit=$INPUT_JUNIT}"
+option --ledger "$INPUT_LEDGER"
+option --marker "$INPUT_TEST_MARKER"
+if enabled fail-on-flaky "$INPUT_FAIL_ON_FLAKY"; then args+=(--fail-on-flaky); fi
+if [ -n "$INPUT_COMMAND" ]; then args+=(-- "$INPUT_COMMAND"); fi
+
+exec "$FLAKEHOST" gate ${args[@]+"${args[@]}"}

@@ -1,0 +1,151 @@
+//! Reports a run that passed on re-run in the repository's one issue of flaky tests.
+
+mod issue;
+mod table;
+
+use anyhow::Result;
+use flakehost_core::rules::Rules;
+use flakehost_plugin::text::cut;
+use flakehost_report::json::Json;
+use flakehost_report::{Document, Line, Page, Tone};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use issue::Target;
+use table::Row;
+
+use crate::api::{Job, WorkflowRun};
+use crate::attempts::Series;
+use crate::inspect::{Inspector, Red};
+
+const TESTS_SHOWN: usize = 20;
+
+/// The `track` document.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Report {
+    pub workflow: String,
+    pub run_id: u64,
+    pub url: String,
+    pub commit: String,
+    /// The jobs that failed at first. With none, the run did not pass on re-run and nothing was written.
+    pub jobs: Vec<RecoveredJob>,
+    /// The issue's address.
+    pub issue: Option<String>,
+    /// False when the run had been tracked before.
+    pub changed: bool,
+}
+
+flakehost_report::json_document!(Report, "track");
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct RecoveredJob {
+    pub job: String,
+    pub attempt: u32,
+    pub url: String,
+    /// The step that failed.
+    pub step: Option<String>,
+    pub tests: Vec<String>,
+    /// Those of `tests` that the team lists under `never_flaky`.
+    pub never_flaky: Vec<String>,
+    /// The job cause, when no test is to blame.
+    pub cause: Option<String>,
+    pub error: Option<String>,
+}
+
+/// Reports a run, if it passed on re-run. An unfinished run counts when none of its jobs is red so far.
+pub fn track(inspector: &Inspector, run: &WorkflowRun, rules: &Rules, target: &Target) -> Result<Report> {
+    let (workflow, url, commit) = (run.name.clone(), run.html_url.clone(), run.head_sha.clone());
+    let mut report = Report { workflow, run_id: run.id, url, commit, jobs: Vec::new(), issue: None, changed: false };
+    if run.attempt() > 1 && (run.succeeded() || !run.is_completed()) {
+        report.jobs = recovered(inspector, run, rules)?;
+    }
+    if !report.jobs.is_empty() {
+        let (issue, changed) = issue::report(inspector.repo, target, run.id, &report.comment(), &report.rows(run))?;
+        (report.issue, report.changed) = (Some(issue.html_url), changed);
+    }
+    Ok(report)
+}
+
+fn recovered(inspector: &Inspector, run: &WorkflowRun, rules: &Rules) -> Result<Vec<RecoveredJob>> {
+    let (jobs, mut found) = (inspector.repo.jobs(run)?, Vec::new());
+    let all = Series::all(&jobs);
+    if !run.succeeded() && all.iter().flat_map(|series| &series.standing).any(|job| job.is_red()) {
+        return Ok(found);
+    }
+    for series in all {
+        let recovered = |job: &&&Job| job.is_red() && series.recovery_of(job).is_some();
+        for job in series.ran.iter().filter(recovered) {
+            let Red::Failed(said) = inspector.red(job, &jobs)? else { continue };
+            let tests: Vec<String> = said.failed().map(|test| test.id.to_string()).collect();
+            found.push(RecoveredJob {
+                job: job.name.clone(),
+                attempt: job.attempt(),
+                url: job.html_url.clone(),
+                step: job.failed_step().map(Into::into),
+                never_flaky: tests.iter().filter(|test| rules.is_never_flaky(test)).cloned().collect(),
+                cause: (tests.is_empty() || said.category() == "many-tests").then(|| said.category().into()),
+                error: said.first_error().map(|error| cut(error.trim(), 500).into()),
+                tests,
+            });
+        }
+    }
+    Ok(found)
+}
+
+impl Report {
+    /// A row for each job and test, once however many attempts failed.
+    fn rows(&self, run: &WorkflowRun) -> Vec<Row> {
+        let (day, mut rows) = (run.started().strftime("%F").to_string(), Vec::new());
+        for job in &self.jobs {
+            let tests =
+                job.cause.as_ref().map_or_else(|| job.tests.clone(), |cause| vec![format!("(no test: {cause})")]);
+            for test in tests {
+                let row = Row::new(&format!("{} / {}", self.workflow, job.job), &test, run.id, &self.url, &day);
+                rows.extend(Some(row).filter(|row| !rows.contains(row)));
+            }
+        }
+        rows
+    }
+
+    fn comment(&self) -> Page {
+        let mut page = Page::new();
+        let title = Line::new().code(&self.workflow).text(format!(" passed on re-run at {:.8}: ", self.commit));
+        page.text(title.link(format!("run {}", self.run_id), &self.url));
+        for job in &self.jobs {
+            let fact = |name: &str, value: &String| Line::from(format!("{name}: ")).code(cut(value, 500));
+            let test = |test| {
+                let warning = if job.never_flaky.contains(test) {
+                    " is listed under never_flaky: look for a real bug"
+                } else {
+                    ""
+                };
+                fact("Test", test).toned(Tone::Bad, warning)
+            };
+            let more = job.tests.len().checked_sub(TESTS_SHOWN).filter(|&more| more > 0);
+            let facts = job.step.iter().map(|step| fact("Step", step));
+            let facts = facts.chain(job.tests.iter().take(TESTS_SHOWN).map(test));
+            let facts = facts.chain(more.map(|more| format!("And {more} more tests").into()));
+            let facts = facts.chain(job.cause.iter().map(|cause| fact("Cause", cause)));
+            let title = Line::new().code(&job.job).text(format!(" failed in attempt {}: ", job.attempt));
+            page.text(title.link("log", &job.url))
+                .bullets(facts.chain(job.error.iter().map(|error| fact("First error", error))));
+        }
+        page
+    }
+}
+
+impl Document for Report {
+    fn page(&self) -> Page {
+        let Some(issue) = &self.issue else {
+            return Page::new()
+                .text(format!("Run {} did not pass on re-run after a flake: nothing to track.", self.run_id))
+                .clone();
+        };
+        let done = if self.changed { "Reported in " } else { "Already reported in " };
+        self.comment().text(Line::from(done).link("the issue of flaky tests", issue)).clone()
+    }
+
+    fn json(&self) -> String {
+        self.to_json()
+    }
+}

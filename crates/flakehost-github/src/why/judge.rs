@@ -1,0 +1,230 @@
+//! The rules that give each failure its verdict. Where they are in doubt, the answer is never a re-run.
+
+use std::collections::HashSet;
+
+use flakehost_core::rules::{Rules, Standing};
+use flakehost_core::{Analysis, History, Note, Policy, Signature, analyze};
+use flakehost_plugin::{Attempt, Ending, Outcome, Test};
+use jiff::civil::Date;
+
+use super::run::{FailedJob, Failures, Unexplained};
+use super::{Finding, Recommendation, Report, Verdict};
+use crate::flakes::{self, Flake};
+use crate::inspect::Said;
+
+const NEVER_FLAKY: &str = "The team lists it under never_flaky.";
+
+/// A verdict, its evidence in words, and the pages that bear it out.
+struct Ruling(Verdict, String, Vec<String>);
+
+fn ruling(verdict: Verdict, evidence: &str) -> Ruling {
+    Ruling(verdict, evidence.into(), Vec::new())
+}
+
+fn citing(verdict: Verdict, evidence: &str, job: &FailedJob) -> Ruling {
+    Ruling(verdict, evidence.into(), job.url.iter().cloned().collect())
+}
+
+struct Judge<'a> {
+    failures: &'a Failures,
+    history: &'a History,
+    analysis: Analysis<'a>,
+    rules: &'a Rules,
+    today: Date,
+}
+
+impl Failures {
+    /// Judges each failure against what has flaked before and the team's rules.
+    pub fn judge(&self, history: &History, rules: &Rules) -> Report {
+        let judge = Judge {
+            failures: self,
+            history,
+            analysis: analyze(history, &Policy::default()),
+            rules,
+            today: crate::today(),
+        };
+        let mut findings: Vec<Finding> = self.now.iter().flat_map(|job| judge.findings(job)).collect();
+        findings.extend(self.unexplained.as_ref().map(|why| {
+            let workflow = self.run.as_ref().map(|run| run.workflow.clone()).unwrap_or_default();
+            finding(
+                &workflow,
+                match why {
+                    Unexplained::NeverStarted => {
+                        ruling(Verdict::LooksReal, "The workflow could not start: check its file.")
+                    }
+                    Unexplained::NoFailedJob => ruling(Verdict::Unclear, "The run is red, but no job says why."),
+                },
+            )
+        }));
+        findings.sort_by_key(|finding| finding.verdict);
+        let any = |verdict| findings.iter().any(|finding| finding.verdict == verdict);
+        let recommendation = match findings.first().map(|worst| worst.red_herring) {
+            None => Recommendation::NothingFailed,
+            Some(Some(false)) => Recommendation::Investigate,
+            // On the default branch itself, there is nobody else to wait for.
+            _ if self.is_default_branch && any(Verdict::AlreadyFailing) => Recommendation::Investigate,
+            Some(None) => Recommendation::Unclear,
+            Some(Some(true)) => Recommendation::Rerun,
+        };
+        Report {
+            recommendation,
+            run: self.run.clone(),
+            finished: !self.unfinished,
+            findings,
+            ignored_jobs: self.ignored.clone(),
+            rerun_started: false,
+        }
+    }
+}
+
+fn finding(job: &str, Ruling(verdict, evidence, examples): Ruling) -> Finding {
+    let (job, red_herring) = (job.into(), verdict.red_herring());
+    Finding { job, test: None, verdict, red_herring, evidence, cause: None, message: None, url: None, examples }
+}
+
+impl Judge<'_> {
+    fn findings(&self, job: &FailedJob) -> Vec<Finding> {
+        let (said, mut findings) = (&job.said, Vec::new());
+        for test in said.tests().filter(|test| test.ended_failed()) {
+            if !said.interrupted || self.rules.is_never_flaky(test.id.as_str()) {
+                let message = test.message().and_then(|message| message.lines().next()).map(Into::into);
+                let found = finding(&job.name, self.test(test));
+                findings.push(Finding { test: Some(test.id.to_string()), message, url: job.url.clone(), ..found });
+            }
+        }
+        let error = said.parsed.iter().find_map(|(_, parsed)| parsed.errors.first());
+        let of_job = if said.failed().next().is_none() { Some(self.job(job)) } else { beside_tests(said) };
+        findings.extend(of_job.map(|ruling| {
+            let named = said.cause.as_ref().filter(|cause| cause.category == "build").map(|cause| &cause.evidence);
+            let message = named.or(error).and_then(|text| text.lines().next()).or(said.first_error()).map(Into::into);
+            Finding { cause: Some(said.category().into()), message, url: job.url.clone(), ..finding(&job.name, ruling) }
+        }));
+        findings
+    }
+
+    fn test(&self, test: &Test) -> Ruling {
+        let signature = signature_of(test);
+        let standing = self.rules.standing(test.id.as_str(), &signature, self.today);
+        let failing = |job: &&FailedJob| job.said.failed().any(|other| other.id == test.id);
+        if standing == Standing::NeverFlaky {
+            return ruling(Verdict::LooksReal, NEVER_FLAKY);
+        }
+        if let Some(job) = self.failures.on_default_branch.iter().find(failing) {
+            let alike = job.said.failed().any(|other| other.id == test.id && signature_of(other).matches(&signature));
+            let how = if alike { "" } else { ", though with another message" };
+            return citing(
+                Verdict::AlreadyFailing,
+                &format!("The default branch's latest run fails it too{how}."),
+                job,
+            );
+        }
+        if let Some(job) = self.failures.earlier.iter().find(failing) {
+            return citing(Verdict::LooksReal, "It failed on an earlier attempt of this run too.", job);
+        }
+        let excuse = match standing {
+            Standing::Excused(_) => ruling(Verdict::KnownFlaky, "It is quarantined."),
+            _ => self.by_history(test, &signature, standing),
+        };
+        if self.failures.earlier_unread && excuse.0 != Verdict::LooksReal {
+            return ruling(
+                Verdict::Unclear,
+                "It has flaked, but an earlier attempt failed too and its log is missing.",
+            );
+        }
+        excuse
+    }
+
+    fn by_history(&self, test: &Test, signature: &Signature, standing: Standing) -> Ruling {
+        let mut flakes =
+            self.analysis.score(test.id.as_str()).map_or(Vec::new(), |score| flakes::of(&self.analysis, score));
+        let had_flaked = !flakes.is_empty();
+        let verified = self.history.notes().iter().filter_map(|note| match note {
+            Note::Verification(verification) if verification.test == test.id => Some(verification.at),
+            _ => None,
+        });
+        let verified = verified.max();
+        flakes.retain(|flake| verified.is_none() || flake.entry.run.started > verified);
+        let examples = flakes.iter().rev().filter(|flake| flake.entry.run.ci.is_some());
+        let examples = examples.filter_map(|flake| flake.entry.run.output.clone()).take(3).collect();
+        let seen_so = |flake: &Flake| flake.result.failures().any(|failure| Signature::of(failure).matches(signature));
+        // However many jobs and attempts of one run recovered, that is one occasion.
+        let occasion =
+            |flake: &Flake| flake.entry.run.ci.as_ref().map_or(flake.entry.run.id.clone(), |ci| ci.run_id.to_string());
+        let (verdict, evidence) = match (flakes.iter().map(occasion).collect::<HashSet<_>>().len(), standing) {
+            (0, Standing::NewSignature(_)) => {
+                (Verdict::LooksReal, "It is quarantined, but for another failure.".into())
+            }
+            (0, Standing::Expired(_)) => {
+                (Verdict::LooksReal, "Its quarantine has expired, and it has not been seen flaking.".into())
+            }
+            (0, _) if had_flaked => (Verdict::LooksReal, "It has not flaked since its fix was verified.".into()),
+            (0, _) => (Verdict::LooksReal, "It has never been seen flaking.".into()),
+            _ if !flakes.iter().any(seen_so) => {
+                (Verdict::LooksReal, "It has flaked before, but never with this signature.".into())
+            }
+            (1, _) => (Verdict::ProbablyFlaky, "It failed and then passed on the same code once before.".into()),
+            (times, _) => (Verdict::KnownFlaky, format!("It failed and then passed on the same code {times} times.")),
+        };
+        Ruling(verdict, evidence, examples)
+    }
+
+    /// Judges a job that named no failed test.
+    fn job(&self, job: &FailedJob) -> Ruling {
+        let said = &job.said;
+        let same_fault = |other: &&FailedJob| other.name == job.name && other.said.category() == said.category();
+        if job.is_policy_check {
+            return ruling(
+                Verdict::PolicyCheck,
+                "It checks the pull request, not the code, so a re-run changes nothing.",
+            );
+        }
+        if said.is_infrastructure() {
+            return match self.failures.earlier.iter().find(same_fault) {
+                Some(earlier) => {
+                    citing(Verdict::Unclear, "An earlier attempt of this run met the same fault.", earlier)
+                }
+                None => {
+                    ruling(Verdict::Infrastructure, &format!("Its cause lies outside the code: {}.", said.category()))
+                }
+            };
+        }
+        let has_errors = said.parsed.iter().any(|(_, parsed)| !parsed.errors.is_empty());
+        if said.category() != "build" && !has_errors {
+            let why = if said.has_log {
+                "The log names no failed test and no known cause."
+            } else {
+                "The job's log is missing."
+            };
+            return ruling(Verdict::Unclear, why);
+        }
+        let error = |said: &Said| said.first_error().map(|line| Signature::of(&Attempt::new(Outcome::Failed, line)));
+        let mut alike = self.failures.on_default_branch.iter().filter(same_fault);
+        match alike.find(|other| error(said).is_some() && error(&other.said) == error(said)) {
+            Some(other) => {
+                citing(Verdict::AlreadyFailing, "The default branch's latest run has the same error.", other)
+            }
+            None => ruling(Verdict::LooksReal, "The code does not build, load or pass its static checks."),
+        }
+    }
+}
+
+/// What else is wrong with a job whose failed tests might all be excused.
+fn beside_tests(said: &Said) -> Option<Ruling> {
+    let parsed = || said.parsed.iter().map(|(_, parsed)| parsed);
+    let died = |test: &Test| test.outcome() >= Outcome::TimedOut;
+    if said.category() == "build" || parsed().any(|parsed| !parsed.errors.is_empty()) {
+        Some(ruling(Verdict::LooksReal, "Beside its failed tests, the job has an error that no test answers for."))
+    } else if said.unnamed_failures > 0 {
+        Some(ruling(Verdict::Unclear, "The log counts more failures than it names."))
+    } else {
+        let cut_off = parsed().any(|parsed| parsed.ending == Ending::CutOff);
+        (cut_off && !said.failed().any(died))
+            .then(|| ruling(Verdict::Unclear, "The tests stopped before their summary."))
+    }
+}
+
+fn signature_of(test: &Test) -> Signature {
+    let failures = || test.attempts.iter().rev().filter(|attempt| attempt.outcome.is_failure());
+    let telling = failures().find(|attempt| attempt.message.is_some()).or(failures().next());
+    Signature::of(telling.unwrap_or(&Outcome::Failed.into()))
+}

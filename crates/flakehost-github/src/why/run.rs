@@ -1,0 +1,144 @@
+//! Gathers the failures to judge, and those that they are compared with.
+
+use anyhow::Result;
+use flakehost_host::read::Reader;
+use flakehost_host::source::Source;
+use jiff::{SignedDuration, Timestamp};
+
+use super::RunFacts;
+use crate::api::{Job, RunFilter, WorkflowRun};
+use crate::attempts::Series;
+use crate::inspect::{Inspector, Red, Said};
+
+/// GitHub keeps runs for this long.
+const RETENTION: SignedDuration = SignedDuration::from_hours(90 * 24);
+
+/// A job that failed of itself.
+pub(super) struct FailedJob {
+    pub name: String,
+    pub url: Option<String>,
+    pub said: Said,
+    pub is_policy_check: bool,
+}
+
+/// The failures of one run or one saved log, ready to be judged.
+#[derive(Default)]
+pub struct Failures {
+    pub(super) run: Option<RunFacts>,
+    pub(super) unfinished: bool,
+    pub(super) now: Vec<FailedJob>,
+    /// In this run's earlier attempts.
+    pub(super) earlier: Vec<FailedJob>,
+    /// In the latest finished run of the workflow on the default branch.
+    pub(super) on_default_branch: Vec<FailedJob>,
+    pub(super) is_default_branch: bool,
+    pub(super) ignored: Vec<String>,
+    /// Why the run is red although no job failed.
+    pub(super) unexplained: Option<Unexplained>,
+    /// Whether something that could have made a failure look real could not be read.
+    pub(super) earlier_unread: bool,
+}
+
+pub(super) enum Unexplained {
+    NeverStarted,
+    NoFailedJob,
+}
+
+impl Failures {
+    /// The failures that stand in a run, at the attempt given.
+    pub fn of_run(inspector: &Inspector, run: &WorkflowRun) -> Result<Self> {
+        let repo = inspector.repo;
+        let facts = RunFacts {
+            repository: repo.info.full_name.clone(),
+            workflow: run.name.clone(),
+            id: run.id,
+            attempt: run.attempt(),
+            commit: run.head_sha.clone(),
+            url: run.html_url.clone(),
+        };
+        let (unfinished, is_default_branch) = (!run.is_completed(), repo.is_on_default_branch(run));
+        let mut failures = Self { run: Some(facts), unfinished, is_default_branch, ..Self::default() };
+        if run.succeeded() {
+            return Ok(failures);
+        }
+        let jobs = repo.jobs(run)?;
+        for series in Series::all(&jobs) {
+            let before = failures.now.len();
+            for job in series.standing.iter().filter(|job| job.is_red()) {
+                match failed_job(inspector, job, &jobs)? {
+                    Some(failed) => failures.now.push(failed),
+                    None => failures.ignored.push(job.name.clone()),
+                }
+            }
+            let superseded = |job: &&&Job| series.standing.iter().all(|standing| standing.id != job.id);
+            for job in series.ran.iter().filter(superseded).filter(|job| job.is_red()) {
+                // A failure that was followed by a pass is a flake, and is weighed as one.
+                if failures.now.len() > before && series.recovery_of(job).is_none() {
+                    failures.earlier.extend(failed_job(inspector, job, &jobs)?);
+                }
+            }
+        }
+        failures.earlier_unread = failures.earlier.iter().any(|job| job.said.is_missing());
+        if run.conclusion.as_deref() == Some("startup_failure") {
+            failures.unexplained = Some(Unexplained::NeverStarted);
+        } else if failures.now.is_empty() {
+            let hidden_timeout = !failures.ignored.is_empty() && inspector.is_blind_to_timeouts();
+            failures.unexplained = (run.failed() || hidden_timeout).then_some(Unexplained::NoFailedJob);
+        } else {
+            let baseline = inspector.or_warn("the default branch's latest run", baseline(inspector, run))?;
+            failures.on_default_branch = baseline.unwrap_or_default();
+        }
+        Ok(failures)
+    }
+
+    /// The failures in saved logs.
+    pub fn of_logs(reader: &Reader, logs: Vec<Source>) -> Result<Self> {
+        let mut failures = Self::default();
+        for Source { name, text } in logs {
+            let reading = reader.read(text.clone(), &Default::default())?;
+            let said_so = reading.log.as_ref().and_then(|log| log.succeeded);
+            let tests_passed = reading.has_results() && reading.failed().next().is_none() && reading.crash().is_none();
+            let said = Said::of_failure(reader, text, Vec::new())?;
+            // Green tests do not make a green job when the log goes on to a fault that has a name.
+            if !said_so.unwrap_or(tests_passed && said.category() == "unknown") {
+                failures.now.push(FailedJob { name, url: None, said, is_policy_check: false });
+            }
+        }
+        Ok(failures)
+    }
+
+    /// Whether any verdict depends on what has flaked before.
+    pub fn needs_history(&self) -> bool {
+        self.now.iter().any(|job| job.said.failed().next().is_some())
+    }
+}
+
+fn failed_job(inspector: &Inspector, job: &Job, jobs: &[Job]) -> Result<Option<FailedJob>> {
+    let (said, is_policy_check) =
+        match inspector.or_warn(&format!("the job {:?}", job.name), inspector.red(job, jobs))? {
+            Some(Red::RollUp | Red::Cancelled) => return Ok(None),
+            Some(Red::PolicyCheck(said)) => (said, true),
+            Some(Red::Failed(said)) => (said, false),
+            None => (Said::default(), false),
+        };
+    let url = Some(job.html_url.clone()).filter(|url| !url.is_empty());
+    Ok(Some(FailedJob { name: job.name.clone(), url, said, is_policy_check }))
+}
+
+/// What the workflow's latest finished run on the default branch failed.
+fn baseline(inspector: &Inspector, run: &WorkflowRun) -> Result<Vec<FailedJob>> {
+    let repo = inspector.repo;
+    let filter = RunFilter { workflow: Some(run.workflow_id), branch: Some(repo.info.default_branch.clone()) };
+    let comparable = |other: &WorkflowRun| {
+        // A later run of the default branch holds this run's change, and so cannot clear it. Nor can the same commit.
+        let precedes = !repo.is_on_default_branch(run) || (other.created_at, other.id) < (run.created_at, run.id);
+        let same_code = other.head_sha == run.head_sha && !run.is_for_pull_request();
+        repo.is_on_default_branch(other) && precedes && !same_code && (other.succeeded() || other.failed())
+    };
+    let latest = repo.latest_run(&filter, Timestamp::now().saturating_sub(RETENTION)?, comparable)?;
+    let Some(latest) = latest.filter(WorkflowRun::failed) else { return Ok(Vec::new()) };
+    let jobs = repo.jobs(&latest)?;
+    let standing = Series::all(&jobs).into_iter().flat_map(|series| series.standing);
+    let failed = standing.filter(|job| job.is_red() && !job.was_cancelled());
+    failed.filter_map(|job| failed_job(inspector, job, &jobs).transpose()).collect()
+}
