@@ -285,3 +285,54 @@ fn the_other_runners_select_tests() {
     bats.project.write("a.bats", test("adds (1)", 1) + &test("adds (1) more", 2));
     bats.selects(&["adds (1)"], "1");
 }
+
+/// Runs `flakehost run` on the planted tests, whose ids begin with `prefix`.
+fn tells_verdicts_apart(command: &str, imports: &str, prefix: &str) {
+    let project = Project::new();
+    project.link_node_modules().write("package.json", r#"{"scripts": {"test": "jest"}}"#);
+    project.write("a.test.js", [imports, PLANTED].concat());
+    let done = project.sh(&format!("flakehost run -n 4 --json -- {command}")).expect(1);
+    assert_eq!(done.verdicts(), [format!("{prefix}broken broken"), format!("{prefix}flaky flaky")]);
+    let report = done.json();
+    assert_eq!((&report["summary"]["tests"], &report["summary"]["crashed_runs"]), (&3.into(), &0.into()));
+}
+
+#[test]
+fn run_jest() {
+    tells_verdicts_apart("jest", REQUIRE_FS, "a.test.js > ");
+}
+
+#[test]
+fn run_jest_behind_npm() {
+    tells_verdicts_apart("npm test", REQUIRE_FS, "a.test.js > ");
+}
+
+#[test]
+fn run_vitest() {
+    tells_verdicts_apart("vitest", VITEST_IMPORTS, "a.test.js > ");
+}
+
+#[test]
+fn run_mocha() {
+    tells_verdicts_apart("mocha a.test.js", REQUIRE_FS, "");
+}
+
+#[test]
+fn run_node_test() {
+    tells_verdicts_apart("node --test", NODE_IMPORTS, "");
+}
+
+#[test]
+fn run_playwright() {
+    tells_verdicts_apart("playwright test", PLAYWRIGHT_IMPORTS, "a.test.js › ");
+}
+
+#[test]
+fn run_bun() {
+    tells_verdicts_apart("bun test", BUN_IMPORTS, "a.test.js > ");
+}
+
+#[test]
+fn run_deno() {
+    tells_verdicts_apart("deno test -A", DENO_IMPORTS, "a.test.js > ");
+}

@@ -96,7 +96,8 @@ pub fn parse(input: &Input) -> Parsed {
             let block: Vec<&str> = lines.by_ref().take(200).take_while(|line| !line.starts_with("-----")).collect();
             let message = error(&block);
             results.error(format!("unhandled error in {file}: {}", message.lines().next().unwrap_or("")));
-            if !file.is_empty() {
+            // Before its first test, the file could not be loaded.
+            if !file.is_empty() && results.tests().last().is_none_or(|last| last.file.as_ref() != Some(&file)) {
                 results.record(&file, Attempt::new(Outcome::Errored, &message)).in_file(&file);
             }
         } else if [" tests failed:", " tests skipped:", " tests todo:"].iter().any(|end| line.ends_with(end)) {

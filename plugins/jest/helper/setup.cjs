@@ -1,11 +1,12 @@
 // Runs inside each test file's sandbox, and rearranges jest-circus's tree once the file has declared its tests.
 const { beforeAll, beforeEach, expect, jest: runner } = require("@jest/globals");
+/** @type {typeof import("path")} */
 const path = runner.requireActual("path");
-const { plan, arrange, seedRandom } = runner.requireActual("./arrange.cjs");
+const { plan, onlySelects, arrange, seedRandom } = /** @type {any} */ (runner.requireActual("./arrange.cjs"));
 
 /** @typedef {{name: string, parent?: Node, children?: Node[], mode?: string, errors?: unknown[], retryReasons?: unknown[]}} Node */
 
-const file = path.relative(process.cwd(), expect.getState().testPath).replace(/\\/g, "/");
+const file = path.relative(process.cwd(), expect.getState().testPath ?? "").replace(/\\/g, "/");
 const key = Object.getOwnPropertySymbols(globalThis).find((symbol) => symbol.description === "JEST_STATE_SYMBOL");
 
 /** @param {Node} node @returns {string[]} */
@@ -22,6 +23,7 @@ seedRandom(file);
 if (plan.random_seed !== null) beforeEach(() => seedRandom(`${file} > ${expect.getState().currentTestName}`));
 
 beforeAll(() => {
+  if (!key && onlySelects) return;
   if (!key) throw new Error("flakehost can arrange tests only under jest-circus");
   const root = Reflect.get(globalThis, key).rootDescribeBlock;
   arrange(root, {

@@ -1,6 +1,6 @@
 //! The console of the default, verbose, summary and github-actions reporters.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use flakehost_plugin::text::{self, count_before};
 use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Results, TestId, Totals, js};
@@ -49,7 +49,9 @@ struct Run<'a> {
     retries: HashMap<&'a str, Vec<Attempt>>,
     retries_of_file: HashMap<&'a str, Vec<Attempt>>,
     retrying: &'a str,
-    failed_files: Vec<String>,
+    failed_files: HashSet<String>,
+    /// Failures whose file's header was cut off, by title. The closing summary may name them again.
+    orphans: BTreeMap<&'a str, Attempt>,
     open: bool,
 }
 
@@ -85,7 +87,10 @@ pub fn parse(input: &Input) -> Parsed {
                 let failed = count("failed").saturating_add(run.failed_files.len() as u64);
                 results.count(Totals::new(count("passed"), failed, count("skipped").saturating_add(count("todo"))));
             }
-            run = Run::default();
+            let orphans = std::mem::take(&mut run).orphans;
+            for (title, attempt) in orphans.into_iter().filter(|_| count_before(line, "failed") > 0) {
+                results.record(title.replace(" › ", " "), attempt).named(title.rsplit(" › ").next().unwrap_or(title));
+            }
         } else if line == NO_TESTS {
             results.error("Jest found no tests");
             ending = ending.max(Some(Ending::Finished));
@@ -121,17 +126,19 @@ impl<'a> Run<'a> {
         self.record(id(&self.file, &titles.join(" ")), title, outcome.into(), results);
     }
 
-    fn read_failure(&mut self, title: &str, body: Vec<&str>, results: &mut Results) {
+    fn read_failure(&mut self, title: &'a str, body: Vec<&str>, results: &mut Results) {
         let notices = ["Console", "Validation Warning:", "Deprecation Warning:", "Validation Error:"];
         // A bullet with a second space opens a notice: an open handle, a call of `process.exit`, a late log line.
-        if self.file.is_empty() || notices.contains(&title) || title.starts_with(' ') {
+        if notices.contains(&title) || title.starts_with(' ') {
             return;
         }
-        if title == FILE_FAILED {
+        self.orphans.remove(title);
+        if self.file.is_empty() {
+            self.orphans.insert(title, failure(body));
+        } else if title == FILE_FAILED {
             let (attempt, error) = file_failure(&self.file, body);
             results.record(&self.file, attempt).in_file(&self.file);
-            if !self.failed_files.contains(&self.file) {
-                self.failed_files.push(self.file.clone());
+            if self.failed_files.insert(self.file.clone()) {
                 results.error(error);
             }
         } else {

@@ -55,6 +55,14 @@ fn garbled_windows_output_gives_the_same_id() {
 }
 
 #[test]
+fn a_failure_whose_header_was_cut_off_is_still_named_once() {
+    let (failure, summary) = ("  ● cart › adds\n\n    boom\n", "Test Suites: 1 failed, 1 total\n");
+    let ids = |log: &str| Vec::from_iter(Jest.parse(&Input::log(log)).tests.iter().map(|test| test.id.to_string()));
+    assert_eq!(ids(&format!("{failure}{summary}")), ["cart adds"]);
+    assert_eq!(ids(&format!("{failure}FAIL a.test.js\n{failure}{summary}")), ["a.test.js > cart adds"]);
+}
+
+#[test]
 fn other_runners_are_not_claimed() {
     for log in [" FAIL  a.test.js > adds a.js\n", " FAIL  a.test.js [ a.test.js ]\n", "FAIL example.com/cart\n"] {
         assert_eq!(Jest.detect(&Input::log(log)), Confidence::No, "{log}");

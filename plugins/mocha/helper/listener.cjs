@@ -5,7 +5,7 @@ const { createRequire } = require("module");
 
 const mocha = createRequire(fs.realpathSync(process.argv[1]))("mocha");
 const { Runner, Suite } = mocha.Runner ? mocha : mocha.default;
-const steering = fs.existsSync(path.join(__dirname, "plan.json")) ? require("./arrange.cjs") : undefined;
+const steering = fs.existsSync(path.join(__dirname, "plan.json")) ? require(path.join(__dirname, "arrange.cjs")) : undefined;
 
 /** @type {{id: string, name: string, file?: string, attempts: {outcome: string, message?: string}[]}[]} */
 const tests = [];
@@ -24,13 +24,13 @@ function note(test, outcome, error) {
   return entry;
 }
 
-/** @param {any} runner @param {NonNullable<typeof steering>} steering */
+/** @param {any} runner @param {any} steering */
 function applyPlan(runner, { plan, arrange }) {
   const [members, leftOut] = [new Map(), new Set()];
   /** @param {any} node */
   const children = (node) => (node.tests ? members.set(node, [...node.tests, ...node.suites]).get(node) : undefined);
   const skip = (/** @type {any} */ test) => (plan.list ? (test.pending = true) : leftOut.add(test));
-  arrange(runner.suite, { children, id: (node) => node.fullTitle(), skip });
+  arrange(runner.suite, { children, id: (/** @type {any} */ node) => node.fullTitle(), skip });
 
   for (const [suite, ordered] of members) {
     suite.pending ||= plan.list;

@@ -57,7 +57,9 @@ pub fn parse(input: &Input) -> Parsed {
         if let Some(test) = line.contains(SEPARATOR).then(|| TEST.captures(line)).flatten() {
             let group = |at| test.get(at).map_or("", |found| found.as_str());
             let titles = group(5).trim_end_matches(['─', '=', ' ']);
-            let titles = if group(1).is_empty() { titles } else { js::without_time(titles) };
+            // On a terminal, the next test's line can follow a result after only a move of the cursor.
+            let alone = titles.find("s)  ").map_or(titles, |end| &titles[..end + 2]);
+            let titles = if group(1).is_empty() { titles } else { js::without_time(alone) };
             let retried = titles.strip_suffix(')').and_then(|rest| rest.rsplit_once(" (retry #"));
             let (titles, retry) =
                 retried.and_then(|(titles, n)| Some((titles, n.parse().ok()?))).unwrap_or((titles, 0));

@@ -34,7 +34,7 @@ async function displacedReporters(vitest) {
 
 /** @param {any} vitest */
 function installPlan(vitest) {
-  const { arrangeFiles } = require("./arrange.cjs");
+  const { arrangeFiles, onlySelects } = require(path.join(scratch, "arrange.cjs"));
   const Usual = vitest.config.sequence.sequencer;
   vitest.config.sequence.sequencer = class extends Usual {
     /** @param {any[]} files */
@@ -45,7 +45,11 @@ function installPlan(vitest) {
       });
     }
   };
-  for (const { config } of vitest.projects) config.setupFiles = [path.join(scratch, "setup.mjs"), ...config.setupFiles];
+  for (const { config } of vitest.projects) {
+    // The setup file needs Node.
+    if (!config.browser?.enabled) config.setupFiles = [path.join(scratch, "setup.mjs"), ...config.setupFiles];
+    else if (!onlySelects) throw new Error("flakehost cannot arrange tests in browser mode");
+  }
 }
 
 /** Every attempt at a test. Vitest keeps one list of errors for them all. @param {any} test */

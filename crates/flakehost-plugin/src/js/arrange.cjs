@@ -13,7 +13,7 @@
  * @property {boolean} no_retries
  */
 /** @type {Plan} */
-const plan = require("./plan.json");
+const plan = require(`${__dirname}/plan.json`);
 
 const ranks = new Map((plan.chosen || []).map((id, rank) => [id, rank]));
 const fileRanks = new Map((plan.chosen || []).map((id, rank) => [id.split(" > ")[0], rank]));
@@ -99,4 +99,8 @@ function arrange(node, tree) {
   return last;
 }
 
-module.exports = { plan, arrange, arrangeFiles, seedRandom };
+/** Whether the runner's flags already do what is needed, if less exactly. */
+const onlySelects =
+  !plan.in_sequence && !plan.reversed && !plan.list && (plan.shuffle ?? plan.repeat ?? plan.random_seed) === null;
+
+module.exports = { plan, onlySelects, arrange, arrangeFiles, seedRandom };

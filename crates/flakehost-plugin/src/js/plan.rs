@@ -68,7 +68,7 @@ impl Plan {
         self.in_sequence || self.reversed || self.list || self.shuffle.or(self.repeat).or(self.random_seed).is_some()
     }
 
-    /// Adds `plan.json`, and `arrange.cjs`, which exports `plan`, `arrange`, `arrangeFiles` and `seedRandom`.
+    /// Adds `plan.json`, and `arrange.cjs`, which carries it out for the harness's own helper.
     pub fn install(&self, invocation: &mut Invocation) {
         invocation.files.insert("plan.json".into(), serde_json::json!(self).to_string());
         invocation.files.insert("arrange.cjs".into(), include_str!("arrange.cjs").into());
