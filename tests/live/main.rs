@@ -20,3 +20,4 @@ mod plugins;
 mod python;
 mod ruby;
 mod rust;
+mod steer;
