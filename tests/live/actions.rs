@@ -68,6 +68,26 @@ fn track_needs_no_checkout_and_takes_the_marker() {
 }
 
 #[test]
+fn gate_gets_each_input_as_one_argument_and_decides_the_exit_code() {
+    let project = Project::new();
+    project
+        .write("app/recorder", "#!/bin/sh\nprintf '%s\\n' \"${PWD##*/}\" \"$@\"\nexit 1\n")
+        .sh("chmod +x app/recorder")
+        .expect(0);
+    let recorder = project.path("app/recorder").display().to_string();
+    let with = [
+        ("command", "pytest -k \"$(a) b\""),
+        ("working-directory", "app"),
+        ("labels", "py=3\r\n\ndb=a b\n"),
+        ("junit", "j.xml"),
+    ];
+    let printed = action::run(&project.env("FLAKEHOST_BIN", recorder), "gate", &with).done.expect(1).stdout;
+    let expected =
+        ["app", "gate", "--label=py=3", "--label=db=a b", "--write=junit=j.xml", "--", "pytest -k \"$(a) b\""];
+    assert_eq!(printed.lines().collect::<Vec<_>>(), expected);
+}
+
+#[test]
 fn set_up_builds_the_action_s_own_copy_once() {
     let project = Project::new();
     // It stands in for a build of several minutes, and leaves a file where the real one would.

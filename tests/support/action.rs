@@ -57,7 +57,10 @@ pub fn run(project: &Project, name: &str, with: &[(&str, &str)]) -> Ran {
         command.current_dir(project.dir().join(expand(step["working-directory"].as_str().unwrap_or("."), &values)));
         let of_runner = values.iter().filter(|(name, _)| is_a_variable(name));
         command.envs(of_runner.map(|(name, value)| (name.replace('.', "_").to_uppercase(), value)));
-        command.env("CI", "true").env("GITHUB_ACTIONS", "true").env("FLAKEHOST_BIN", FLAKEHOST);
+        command.env("CI", "true").env("GITHUB_ACTIONS", "true");
+        if !command.get_envs().any(|(name, value)| name == "FLAKEHOST_BIN" && value.is_some()) {
+            command.env("FLAKEHOST_BIN", FLAKEHOST);
+        }
         command.env("GITHUB_OUTPUT", &output_file).env("GITHUB_STEP_SUMMARY", &summary_file);
         let Done { code, stdout, stderr } = Done::of(command.envs(expanded(&step["env"], &values)));
 

@@ -87,6 +87,16 @@ fn an_issue_whose_label_was_dropped_is_found_and_a_lost_count_is_made_good() {
 }
 
 #[test]
+fn issues_about_single_tests_are_left_alone() {
+    let (github, project) = bare();
+    for title in ["test_a flakes", "test_b flakes"] {
+        github.world().add_issue("maintainer", title, None, &["flaky-tests"]);
+    }
+    track(&project, &github.add(flake(3, "test_pay"))).expect(0);
+    assert_eq!(rows(&github, 3).len(), 1);
+}
+
+#[test]
 fn a_huge_run_fits_both_limits() {
     let (github, project) = bare();
     let names: Vec<String> = (0..13).map(|n| format!("shard {n}")).collect();

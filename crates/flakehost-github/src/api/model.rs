@@ -18,6 +18,14 @@ pub struct Repository {
     pub default_branch: String,
 }
 
+impl Repository {
+    /// Whether two are one. The shortest form has no full name.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        let named = !self.full_name.is_empty() && !other.full_name.is_empty();
+        if named { self.full_name.eq_ignore_ascii_case(&other.full_name) } else { self.id == other.id }
+    }
+}
+
 /// A run at one attempt: the latest, unless another was asked for.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -43,7 +43,7 @@ impl Repo {
         let for_other_code = run.is_for_pull_request() || matches!(&*run.event, "workflow_run" | "issue_comment");
         !for_other_code
             && run.head_branch.as_ref() == Some(&self.info.default_branch)
-            && run.head_repository.as_ref().is_some_and(|head| head.id == self.info.id)
+            && run.head_repository.as_ref().is_some_and(|head| head.is(&self.info))
     }
 
     /// A text file of the default branch, if it is there.
@@ -65,7 +65,7 @@ impl Repo {
     pub fn pull_requests(&self, run: &WorkflowRun) -> Result<Vec<u64>> {
         let (Some(head), Some(branch)) = (&run.head_repository, &run.head_branch) else { return Ok(Vec::new()) };
         let matching = |pulls: &[PullRequest]| -> Vec<u64> {
-            let ours = pulls.iter().filter(|pull| pull.base.repo.id == self.info.id && pull.head.repo.id == head.id);
+            let ours = pulls.iter().filter(|pull| pull.base.repo.is(&self.info) && pull.head.repo.is(head));
             ours.filter(|pull| pull.head.sha == run.head_sha).map(|pull| pull.number).collect()
         };
         let listed = matching(&run.pull_requests);

@@ -23,7 +23,7 @@ const ROWS_BYTES: usize = 32_000;
 #[derive(Debug, Clone)]
 pub struct Target {
     pub label: String,
-    /// In place of the oldest open issue with the label.
+    /// In place of the open issue with the label.
     pub number: Option<u64>,
 }
 
@@ -88,7 +88,9 @@ fn find_or_create(repo: &Repo, target: &Target) -> Result<Issue> {
         }
         let is_titled = |issue: &Issue| issue.state == "open" && issue.title.trim().eq_ignore_ascii_case(TITLE);
         let own = repo.own_issues()?.into_iter().find(|issue| has_table(issue) || is_titled(issue));
-        Ok(own.or_else(|| labelled.iter().find(|issue| is_titled(issue)).or(labelled.first()).cloned()))
+        // With several, the team uses the label for single tests, and none of those issues is ours to write in.
+        let only = labelled.first().filter(|_| labelled.len() == 1);
+        Ok(own.or_else(|| labelled.iter().find(|issue| is_titled(issue)).or(only).cloned()))
     };
     if let Some(issue) = find()? {
         return Ok(issue);

@@ -71,9 +71,11 @@ impl Team {
 
     /// An inspector whose cached readings last as long as the program, its plugins and their settings do.
     pub fn inspector<'a>(&self, context: &Context, repo: &'a Repo, reader: &'a Reader<'a>) -> Inspector<'a> {
-        let files = env::current_exe().into_iter().chain(context.globals.plugins.iter().cloned());
-        let builds: Vec<_> =
-            files.filter_map(|file| fs::metadata(file).ok()).map(|file| (file.len(), file.modified().ok())).collect();
+        // The program's size tells two builds of one version apart. Its date would not do: each Actions job builds anew.
+        let program = env::current_exe().and_then(fs::metadata).map(|file| file.len()).ok();
+        let libraries =
+            context.globals.plugins.iter().map(|path| fs::metadata(path).and_then(|file| file.modified()).ok());
+        let builds = (env!("CARGO_PKG_VERSION"), program, libraries.collect::<Vec<_>>());
         let plugins: Vec<_> = reader.registry.entries().iter().map(|entry| &entry.info).collect();
         let settings = format!("{:?}", (builds, plugins, &context.globals.marker, &context.globals.parser));
         Inspector::new(repo, reader, digest([&settings, &self.config_text]))
