@@ -223,6 +223,16 @@ fn skip_snippets_work_when_pasted() {
     let snippet = Vitest.skip_snippet(&["a.test.js > cart > adds".into()]).unwrap();
     vitest.project.write(&snippet.file, format!("export default {{ test: {{ {} }} }};", snippet.text));
     assert_eq!(sorted(&vitest.want(vec![]).1), "2345");
+
+    let mocha = Steered::new(&Mocha, "mocha a.test.js", REQUIRE_FS);
+    let snippet = Mocha.skip_snippet(&["cart adds".into()]).unwrap();
+    mocha.project.write(&snippet.file, format!("{{ {} }}", snippet.text));
+    assert_eq!(sorted(&mocha.want(vec![]).1), "23");
+
+    let playwright = Steered::new(&Playwright, "playwright test", PLAYWRIGHT_IMPORTS);
+    let snippet = Playwright.skip_snippet(&["a.test.js › cart › adds".into()]).unwrap();
+    playwright.project.write(&snippet.file, format!("export default {{ {} }};", snippet.text));
+    assert_eq!(sorted(&playwright.want(vec![Want::Shuffled(3), Want::Workers(1)]).1), "2345");
 }
 
 #[test]
@@ -267,7 +277,7 @@ fn playwright_selects_by_project_and_lists() {
 }
 
 #[test]
-fn the_other_runners_select_tests() {
+fn the_other_runners_can_be_steered() {
     let node = Steered::new(&NodeTest, "node --test", NODE_IMPORTS);
     node.selects(&["last"], "5");
     assert!(node.want(vec![Want::Only(vec![format!("cart > {AWKWARD_TITLE}").into()])]).1.contains('2'));
@@ -279,6 +289,13 @@ fn the_other_runners_select_tests() {
     let deno = Steered::new(&Deno, "deno test -A", DENO_IMPORTS);
     deno.selects(&["a.test.js > adds", "a.test.js > once"], "13");
     deno.selects(&[&format!("a.test.js > {AWKWARD_TITLE}")], "2");
+
+    let draw = || {
+        assert_eq!(sorted(&deno.want(vec![Want::RandomSeed(7), Want::Shuffled(1), Want::Workers(2)]).1), "12345");
+        fs::read_to_string(deno.project.outside("state/drawn")).unwrap()
+    };
+    assert_eq!(draw(), draw());
+    assert_eq!(bun.want(vec![Want::Shuffled(1)]).1, bun.want(vec![Want::Shuffled(1)]).1);
 
     let bats = Steered::new(&Tap, "bats a.bats", "");
     let test = |name, mark| format!("@test \"{name}\" {{\n  echo {mark} >>\"$STATE/ran\"\n}}\n");
