@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use flakehost_plugin::TestId;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use crate::explain::Explainer;
@@ -49,6 +49,13 @@ pub struct Analysis<'a> {
 impl Analysis<'_> {
     pub fn score(&self, test: &str) -> Option<&Score> {
         self.tests.iter().find(|score| score.id.as_str() == test)
+    }
+
+    /// Whether a test's last attempt in a run passed, by the run's own word or by inference from its summary.
+    pub fn passed_in(&self, score: &Score, position: usize) -> bool {
+        let entry = self.runs[position];
+        let failed = entry.results.iter().any(|result| result.test == score.key && result.ended_failed());
+        score.inferred_passes.contains(position) || (entry.roster.contains(score.key) && !failed)
     }
 
     pub fn with_verdict(&self, verdict: Verdict) -> impl Iterator<Item = &Score> {
@@ -104,6 +111,13 @@ pub struct Score {
     pub group: Option<usize>,
     /// A shell command that makes the test fail. Scoring knows one only from a diagnosis.
     pub repro: Option<String>,
+}
+
+impl Score {
+    /// The kinds of failure that were seen on a revision on which the test also passed.
+    pub fn flaky_signatures(&self) -> impl Iterator<Item = &SignatureGroup> {
+        self.signatures.iter().filter(|group| group.flaky_failures > 0)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -169,10 +183,10 @@ impl Scorer<'_> {
         let failed_runs: Vec<usize> = timeline.failed_runs().collect();
         let verified = self.verified_since(id, &failed_runs);
 
-        let (mut environments, mut flips) = (Vec::new(), 0);
+        let (mut environments, mut flips, mut flaky_cells) = (Vec::new(), 0, HashSet::default());
         for ((_, runs), environment) in self.runs.environments.iter().zip(&self.environments) {
             let part = timeline.within(runs);
-            let verdict = match verdict::judge(self.runs, &part) {
+            let verdict = match verdict::judge(self.runs, &part, &mut flaky_cells) {
                 Verdict::Flaky | Verdict::Suspect if verified => Verdict::Fixed,
                 other => other,
             };
@@ -185,7 +199,7 @@ impl Scorer<'_> {
         let has_rate = unbiased.failures() > 0;
         let counted = if has_rate { &unbiased } else { &timeline };
         let (runs, failures) = (counted.attempts(), counted.failures());
-        let (signatures, hypothesis) = explainer.explain(self.runs, &timeline);
+        let (signatures, hypothesis) = explainer.explain(self.runs, &timeline, &flaky_cells);
         let diagnosis = self.history.diagnosis(id.as_str());
         Score {
             key,

@@ -1,7 +1,7 @@
 //! A test's failures grouped by signature, and the cause that their messages suggest.
 
 use flakehost_plugin::{Attempt, Cause, Outcome};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::timeline::{Runs, Timeline};
 use crate::{Diagnosis, Signature};
@@ -15,6 +15,8 @@ pub type Classifier<'a> = dyn Fn(&str) -> Option<Cause> + Sync + 'a;
 pub struct SignatureGroup {
     pub signature: Signature,
     pub failures: u64,
+    /// How many of them were on a revision on which the test also passed.
+    pub flaky_failures: u64,
     /// The latest such failure's message.
     pub sample: Option<String>,
     /// Where that run's output is.
@@ -69,17 +71,25 @@ impl<'a> Explainer<'a> {
     }
 
     /// The signature groups, commonest first, and the cause with the most support.
-    pub fn explain(&mut self, runs: &Runs, timeline: &Timeline<'a>) -> (Vec<SignatureGroup>, Option<LikelyCause>) {
+    pub fn explain(
+        &mut self,
+        runs: &Runs,
+        timeline: &Timeline<'a>,
+        flaky_cells: &HashSet<usize>,
+    ) -> (Vec<SignatureGroup>, Option<LikelyCause>) {
         let mut groups = indexmap::IndexMap::<Signature, SignatureGroup, foldhash::fast::RandomState>::default();
         let mut causes: Vec<LikelyCause> = Vec::new();
         for &(at, result) in timeline.results.iter().rev() {
+            let flaky_failures = u64::from(flaky_cells.contains(&runs.cell_of[at]));
             for attempt in result.failures() {
                 let (signature, cause) = self.read(attempt);
                 if let Some(group) = groups.get_mut(signature) {
                     group.failures += 1;
+                    group.flaky_failures += flaky_failures;
                 } else {
                     let (sample, output) = (attempt.message.clone(), runs.entries[at].run.output.clone());
-                    let group = SignatureGroup { signature: signature.clone(), failures: 1, sample, output };
+                    let group =
+                        SignatureGroup { signature: signature.clone(), failures: 1, flaky_failures, sample, output };
                     groups.insert(signature.clone(), group);
                 }
                 cause.iter().for_each(|cause| support(&mut causes, cause));

@@ -1,6 +1,6 @@
 //! The rules that tell a flaky test from a broken one.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::stats::chance_of_one_placing;
 use crate::timeline::{Runs, Streak, Timeline};
@@ -33,8 +33,8 @@ impl Verdict {
     }
 }
 
-/// Judges a test by its timeline within one environment.
-pub(crate) fn judge(runs: &Runs, timeline: &Timeline) -> Verdict {
+/// Judges a test by its timeline within one environment, and adds the cells in which it flaked to `flaky_cells`.
+pub(crate) fn judge(runs: &Runs, timeline: &Timeline, flaky_cells: &mut HashSet<usize>) -> Verdict {
     let mut failures_in = HashMap::<usize, usize>::default();
     for &(at, result) in timeline.results.iter().filter(|(_, result)| result.failures().next().is_some()) {
         *failures_in.entry(runs.cell_of[at]).or_default() += result.failures().count();
@@ -46,6 +46,7 @@ pub(crate) fn judge(runs: &Runs, timeline: &Timeline) -> Verdict {
             Verdict::Broken if Some(cell) != latest => Verdict::Fixed,
             other => other,
         };
+        flaky_cells.extend((of_cell == Verdict::Flaky).then_some(cell));
         verdict = verdict.max(of_cell);
     }
     // A revision that failed on every one of several tries was broken, however often that has happened.

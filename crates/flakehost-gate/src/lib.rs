@@ -1,1 +1,14 @@
-//! The rules by which flakehost excuses a failure or accepts a fix.
+//! The rules by which flakehost excuses a failure, reviews a quarantine, and accepts a fix.
+//!
+//! Every doubt here fails the build: a false red costs a re-run, and a false green ships a bug.
+
+mod account;
+mod decision;
+mod gate;
+mod ledger;
+pub mod review;
+pub mod verify;
+
+pub use account::Account;
+pub use decision::{Decision, Finding, Options};
+pub use gate::{Event, Gate};

@@ -9,6 +9,7 @@ pub mod git;
 pub mod ledger;
 pub mod loader;
 pub mod log;
+pub mod owners;
 pub mod process;
 pub mod read;
 pub mod redact;

@@ -5,6 +5,7 @@
 pub mod actions;
 pub mod analysis;
 pub mod json;
+pub mod junit;
 mod page;
 pub mod parse;
 pub mod words;

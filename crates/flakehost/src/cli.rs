@@ -135,6 +135,14 @@ pub fn parse_label(text: &str) -> Result<(String, String), String> {
     }
 }
 
+/// Reads a share, as `0.3` or `30%`.
+pub fn parse_share(text: &str) -> Result<f64, String> {
+    let (number, scale) = text.trim().strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));
+    let share =
+        number.trim().parse::<f64>().ok().map(|number| number / scale).filter(|share| (0.0..=1.0).contains(share));
+    share.ok_or_else(|| "write a number from 0 to 1, such as 0.3, or a percentage, such as 30%".into())
+}
+
 /// Reads a length of time. A bare number is seconds.
 pub fn parse_duration(text: &str) -> Result<std::time::Duration, String> {
     let spelled = if text.trim().parse::<f64>().is_ok() {

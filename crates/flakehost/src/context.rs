@@ -13,6 +13,7 @@ use flakehost_report::Document;
 
 use crate::cli::Globals;
 use crate::config::{self, Config};
+use crate::exit::Exit;
 use crate::{output, plugins};
 
 pub struct Context {
@@ -87,10 +88,20 @@ impl Context {
         ["flakehost"].into_iter().chain(words.iter().copied()).chain(options).map(quote).collect::<Vec<_>>().join(" ")
     }
 
+    /// The number that an outcome exits with.
+    pub fn exit_code(&self, exit: Exit) -> u8 {
+        self.config.exit.clone().with_flags(&self.globals).code(exit)
+    }
+
     /// Prints a command's result, and writes it to each `--write` file.
     pub fn emit(&self, document: &dyn Document) -> Result<()> {
         output::emit(&self.globals, document)
     }
+}
+
+/// The date in UTC, so that an entry expires at one moment for a whole team and its CI.
+pub fn today() -> jiff::civil::Date {
+    jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).date()
 }
 
 /// The search for a config ends at the repository's root: one outside belongs to something else.

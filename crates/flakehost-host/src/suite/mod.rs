@@ -31,6 +31,15 @@ pub struct Spec {
     pub out_dir: Option<PathBuf>,
 }
 
+/// The steps of a command that a failing harness keeps from running, as in `make test && make lint`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sequel {
+    Nothing,
+    /// The harness is inside a script that flakehost cannot see into.
+    Unknown,
+    More,
+}
+
 pub struct Suite<'a> {
     pub spec: Spec,
     pub reader: Reader<'a>,
@@ -69,6 +78,17 @@ impl<'a> Suite<'a> {
     /// The plugin of the harness that the command starts, when there is just one.
     pub fn harness(&self) -> Option<&'a Entry> {
         self.driver().ok().map(|(_, entry)| entry)
+    }
+
+    /// What the command may do after its harness has passed.
+    pub fn sequel(&self) -> Sequel {
+        let all = sites(&self.spec.command, &self.spec.dir);
+        match (self.recognized.as_slice(), all.as_slice()) {
+            ([(own, _)], [.., last]) if own.command != last.command => Sequel::More,
+            ([(own, _)], _) if !own.command.sealed => Sequel::Nothing,
+            ([_], _) | ([], [] | [_]) => Sequel::Unknown,
+            _ => Sequel::More,
+        }
     }
 
     fn driver(&self) -> Result<(Site, &'a Entry), Unsupported> {

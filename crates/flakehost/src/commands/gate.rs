@@ -1,11 +1,109 @@
-//! `flakehost gate`.
+//! `flakehost gate`: the test step of a CI job.
 
-use crate::context::Context;
+use anyhow::{Result, ensure};
+use flakehost_gate::{Account, Decision, Event, Gate, Options};
+use flakehost_host::process::Echo;
+use flakehost_report::Document;
+use regex::Regex;
+
+use crate::config::suite::OneOrMore;
+use crate::context::{Context, today};
 use crate::exit::Exit;
+use crate::output::{self, Format};
+use crate::suite::SuiteArgs;
 
+const DEFAULT_RETRIES: u32 = 2;
+const DEFAULT_MAX_FAILURES: usize = 10;
+
+/// Run the suite once, retry only its failures, and fail unless each is excused
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  flakehost gate --write junit=results.xml
+  flakehost gate --retry-on 'timed out|ECONNRESET' --burn-in 5 -- npm test")]
+pub struct Args {
+    /// How many more times a failed test is tried [default: 2]
+    #[arg(long, value_name = "N")]
+    retries: Option<u32>,
+    /// Do not retry when more tests than this fail [default: 10]
+    #[arg(long, value_name = "N")]
+    max_failures: Option<usize>,
+    /// Retry only the failures whose message matches; repeatable
+    #[arg(long, value_name = "REGEX")]
+    retry_on: Vec<Regex>,
+    /// Fail on a flake that the ledger has not seen before
+    #[arg(long)]
+    fail_on_new_flakes: bool,
+    /// Rerun the tests that are new since the ledger's last roster this many times
+    #[arg(long, value_name = "N")]
+    burn_in: Option<u32>,
+    #[command(flatten)]
+    suite: SuiteArgs,
+}
 
-pub fn run(_context: &Context, _args: Args) -> anyhow::Result<Vec<Exit>> {
-    anyhow::bail!("`gate` is not built yet")
+pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
+    let (options, opened) = (options(context, &args)?, args.suite.open(context)?);
+    let (before, session) = (context.history()?, opened.session(context)?);
+    // A document for a program has stdout to itself.
+    let echo = if context.globals.format() == Format::Text { Echo::Stdout } else { Echo::Stderr };
+    let tell = |event: Event| match event {
+        Event::Running(what) => output::note(format_args!("\nflakehost: {what}")),
+        Event::Warning(warning) => output::warn(warning),
+    };
+    let mut account =
+        Gate { suite: &opened.suite, session: &session, before: &before, options: &options, echo, tell: &tell }
+            .run()?;
+
+    let exits = outcomes(context, &account);
+    account.strict = exits.iter().any(|&exit| context.exit_code(exit) != 0);
+    if let Some(finding) =
+        account.findings.iter().find(|found| matches!(found.decision, Decision::Retried | Decision::NewFlake(_)))
+    {
+        let diagnose = args.suite.suggest(context, &["diagnose", finding.test.id.as_str()]);
+        account.next.text("Next, prove what triggers it:").command(&diagnose);
+    }
+    output::note("");
+    context.emit(&account)?;
+    output::job_summary(&account.page());
+    if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+        let lines: String = account.annotations().into_iter().map(|line| line + "\n").collect();
+        if echo == Echo::Stdout { output::print(&lines)? } else { eprint!("{lines}") }
+    }
+    Ok(exits)
+}
+
+fn options(context: &Context, args: &Args) -> Result<Options> {
+    let (config, rules) = (&context.config.gate, context.config.rules());
+    let (entries, cap) = (rules.quarantine.len(), config.max_quarantined.unwrap_or(usize::MAX));
+    ensure!(
+        entries <= cap,
+        "{} has {entries} quarantine entries, and max_quarantined is {cap}. `flakehost quarantine check` shows which can go",
+        context.config_path.display()
+    );
+    let configured = config.retry_on.clone().into_iter().flat_map(OneOrMore::into_vec).map(|pattern| pattern.0);
+    Ok(Options {
+        retries: args.retries.or(config.retries).unwrap_or(DEFAULT_RETRIES),
+        max_failures: args.max_failures.or(config.max_failures).unwrap_or(DEFAULT_MAX_FAILURES),
+        retry_on: if args.retry_on.is_empty() { configured.collect() } else { args.retry_on.clone() },
+        fail_on_new_flakes: args.fail_on_new_flakes || config.fail_on_new_flakes,
+        burn_in: args.burn_in.unwrap_or(config.burn_in),
+        rules,
+        today: today(),
+    })
+}
+
+fn outcomes(context: &Context, account: &Account) -> Vec<Exit> {
+    let of_tests = account.findings.iter().map(|finding| match finding.decision {
+        Decision::Retried => Exit::Retried,
+        Decision::Quarantined(_) => Exit::Quarantined,
+        // The user asked for this to fail, even where other commands pass on flaky tests.
+        Decision::NewFlake(_) if context.exit_code(Exit::Flaky) != 0 => Exit::Flaky,
+        Decision::NewFlake(_) | Decision::Failed(_) => Exit::Broken,
+    });
+    let of_run = [
+        (account.interrupted, Exit::Interrupted),
+        (account.empty, Exit::Error),
+        (!account.refusals.is_empty(), Exit::Crashed),
+    ];
+    of_tests.chain(of_run.into_iter().filter_map(|(occurred, exit)| occurred.then_some(exit))).collect()
 }

@@ -1,0 +1,206 @@
+//! The gate's account of what was excused and why.
+
+use flakehost_core::rules::Quarantine;
+use flakehost_plugin::{Outcome, Test};
+use flakehost_report::actions::{Level, annotation};
+use flakehost_report::json::Json;
+use flakehost_report::words::count;
+use flakehost_report::{Document, Line, Page, Tone, json_document, junit};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{Decision, Finding};
+
+/// How many tests of each list are shown as text. GitHub keeps ten annotations of a level.
+const SHOWN: usize = 30;
+const ANNOTATIONS: usize = 10;
+
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Account {
+    pub findings: Vec<Finding>,
+    /// Why the gate fails, whatever becomes of the tests.
+    pub refusals: Vec<String>,
+    /// Why no failed test was retried.
+    pub mass_failure: Option<String>,
+    pub notes: Vec<String>,
+    /// The tests that never failed, each with its harness.
+    pub others: Vec<(String, Test)>,
+    /// How many times the command was started.
+    pub runs: u32,
+    /// How many new tests had a burn-in.
+    pub burnt_in: usize,
+    /// Whether the first run had no tests.
+    pub empty: bool,
+    pub interrupted: bool,
+    /// Whether the exit code fails the build although every failure was excused.
+    pub strict: bool,
+    /// What the user can do next.
+    pub next: Page,
+}
+
+/// What `gate` decided.
+#[derive(Serialize, JsonSchema)]
+struct Body<'a> {
+    /// Whether every failure was excused.
+    passed: bool,
+    /// How many times the command was started.
+    runs: u32,
+    /// The tests that failed at least once.
+    tests: Vec<TestBody<'a>>,
+    /// Why the gate fails, whatever becomes of the tests.
+    refusals: Vec<&'a str>,
+    notes: &'a [String],
+    /// How many new tests had a burn-in.
+    burnt_in: usize,
+}
+
+json_document!(Body<'_>, "gate");
+
+#[derive(Serialize, JsonSchema)]
+struct TestBody<'a> {
+    id: &'a str,
+    harness: &'a str,
+    attempts: Vec<&'static str>,
+    /// `retried` and `quarantined` are excused; `new-flake` and `failed` are not.
+    decision: &'static str,
+    reason: String,
+    message: Option<&'a str>,
+    /// Whether it has failed in the suite and passed alone more than once in a row.
+    likely_order_dependent: bool,
+}
+
+fn terms(entry: &Quarantine) -> String {
+    let until = entry.expires.map(|day| format!(" until {day}")).unwrap_or_default();
+    let owner = entry.owner.as_ref().map(|owner| format!(" ({owner})")).unwrap_or_default();
+    format!("quarantined{until}{owner}{}{}", if entry.reason.is_empty() { "" } else { ": " }, entry.reason)
+}
+
+fn reason(finding: &Finding) -> String {
+    let mut reason = match &finding.decision {
+        Decision::Retried => format!("it passed on attempt {}", finding.test.attempts.len()),
+        Decision::Quarantined(entry) => terms(entry),
+        Decision::NewFlake(reason) | Decision::Failed(reason) => reason.clone(),
+    };
+    if let Some(day) = finding.expired.as_ref().and_then(|entry| entry.expires) {
+        reason += &format!("; its quarantine expired on {day}, and excuses nothing");
+    }
+    match finding.passed_only_alone {
+        0 => reason,
+        1 => reason + ", alone. If it fails in the suite every time, it is likely order-dependent",
+        times => format!(
+            "{reason}. It is likely order-dependent: {times} times in a row it failed in the suite and passed alone"
+        ),
+    }
+}
+
+impl Account {
+    /// Whether every failure was excused.
+    pub fn passed(&self) -> bool {
+        self.refusals.is_empty() && !self.interrupted && self.findings.iter().all(Finding::is_excused)
+    }
+
+    /// The lines that annotate a GitHub Actions job.
+    pub fn annotations(&self) -> Vec<String> {
+        let of = |level, title: &'static str, excused: bool| {
+            let findings =
+                self.findings.iter().filter(move |finding| finding.is_excused() == excused).take(ANNOTATIONS);
+            findings.map(move |finding| {
+                let message =
+                    format!("{}: {}\n{}", finding.test.id, reason(finding), finding.test.message().unwrap_or(""));
+                annotation(level, finding.test.file.as_deref(), title, message.trim_end())
+            })
+        };
+        let refusals = self.refusals.iter().map(|refusal| annotation(Level::Error, None, "Gate failed", refusal));
+        refusals
+            .chain(of(Level::Error, "Test failed", false))
+            .chain(of(Level::Warning, "Excused failure", true))
+            .collect()
+    }
+
+    fn headline(&self) -> Line {
+        let excused = self.findings.iter().filter(|finding| finding.is_excused()).count();
+        let passed = self.others.iter().filter(|(_, test)| test.outcome() == Outcome::Passed).count();
+        let (tone, word) = match self.passed() {
+            _ if self.interrupted => (Tone::Bad, "Gate interrupted"),
+            true if !self.strict => (Tone::Good, "Gate passed"),
+            _ => (Tone::Bad, "Gate failed"),
+        };
+        let tally = format!(
+            ": {} failed, {excused} excused, {passed} passed, in {}",
+            self.findings.len() - excused,
+            count(self.runs, "run")
+        );
+        Line::new().toned(tone, word).text(tally)
+    }
+}
+
+impl Document for Account {
+    fn page(&self) -> Page {
+        let mut page = Page::new();
+        page.heading(self.headline())
+            .bullets(self.refusals.iter().chain(&self.mass_failure).map(|why| why.as_str().into()));
+        for (title, excused) in [("Not excused:", false), ("Excused:", true)] {
+            let findings: Vec<&Finding> =
+                self.findings.iter().filter(|finding| finding.is_excused() == excused).collect();
+            let lines = findings.iter().take(SHOWN).map(|finding| {
+                let line = Line::new().code(&finding.test.id).text(format!(": {}.", reason(finding)));
+                let first = finding.test.message().and_then(|message| message.lines().next());
+                first.iter().fold(line, |line, first| line.text(" ").code(flakehost_plugin::text::cut(first, 160)))
+            });
+            let more = (findings.len() > SHOWN).then(|| format!("and {} more", findings.len() - SHOWN).into());
+            if !findings.is_empty() {
+                page.text(title).bullets(lines.chain(more));
+            }
+        }
+        let burn_in = (self.burnt_in > 0).then(|| format!("Burn-in reran {}.", count(self.burnt_in, "new test")));
+        let strict = (self.strict && self.passed())
+            .then(|| "The exit codes in force fail the build on excused failures too.".into());
+        self.notes.iter().cloned().chain(burn_in).chain(strict).for_each(|note| _ = page.text(note));
+        page.append(self.next.clone());
+        page
+    }
+
+    fn json(&self) -> String {
+        let tests = self.findings.iter().map(|finding| TestBody {
+            id: finding.test.id.as_str(),
+            harness: &finding.harness,
+            attempts: finding.test.attempts.iter().map(|attempt| attempt.outcome.as_str()).collect(),
+            decision: match finding.decision {
+                Decision::Retried => "retried",
+                Decision::Quarantined(_) => "quarantined",
+                Decision::NewFlake(_) => "new-flake",
+                Decision::Failed(_) => "failed",
+            },
+            reason: reason(finding),
+            message: finding.test.message(),
+            likely_order_dependent: finding.is_likely_order_dependent(),
+        });
+        let refusals = self.refusals.iter().chain(&self.mass_failure).map(String::as_str).collect();
+        Body {
+            passed: self.passed(),
+            runs: self.runs,
+            tests: tests.collect(),
+            refusals,
+            notes: &self.notes,
+            burnt_in: self.burnt_in,
+        }
+        .to_json()
+    }
+
+    fn junit(&self) -> Option<String> {
+        let failed = self.findings.iter().map(|finding| {
+            let excuse = finding.is_excused().then(|| reason(finding));
+            junit::Case { harness: &finding.harness, test: &finding.test, excuse }
+        });
+        let others = self.others.iter().map(|(harness, test)| (harness.as_str(), test).into());
+        // A test that fails the gate although it ended as a pass would leave the report looking green.
+        let unexcused = self.findings.iter().filter(|finding| !finding.is_excused() && !finding.test.ended_failed());
+        let errors = self
+            .refusals
+            .iter()
+            .cloned()
+            .chain(unexcused.map(|finding| format!("{}: {}", finding.test.id, reason(finding))));
+        Some(junit::write(failed.chain(others), &errors.collect::<Vec<_>>()))
+    }
+}

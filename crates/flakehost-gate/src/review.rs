@@ -1,0 +1,92 @@
+//! Finds the quarantine entries that need attention.
+
+use std::collections::BTreeMap;
+
+use flakehost_core::rules::{Quarantine, Rules, matches};
+use flakehost_core::{Analysis, Bits, Entry, History, Policy, Score, TestKey, Verdict, analyze};
+use jiff::civil::Date;
+
+use crate::ledger::is_full_roster;
+use crate::verify::Target;
+
+/// Clean runs that release a test of which the ledger knows no failure rate. They rule out rates above 6%.
+const RUNS_WITHOUT_A_RATE: u64 = 50;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Concern {
+    Expired(Date),
+    /// The latest runs have no such test.
+    Unmatched,
+    /// This test failed every attempt on its latest revision, and there was more than one.
+    AlwaysFails(String),
+    /// The fewest clean runs that any of its tests has had since it last failed.
+    Releasable(u64),
+}
+
+/// Each entry that needs attention, with why. `release_after` replaces the number of clean runs that is worked out.
+pub fn review<'a>(
+    rules: &'a Rules,
+    history: &History,
+    today: Date,
+    release_after: Option<u64>,
+) -> Vec<(&'a Quarantine, Concern)> {
+    let analysis = analyze(history, &Policy::default());
+    let current = current_tests(&analysis);
+    let concerns = |entry: &'a Quarantine| {
+        let named = history.tests().enumerate().filter(|(_, (id, _))| matches(&entry.test, id.as_str()));
+        let is_current = |key| current.as_ref().is_none_or(|current| current.contains(key));
+        let tests: Vec<(TestKey, Option<&Score>)> = named
+            .filter(|&(key, _)| is_current(key))
+            .map(|(key, (id, _))| (key, analysis.score(id.as_str())))
+            .collect();
+        let always_fails = tests
+            .iter()
+            .filter_map(|&(_, score)| score)
+            .find(|s| s.verdict == Verdict::Broken && s.strip.ends_with(&[true; 2]));
+        let clean: Option<Vec<u64>> =
+            tests.iter().map(|&(key, score)| proven_clean(&analysis, key, score, release_after)).collect();
+        [
+            entry.expires.filter(|_| entry.is_expired(today)).map(Concern::Expired),
+            (tests.is_empty() && current.is_some()).then_some(Concern::Unmatched),
+            always_fails.map(|score| Concern::AlwaysFails(score.id.to_string())),
+            clean.and_then(|runs| runs.into_iter().min()).map(Concern::Releasable),
+        ]
+        .into_iter()
+        .flatten()
+        .map(move |concern| (entry, concern))
+    };
+    rules.quarantine.iter().flat_map(concerns).collect()
+}
+
+/// The tests of each environment's latest revision, or none when no run has named all of its tests.
+fn current_tests(analysis: &Analysis) -> Option<Bits> {
+    let whole = || analysis.runs.iter().filter(|entry| is_full_roster(entry));
+    let latest: BTreeMap<_, _> = whole().map(|Entry { run, .. }| (&run.environment, &run.revision)).collect();
+    let mut tests = Bits::default();
+    // An environment whose harness names only failures has no latest list, so all that it ever named counts.
+    for entry in analysis
+        .runs
+        .iter()
+        .filter(|entry| latest.get(&entry.run.environment).is_none_or(|&at| *at == entry.run.revision))
+    {
+        tests.add_all(&entry.roster);
+        tests.add_all(&entry.skipped);
+    }
+    (!latest.is_empty()).then_some(tests)
+}
+
+/// The test's clean runs since it last failed, when they are enough.
+fn proven_clean(analysis: &Analysis, key: TestKey, score: Option<&Score>, release_after: Option<u64>) -> Option<u64> {
+    let since = score.and_then(|score| score.failed_runs.last()).map_or(0, |last| last + 1);
+    let passed =
+        |&at: &usize| score.map_or(analysis.runs[at].roster.contains(key), |score| analysis.passed_in(score, at));
+    let clean = (since..analysis.runs.len()).filter(passed).count() as u64;
+    let by_rate = || {
+        score
+            .and_then(|score| Target::of_score(score, score.runs.saturating_sub(clean), 0.95))
+            .map(|target| target.runs)
+    };
+    let verified =
+        score.is_some_and(|score| score.verdict == Verdict::Fixed && score.flaky_signatures().next().is_some());
+    (verified || clean >= release_after.or_else(by_rate).unwrap_or(RUNS_WITHOUT_A_RATE)).then_some(clean)
+}
