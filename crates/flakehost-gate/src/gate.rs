@@ -172,6 +172,10 @@ impl<'s> Gate<'_, 's> {
             (None, Some(harness)) => {
                 Ok(Err(Unsupported::new(format!("the tests that {harness} named cannot be selected"))))
             }
+            // A second suite in the script never ran after the first failed, and a selection would empty it.
+            (None, None) if self.suite.is_hidden() => {
+                Ok(Err(Unsupported::new("the tests are run by a script or Makefile, which may hold other suites")))
+            }
             (None, None) => self.suite.plan(&Ask::only(ids.to_vec())),
         }
     }

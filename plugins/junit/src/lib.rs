@@ -27,6 +27,10 @@ impl Plugin for Junit {
     }
 
     fn parse(&self, input: &Input) -> Parsed {
+        // flakehost's own reports name each case by its whole id.
+        if xml::root(input).is_some_and(|root| root.value("name") == "flakehost") {
+            return junit::parse(input, Repeats::Distinct, |case| case.test(&*case.name).into());
+        }
         let dir = input.dir.as_deref();
         let mut suites: Vec<Suite> = Vec::new();
         let mut count = 0;

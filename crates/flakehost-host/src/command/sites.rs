@@ -1,6 +1,6 @@
 //! Finds the simple commands behind `sh -c`, `npm test` and `make`, and puts a changed one back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -13,6 +13,8 @@ use super::shell::{self, Word, quote, quote_assignment, splice};
 
 /// Package scripts can call each other in a circle.
 const DEPTH: usize = 5;
+/// The most rules of a Makefile that are followed.
+const RULES: usize = 100;
 
 /// One simple command within the user's command.
 #[derive(Debug, Clone)]
@@ -20,6 +22,8 @@ pub struct Site {
     pub command: Command,
     /// The folder that it runs in, after any `cd` before it.
     pub dir: PathBuf,
+    /// Whether it is a guess at part of a script, which may run other commands that are not seen.
+    pub glimpsed: bool,
     script: String,
     /// Its leading assignments, then its words.
     words: Vec<Word>,
@@ -61,7 +65,14 @@ fn within(script: &str, mut dir: PathBuf, depth: usize) -> Vec<Site> {
         } else if !argv.is_empty() {
             let mut command = Command::new(argv);
             command.sealed = words.iter().any(|word| word.expands);
-            sites.push(Site { command, dir: dir.clone(), script: script.into(), words, layers: Vec::new() });
+            sites.push(Site {
+                command,
+                glimpsed: false,
+                dir: dir.clone(),
+                script: script.into(),
+                words,
+                layers: Vec::new(),
+            });
         }
     }
     sites
@@ -108,26 +119,44 @@ fn package_script(outer: &str, words: &[Word], dir: &Path) -> Option<Layer> {
     })
 }
 
-/// The lines that `make TARGET` runs for that target itself.
+/// The lines that `make TARGET…` runs, those of its prerequisites first.
 fn recipe(argv: &[&str], dir: &Path) -> Option<String> {
     let (_, args) = argv.split_first().filter(|(program, _)| ["make", "gmake"].contains(&program_name(program)))?;
-    let makefile =
-        ["GNUmakefile", "makefile", "Makefile"].iter().find_map(|name| fs::read_to_string(dir.join(name)).ok())?;
-    let is_rule =
-        |line: &str| line.split_once(':').is_some_and(|(targets, _)| targets.split(' ').any(|t| args.contains(&t)));
-    let lines = makefile.lines().skip_while(|line| !is_rule(line)).skip(1).map_while(|line| line.strip_prefix('\t'));
-    Some(lines.map(|line| line.trim_start_matches(['@', '-', '+'])).collect::<Vec<_>>().join("\n"))
+    let text = ["GNUmakefile", "makefile", "Makefile"].iter().find_map(|name| fs::read(dir.join(name)).ok())?;
+    let (makefile, mut lines, mut seen) = (crate::source::decode(text), Vec::new(), HashSet::new());
+    args.iter().for_each(|target| add_recipe(&makefile, target, &mut seen, &mut lines));
+    Some(lines.join("\n"))
+}
+
+fn add_recipe<'a>(makefile: &'a str, target: &'a str, seen: &mut HashSet<&'a str>, lines: &mut Vec<&'a str>) {
+    let needs =
+        |line: &'a str| line.split_once(':').filter(|(targets, _)| targets.split(' ').any(|name| name == target));
+    let mut rule = makefile.lines().skip_while(|line| needs(line).is_none());
+    let Some((_, prerequisites)) = rule.next().and_then(needs).filter(|_| seen.len() < RULES && seen.insert(target))
+    else {
+        return;
+    };
+    let prerequisites = prerequisites.split_whitespace().take_while(|word| !word.starts_with('#'));
+    prerequisites.for_each(|name| add_recipe(makefile, name, seen, lines));
+    lines.extend(rule.map_while(|line| line.strip_prefix('\t')).map(|line| line.trim_start_matches(['@', '-', '+'])));
 }
 
 impl Site {
     /// A site for a harness that is known only by its output.
     pub fn hidden(dir: &Path) -> Self {
-        Self { command: Command::default(), dir: dir.into(), script: String::new(), words: vec![], layers: vec![] }
-            .seal()
+        Self {
+            command: Command::default(),
+            glimpsed: true,
+            dir: dir.into(),
+            script: String::new(),
+            words: vec![],
+            layers: vec![],
+        }
+        .seal()
     }
 
     fn seal(mut self) -> Self {
-        self.command.sealed = true;
+        (self.command.sealed, self.glimpsed) = (true, true);
         self
     }
 

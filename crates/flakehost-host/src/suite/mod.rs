@@ -85,10 +85,16 @@ impl<'a> Suite<'a> {
         let all = sites(&self.spec.command, &self.spec.dir);
         match (self.recognized.as_slice(), all.as_slice()) {
             ([(own, _)], [.., last]) if own.command != last.command => Sequel::More,
-            ([(own, _)], _) if !own.command.sealed => Sequel::Nothing,
+            ([(own, _)], _) if !own.glimpsed => Sequel::Nothing,
             ([_], _) | ([], [] | [_]) => Sequel::Unknown,
             _ => Sequel::More,
         }
+    }
+
+    /// Whether the harness is inside a script or Makefile, which may start it more than once. Steering reaches every
+    /// such start alike.
+    pub fn is_hidden(&self) -> bool {
+        self.driver().is_ok_and(|(site, _)| site.glimpsed)
     }
 
     fn driver(&self) -> Result<(Site, &'a Entry), Unsupported> {

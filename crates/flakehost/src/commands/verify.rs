@@ -1,11 +1,151 @@
-//! `flakehost verify`.
+//! `flakehost verify`: did my fix work?
 
+use anyhow::{Context as _, Result, bail};
+use flakehost_core::{History, Note, Verification};
+use flakehost_gate::verify::{Ending, Setting, Target, Trial, Verdict};
+use flakehost_host::nearest;
+use flakehost_plugin::TestId;
+use flakehost_report::words::count;
+
+use super::quarantine;
+use crate::cli::parse_share;
 use crate::context::Context;
 use crate::exit::Exit;
+use crate::output;
+use crate::progress::Progress;
+use crate::suite::SuiteArgs;
 
+/// More runs than this are worth a word on how to need fewer.
+const MANY_RUNS: u64 = 30;
+
+/// Check a fix: run a flaky test until its earlier failure rate is ruled out
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Exits 0 when the fix holds, and 3 at the first failure.
 
-pub fn run(_context: &Context, _args: Args) -> anyhow::Result<Vec<Exit>> {
-    anyhow::bail!("`verify` is not built yet")
+Examples:
+  flakehost verify 'tests/test_pay.py::test_refund'
+  flakehost verify refund --rate 0.2 --confidence 0.99 -- npm test")]
+pub struct Args {
+    /// The test's id, or a part of it that only one test in the ledger has
+    test: String,
+    /// How sure to be, from 0 to 1
+    #[arg(long, value_name = "SHARE", default_value = "0.95", value_parser = parse_confidence)]
+    confidence: f64,
+    /// The rate at which it used to fail, from 0 to 1 [default: from the ledger]
+    #[arg(long, value_parser = parse_rate)]
+    rate: Option<f64>,
+    /// Run the test by itself: quicker, but blind to a failure that other tests cause
+    #[arg(long)]
+    alone: bool,
+    /// Remove its quarantine entry if the fix holds
+    #[arg(long)]
+    release: bool,
+    #[command(flatten)]
+    suite: SuiteArgs,
+}
+
+fn parse_confidence(text: &str) -> Result<f64, String> {
+    parse_share(text).and_then(|share| {
+        if (0.5..1.0).contains(&share) { Ok(share) } else { Err("give at least 0.5, and less than 1".into()) }
+    })
+}
+
+fn parse_rate(text: &str) -> Result<f64, String> {
+    parse_share(text)
+        .and_then(|share| if share > 0.0 { Ok(share) } else { Err("no number of runs rules out a rate of 0".into()) })
+}
+
+pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
+    let (opened, mut history) = (args.suite.open(context)?, context.history()?);
+    let test = resolve(&history, args.test.trim())?;
+    let diagnosis = history.diagnosis(test.as_str()).filter(|_| args.rate.is_none() && !args.alone).cloned();
+    let target = match (args.rate, &diagnosis) {
+        (Some(rate), _) => Some(Target::of_rate(rate, args.confidence)),
+        (None, Some(found)) => Target::of_counts(found.failures.into(), found.runs.into(), args.confidence),
+        (None, None) => Target::of_history(&mut history, test.as_str(), &opened.environment, args.confidence),
+    };
+    let target = target.with_context(|| {
+        let near = nearest(test.as_str(), history.tests().map(|(id, _)| id.as_str())).filter(|&near| near != test.as_str());
+        format!(
+            "the ledger has no failure rate for `{test}` in this environment.{} Give the rate at which it used to fail, as in --rate 0.1",
+            near.map(|near| format!(" Did you mean `{near}`?")).unwrap_or_default()
+        )
+    })?;
+    let setting = diagnosis
+        .map_or(if args.alone { Setting::Alone } else { Setting::Suite }, |found| Setting::Triggered(found.into()));
+    if let Some(key) = history.key(test.as_str()).filter(|_| opened.suite.harness().is_none()) {
+        opened.suite.assume_harness(&history.test(key).1.harness);
+    }
+
+    let session = opened.session(context)?;
+    output::note(format_args!("{} needed, {setting}.", count(target.runs, "clean run")));
+    if target.runs > MANY_RUNS && setting == Setting::Suite {
+        output::note("After `flakehost diagnose` on the code that failed, a few runs under the trigger are enough.");
+    }
+    let progress = Progress::new(target.runs);
+    let passed = |clean: u64| progress.step(clean, format_args!("run {clean}/{}: passed", target.runs));
+    let trial = Trial { suite: &opened.suite, session: &session, test: &test, setting: &setting, runs: target.runs };
+    let (clean_runs, ending) = trial.run(history, &passed)?;
+    drop(progress);
+
+    let mut verdict =
+        Verdict { test, target, confidence: args.confidence, setting, clean_runs, ending, next: Default::default() };
+    let exits = match verdict.ending {
+        Ending::Clean => accept(context, &args, &mut verdict, &session).map(|()| vec![])?,
+        Ending::Failed { .. } => {
+            let diagnose = args.suite.suggest(context, &["diagnose", verdict.test.as_str()]);
+            verdict.next.text("Next, find what still triggers it:").command(&diagnose);
+            vec![Exit::Flaky]
+        }
+        Ending::NotRun => vec![Exit::Unclear],
+        Ending::Crashed(_) => vec![Exit::Crashed],
+        Ending::Interrupted => vec![Exit::Interrupted],
+    };
+    context.emit(&verdict).map(|()| exits)
+}
+
+fn accept(
+    context: &Context,
+    args: &Args,
+    verdict: &mut Verdict,
+    session: &flakehost_host::session::Session,
+) -> Result<()> {
+    let (test, clean_runs) = (verdict.test.clone(), verdict.clean_runs.try_into().unwrap_or(u32::MAX));
+    session.note(Note::Verification(Verification {
+        test,
+        at: jiff::Timestamp::now(),
+        clean_runs,
+        confidence: args.confidence,
+    }))?;
+    let test = verdict.test.as_str();
+    match context.config.rules().quarantine.iter().any(|entry| entry.test == test) {
+        true if args.release => {
+            quarantine::edit::remove(&context.config_path, test)?;
+            verdict.next.text("Its quarantine entry is removed.");
+        }
+        true => {
+            _ = verdict.next.text("Next, release it from quarantine:").command(&context.suggest(&[
+                "quarantine",
+                "remove",
+                test,
+            ]))
+        }
+        false => {}
+    }
+    Ok(())
+}
+
+/// The test that the user means: the one with that id, or the only one whose id has those words.
+fn resolve(history: &History, typed: &str) -> Result<TestId> {
+    let holding = history.tests().map(|(id, _)| id).filter(|id| id.as_str().contains(typed));
+    match holding.take(6).collect::<Vec<_>>().as_slice() {
+        _ if history.key(typed).is_some() => Ok(typed.into()),
+        [] => Ok(typed.into()),
+        [only] => Ok((*only).clone()),
+        several => bail!(
+            "`{typed}` could be several tests. Give more of the id:{}",
+            several.iter().map(|id| format!("\n  {id}")).collect::<String>()
+        ),
+    }
 }

@@ -1,0 +1,9 @@
+//! Checks a fix: how many clean runs it takes, running them, and saying what they showed.
+
+mod target;
+mod trial;
+mod verdict;
+
+pub use target::Target;
+pub use trial::{Ending, Setting, Trial};
+pub use verdict::Verdict;
