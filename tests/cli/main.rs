@@ -15,3 +15,4 @@ mod logs;
 mod plugins;
 mod reports;
 mod run;
+mod snapshots;

@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test binary uses a part of this")]
 
+pub mod shop;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};

@@ -102,6 +102,8 @@ pub struct Score {
     pub strip: Vec<bool>,
     /// The positions of the runs in which an attempt failed.
     pub failed_runs: Vec<usize>,
+    /// Those of them on a revision on which it also passed.
+    pub flaked_runs: Vec<usize>,
     /// The positions of the runs whose pass is inferred from their summary.
     pub inferred_passes: Bits,
     pub environments: Vec<EnvironmentScore>,
@@ -215,6 +217,11 @@ impl Scorer<'_> {
             flips,
             impact: failures + flips,
             strip: counted.strip(STRIP),
+            flaked_runs: failed_runs
+                .iter()
+                .copied()
+                .filter(|&at| flaky_cells.contains(&self.runs.cell_of[at]))
+                .collect(),
             failed_runs,
             inferred_passes,
             environments,

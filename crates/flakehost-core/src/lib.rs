@@ -13,7 +13,9 @@ mod run;
 mod signature;
 pub mod stats;
 mod timeline;
+mod toll;
 mod verdict;
+mod window;
 
 pub use analysis::{Analysis, EnvironmentScore, Policy, Score, Summary, analyze};
 pub use bits::Bits;
@@ -22,7 +24,9 @@ pub use history::{Entry, History, Known, TestKey, TestResult};
 pub use notes::{Diagnosis, Note, Verification};
 pub use run::{CiJob, Counts, Environment, Kind, Revision, Run, Section};
 pub use signature::Signature;
+pub use toll::Toll;
 pub use verdict::Verdict;
+pub use window::Window;
 
 /// A short name for some content: 96 bits of the SHA-256 of its parts, in hexadecimal.
 pub fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 /// `1 run`, `2 runs`.
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);
@@ -26,4 +28,14 @@ pub fn duration(duration: Duration) -> String {
         seconds @ 60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
         seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
     }
+}
+
+/// `11-60`, in hundredths.
+pub fn interval(ends: [f64; 2]) -> String {
+    ends.map(|end| percent(end).trim_end_matches('%').to_owned()).join("-")
+}
+
+/// `2027-02-01 14:05`, in UTC.
+pub fn moment(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d %H:%M").to_string()
 }

@@ -4,7 +4,7 @@ use flakehost_core::{EnvironmentScore, LikelyCause, Score, SignatureGroup, stats
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Report;
+use super::{Care, Report};
 use crate::json_document;
 
 /// The result of `run` or `analyze`.
@@ -35,6 +35,8 @@ struct SummaryBody {
     rules_out_rate_above: Option<f64>,
     /// Whether Ctrl-C ended the batch before its last run.
     interrupted: bool,
+    /// The time before which `--since` left runs out.
+    since: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -68,6 +70,18 @@ struct TestBody<'a> {
     environments: Vec<EnvironmentBody>,
     /// Its failures by signature, commonest first.
     signatures: Vec<SignatureBody<'a>>,
+    /// From its quarantine entry, or else from CODEOWNERS.
+    owner: Option<String>,
+    quarantine: Option<QuarantineBody>,
+    never_flaky: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct QuarantineBody {
+    reason: String,
+    /// The last day on which the entry holds.
+    expires: Option<String>,
+    expired: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -107,7 +121,8 @@ struct CrashBody<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub fn of(&Report { analysis, interrupted, .. }: &Report<'a>) -> Self {
+    pub fn of(report: &Report<'a>) -> Self {
+        let &Report { analysis, interrupted, since, .. } = report;
         let summary = &analysis.summary;
         let clean = analysis.tests.is_empty() && summary.green_runs > 0;
         let crashed =
@@ -124,8 +139,9 @@ impl<'a> Body<'a> {
                 overlapped_runs: summary.overlapped_runs,
                 rules_out_rate_above: clean.then(|| rounded(stats::ruled_out_above(summary.green_runs))),
                 interrupted,
+                since: since.map(|since| since.to_string()),
             },
-            tests: analysis.tests.iter().map(test).collect(),
+            tests: report.tests().map(|score| test(score, (report.care)(score))).collect(),
             crashes: crashed.map(|(reason, output)| CrashBody { reason, output }).collect(),
         }
     }
@@ -136,7 +152,7 @@ fn rounded(share: f64) -> f64 {
     (share * 1e6).round() / 1e6
 }
 
-fn test(score: &Score) -> TestBody<'_> {
+fn test(score: &Score, Care { owner, quarantine, expired, never_flaky }: Care) -> TestBody<'_> {
     TestBody {
         id: score.id.as_str(),
         harness: &score.harness,
@@ -156,6 +172,13 @@ fn test(score: &Score) -> TestBody<'_> {
         inferred_passes: score.inferred_passes.len(),
         environments: score.environments.iter().map(environment).collect(),
         signatures: score.signatures.iter().map(signature).collect(),
+        owner,
+        quarantine: quarantine.map(|entry| QuarantineBody {
+            expires: entry.expires.map(|day| day.to_string()),
+            reason: entry.reason,
+            expired,
+        }),
+        never_flaky,
     }
 }
 

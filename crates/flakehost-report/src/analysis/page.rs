@@ -2,33 +2,39 @@
 
 use std::collections::BTreeMap;
 
-use flakehost_core::{Analysis, LikelyCause, Score, Verdict, stats};
+use flakehost_core::{Analysis, Score, Verdict};
 
 use super::Report;
-use crate::words::{count, percent};
+use super::story::{self, SAMPLE_COLUMNS};
+use crate::words::{count, interval, moment, percent};
 use crate::{Line, Page, Table, Tone};
 
 /// How much of each list is shown. JSON and HTML have the rest.
 const TESTS: usize = 25;
-const SIGNATURES: usize = 3;
-const SAMPLE_LINES: usize = 6;
-const SAMPLE_COLUMNS: usize = 200;
 const STRIP: usize = 20;
 
-pub fn page(Report { analysis, interrupted, next }: &Report) -> Page {
-    let mut page = Page::new();
+pub fn page(report: &Report) -> Page {
+    let (mut page, analysis) = (Page::new(), report.analysis);
     page.text(totals(analysis));
-    flaky(&mut page, analysis);
-    broken(&mut page, analysis);
+    flaky(&mut page, report);
+    broken(&mut page, report);
     listed(&mut page, analysis, Verdict::Suspect, "Suspect: scattered failures, none on a revision that also passed");
     listed(&mut page, analysis, Verdict::Fixed, "Fixed: they failed, and now pass");
+    page.append(closing(report));
+    page
+}
+
+/// All that follows the tests: crashes, caveats and the next step.
+pub fn closing(report: &Report) -> Page {
+    let (mut page, analysis) = (Page::new(), report.analysis);
     crashes(&mut page, analysis);
-    for note in
-        notes(analysis).into_iter().chain(interrupted.then(|| "Interrupted: only the finished runs count.".into()))
-    {
+    if analysis.tests.is_empty() && analysis.summary.green_runs > 0 {
+        page.text(format!("No test failed. {}", story::clean(analysis.summary.green_runs)));
+    }
+    for note in caveats(report) {
         page.text(note);
     }
-    page.append(next.clone());
+    page.append(report.next.clone());
     page
 }
 
@@ -44,7 +50,7 @@ fn totals(Analysis { summary, .. }: &Analysis) -> Line {
         .then(figure(summary.broken, "broken", Tone::Bad).text("."))
 }
 
-fn flaky(page: &mut Page, analysis: &Analysis) {
+fn flaky(page: &mut Page, Report { analysis, care, .. }: &Report) {
     let mut rows: Vec<Vec<&Score>> = Vec::new();
     let mut row_of_group = BTreeMap::new();
     for score in analysis.with_verdict(Verdict::Flaky) {
@@ -71,7 +77,7 @@ fn flaky(page: &mut Page, analysis: &Analysis) {
             fails.into(),
             rate(score),
             score.flips.to_string().into(),
-            strip(score),
+            story::strip(&score.strip[score.strip.len().saturating_sub(STRIP)..]),
         ]);
         let mut story = Page::new();
         if !others.is_empty() {
@@ -79,7 +85,7 @@ fn flaky(page: &mut Page, analysis: &Analysis) {
             story.bullets(others.iter().take(TESTS).map(|other| Line::new().code(&other.id)));
             left_out(&mut story, others.len());
         }
-        story.append(self::story(score));
+        story.append(story::brief(score, &care(score)));
         stories.details(Line::from(format!("{rank}. ")).code(&score.id), story);
     }
     page.heading(Line::new().toned(Tone::Warn, "Flaky").text(": they failed and passed on the same code")).table(table);
@@ -87,13 +93,16 @@ fn flaky(page: &mut Page, analysis: &Analysis) {
     page.append(stories);
 }
 
-fn broken(page: &mut Page, analysis: &Analysis) {
+fn broken(page: &mut Page, Report { analysis, care, .. }: &Report) {
     if analysis.summary.broken == 0 {
         return;
     }
     page.heading(Line::new().toned(Tone::Bad, "Broken").text(": they fail every time, so they are not flaky"));
     for score in analysis.with_verdict(Verdict::Broken).take(TESTS) {
-        page.details(Line::new().code(&score.id).text(format!(" ({}/{})", score.failures, score.runs)), story(score));
+        page.details(
+            Line::new().code(&score.id).text(format!(" ({}/{})", score.failures, score.runs)),
+            story::brief(score, &care(score)),
+        );
     }
     left_out(page, analysis.summary.broken as usize);
 }
@@ -116,82 +125,10 @@ fn left_out(page: &mut Page, all: usize) {
 }
 
 fn rate(score: &Score) -> Line {
-    let Some((rate, [low, high])) = score.rate.zip(score.rate_interval) else {
+    let Some((rate, ends)) = score.rate.zip(score.rate_interval) else {
         return Line::new().toned(Tone::Dim, "unknown");
     };
-    let interval = format!(" ({}-{})", percent(low).trim_end_matches('%'), percent(high).trim_end_matches('%'));
-    Line::from(percent(rate)).toned(Tone::Dim, interval)
-}
-
-fn strip(score: &Score) -> Line {
-    let latest = &score.strip[score.strip.len().saturating_sub(STRIP)..];
-    latest.chunk_by(|a, b| a == b).fold(Line::new(), |line, streak| match streak[0] {
-        true => line.toned(Tone::Bad, "x".repeat(streak.len())),
-        false => line.toned(Tone::Good, "·".repeat(streak.len())),
-    })
-}
-
-/// One test's environments, cause, failures and command.
-pub(super) fn story(score: &Score) -> Page {
-    let mut page = Page::new();
-    if score.environments.len() > 1 {
-        let lines = score.environments.iter().take(TESTS).map(|at| {
-            Line::from(format!("{} on ", at.verdict.as_str()))
-                .code(&at.environment)
-                .text(format!(": {}/{}", at.failures, at.runs))
-        });
-        page.bullets(lines);
-    }
-    if score.ci_failures > 0 {
-        page.text(format!("It also failed in {}.", count(score.ci_failures, "scanned CI job")));
-    }
-    if let Some(cause) = score.cause.as_ref().filter(|cause| cause.confirmed || score.verdict != Verdict::Broken) {
-        page.append(self::cause(cause, score.failures + score.ci_failures));
-    }
-    for group in score.signatures.iter().take(SIGNATURES) {
-        let title = Line::from(count(group.failures, "failure"));
-        let title = if score.signatures.len() > 1 { title.text(" like this") } else { title };
-        page.text(
-            group.output.iter().fold(title, |title, output| title.text(", the latest in ").code(output)).text(":"),
-        );
-        let lines =
-            group.sample.as_deref().unwrap_or(group.signature.as_str()).lines().filter(|line| !line.trim().is_empty());
-        let lines: Vec<&str> =
-            lines.take(SAMPLE_LINES).map(|line| flakehost_plugin::text::cut(line, SAMPLE_COLUMNS)).collect();
-        page.sample(&lines.join("\n"));
-    }
-    if score.signatures.len() > SIGNATURES {
-        page.text(format!("And {}.", count(score.signatures.len() - SIGNATURES, "other signature")));
-    }
-    if let Some(repro) = &score.repro {
-        page.text(if repro.starts_with("while ") { "Run it until it fails:" } else { "Make it fail:" }).command(repro);
-    }
-    page
-}
-
-fn cause(cause: &LikelyCause, failures: u64) -> Page {
-    let mut page = Page::new();
-    if cause.confirmed {
-        page.text(
-            Line::from("Cause, confirmed by experiment: ")
-                .toned(Tone::Strong, &cause.category)
-                .text(". ")
-                .text(&cause.evidence),
-        );
-    } else {
-        let support = format!(
-            " ({} confidence, from {} of {}):",
-            percent(cause.confidence),
-            cause.supporting_runs,
-            count(failures, "failure")
-        );
-        page.text(Line::from("Hypothesis: ").toned(Tone::Strong, &cause.category).text(support));
-        page.sample(flakehost_plugin::text::cut(&cause.evidence, SAMPLE_COLUMNS));
-    }
-    if !cause.hint.is_empty() {
-        page.text(format!("Fix: {}", cause.hint));
-    }
-    page
+    Line::from(percent(rate)).toned(Tone::Dim, format!(" ({})", interval(ends)))
 }
 
 fn crashes(page: &mut Page, analysis: &Analysis) {
@@ -209,7 +146,7 @@ fn crashes(page: &mut Page, analysis: &Analysis) {
                 count(*times, "run"),
                 flakehost_plugin::text::cut(reason, SAMPLE_COLUMNS)
             ));
-            output.iter().fold(line, |line, output| line.text(". See ").code(output))
+            output.iter().fold(line, |line, output| line.text(". See ").then(story::output(output)))
         });
         page.heading(Line::new().toned(Tone::Bad, "Crashed").text(": the suite failed with no test to blame"))
             .bullets(lines);
@@ -217,18 +154,15 @@ fn crashes(page: &mut Page, analysis: &Analysis) {
     }
 }
 
-fn notes(Analysis { summary, tests, .. }: &Analysis) -> Vec<String> {
-    let mut notes = Vec::new();
-    if tests.is_empty() && summary.green_runs > 0 {
-        let (runs, rate) = (summary.green_runs, percent(stats::ruled_out_above(summary.green_runs)));
-        let verb = if runs == 1 { "rules" } else { "rule" };
-        notes.push(format!("No test failed. {} {verb} out rates above {rate}.", count(runs, "clean run")));
-    }
+/// What limits the evidence.
+pub fn caveats(Report { analysis: Analysis { summary, .. }, interrupted, since, .. }: &Report) -> Vec<String> {
+    let mut notes = Vec::from_iter(since.map(|since| format!("Only runs since {} UTC count.", moment(since))));
     if summary.unversioned_runs > 1 {
         notes.push(format!("{} runs name no revision, and were taken as one.", summary.unversioned_runs));
     }
     if summary.overlapped_runs > 0 {
         notes.push(format!("{} overlapped, which can itself make tests fail.", count(summary.overlapped_runs, "run")));
     }
+    notes.extend(interrupted.then(|| "Interrupted: only the finished runs count.".into()));
     notes
 }

@@ -1,26 +1,27 @@
-//! A page as one plain HTML file, for the commands that have no richer one.
+//! A page as HTML: a whole file for the commands that have no richer one, or a part of the report.
 
+use askama::Template;
 use quick_xml::escape::escape;
 
-use super::{Block, Line, Page, Tone, printable};
+use super::{Block, Line, Page, Span, Tone, printable};
 
-const HEAD: &str = r#"<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>flakehost</title>
-<style>
-:root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif }
-body { max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
-pre { padding: .75rem; overflow-x: auto; background: #8882; border-radius: 6px }
-table { border-collapse: collapse }
-th, td { padding: .3rem .7rem; border-bottom: 1px solid #8884; text-align: left }
-.number { text-align: right }
-</style>
-"#;
+#[derive(Template)]
+#[template(path = "page.html")]
+struct Plain {
+    content: String,
+}
+
+/// A template's text, spelled so that GitHub Actions finds no command in it when it is printed.
+pub(crate) fn finish(template: &impl Template) -> String {
+    let text = template.render().expect("the templates only join strings").replace("##[", "##&#91;");
+    let defuse =
+        |line: &str| if line.trim_start().starts_with("::") { line.replacen(':', "&#58;", 1) } else { line.into() };
+    text.lines().map(|line| defuse(line) + "\n").collect()
+}
 
 impl Page {
     pub fn html(&self) -> String {
-        format!("{HEAD}{}</html>\n", self.html_fragment())
+        finish(&Plain { content: self.html_fragment() })
     }
 
     pub(crate) fn html_fragment(&self) -> String {
@@ -30,10 +31,10 @@ impl Page {
 
 fn element(block: &Block) -> String {
     match block {
-        Block::Heading(line) => format!("<h2>{}</h2>", line.html()),
-        Block::Text(line) => format!("<p>{}</p>", line.html()),
+        Block::Heading(line) => format!("<h2>{}</h2>", line.toned_html()),
+        Block::Text(line) => format!("<p>{}</p>", line.toned_html()),
         Block::Bullets(lines) => {
-            format!("<ul>{}</ul>", lines.iter().map(|l| format!("<li>{}</li>", l.html())).collect::<String>())
+            format!("<ul>{}</ul>", lines.iter().map(|l| format!("<li>{}</li>", l.toned_html())).collect::<String>())
         }
         Block::Table(table) => {
             let class = |at| if table.right.contains(&at) { " class=\"number\"" } else { "" };
@@ -42,13 +43,14 @@ fn element(block: &Block) -> String {
                 format!("<tr>{}</tr>\n", cells.collect::<String>())
             };
             let body: String =
-                table.rows.iter().map(|cells| row("td", cells.iter().map(Line::html).collect())).collect();
+                table.rows.iter().map(|cells| row("td", cells.iter().map(Line::toned_html).collect())).collect();
             format!(
-                "<table>{}{body}</table>",
+                "<div class=\"scroll\"><table>{}{body}</table></div>",
                 row("th", table.headers.iter().map(|h| escape(h.as_str()).into_owned()).collect())
             )
         }
-        Block::Command(text) | Block::Sample(text) => format!("<pre>{}</pre>", escape(printable(text))),
+        Block::Command(text) => format!("<pre class=\"command\">{}</pre>", escape(printable(text))),
+        Block::Sample(text) => format!("<pre>{}</pre>", escape(printable(text))),
         Block::Details(title, inside) => {
             format!("<details><summary>{}</summary>\n{}</details>", title.html(), inside.html_fragment())
         }
@@ -56,13 +58,31 @@ fn element(block: &Block) -> String {
 }
 
 impl Line {
+    /// Markup that needs no style sheet.
     pub(crate) fn html(&self) -> String {
-        let spans = self.0.iter().map(|span| match (escape(span.text.as_str()), &span.link) {
-            (text, _) if span.code => format!("<code>{text}</code>"),
-            (text, Some(url)) => format!("<a href=\"{}\">{text}</a>", escape(url.as_str())),
-            (text, None) if span.tone == Tone::Strong => format!("<b>{text}</b>"),
-            (text, None) => text.into_owned(),
+        self.0.iter().map(inline).collect()
+    }
+
+    fn toned_html(&self) -> String {
+        let spans = self.0.iter().map(|span| {
+            let class = match span.tone {
+                Tone::Plain | Tone::Strong => return inline(span),
+                Tone::Dim => "dim",
+                Tone::Good => "good",
+                Tone::Warn => "warn",
+                Tone::Bad => "bad",
+            };
+            format!("<span class=\"{class}\">{}</span>", inline(span))
         });
         spans.collect()
+    }
+}
+
+fn inline(span: &Span) -> String {
+    match (escape(span.text.as_str()), &span.link) {
+        (text, _) if span.code => format!("<code>{text}</code>"),
+        (text, Some(url)) => format!("<a href=\"{}\">{text}</a>", escape(url.as_str())),
+        (text, None) if span.tone == Tone::Strong => format!("<b>{text}</b>"),
+        (text, None) => text.into_owned(),
     }
 }

@@ -1,6 +1,6 @@
 //! A result as blocks of plain text, before any medium's syntax.
 
-mod html;
+pub(crate) mod html;
 mod markdown;
 mod terminal;
 
@@ -65,6 +65,10 @@ impl Line {
     pub fn then(mut self, more: Self) -> Self {
         self.0.extend(more.0);
         self
+    }
+
+    pub(crate) fn is_link(&self) -> bool {
+        self.0.iter().any(|span| span.link.is_some())
     }
 
     /// The words alone.

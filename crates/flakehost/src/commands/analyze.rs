@@ -1,21 +1,29 @@
 //! `flakehost analyze`: score the ledger, or files that are not stored.
 
 use anyhow::{Result, bail};
-use flakehost_core::{History, Run};
+use flakehost_core::{Analysis, History, Run, Verdict, Window};
 use flakehost_host::files::Batch;
-use flakehost_report::analysis::Report;
+use flakehost_host::nearest;
+use flakehost_report::analysis::{Only, Report};
+use flakehost_report::words::{count, moment};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
+use crate::cli::parse_duration;
+use crate::config::rules::parse_date;
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::files::{self, GroupBy};
-use crate::scoring;
 use crate::suite::SuiteArgs;
+use crate::{output, scoring};
 
 /// Score the ledger, or reports and logs, without running anything
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   flakehost analyze                                 everything in the ledger
+  flakehost analyze --test test_refund              one test's story
+  flakehost analyze --since 30d --write html=flaky.html
   flakehost analyze 'runs/**/*.xml' --group-by dir")]
 pub struct Args {
     /// Reports and logs to score instead of the ledger; they are not stored
@@ -24,20 +32,75 @@ pub struct Args {
     /// Which files make one run
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     group_by: GroupBy,
+    /// Tell one test's story: its id, or a part that only its id has
+    #[arg(long, value_name = "TEST", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    test: Option<String>,
+    /// Count only the runs since then: an age such as 14d, or a date such as 2027-02-01, in UTC
+    #[arg(long, value_name = "WHEN", value_parser = parse_since)]
+    since: Option<Timestamp>,
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
-    let history = if args.files.is_empty() { context.history()? } else { read_files(context, &args)? };
-    let analysis = scoring::analyze(context, &history)?;
+    let mut history = if args.files.is_empty() { context.history()? } else { read_files(context, &args)? };
+    let window = args.since.map(|since| narrow(&mut history, since)).transpose()?.unwrap_or_default();
+    let analysis = scoring::analyze_within(context, &history, &window)?;
     if analysis.runs.is_empty() {
         bail!(
             "{} has no runs. Add some with `flakehost run` or `flakehost ingest`, or name files to analyze",
             context.ledger().path.display()
         );
     }
-    let next = scoring::next_step(context, &SuiteArgs::default(), &analysis);
-    context.emit(&Report { next, ..Report::new(&analysis) })?;
-    Ok(Exit::of(&analysis))
+    let report = Report { since: args.since, ..scoring::report(context, &analysis) };
+    let Some(typed) = &args.test else {
+        context.emit(&Report { next: scoring::next_step(context, &SuiteArgs::default(), &analysis), ..report })?;
+        return Ok(Exit::of(&analysis));
+    };
+    let only = find(&history, &analysis, typed.trim())?;
+    let score = analysis.score(&only.id);
+    let next = scoring::next_step_among(context, &SuiteArgs::default(), score.map_or(&[], std::slice::from_ref));
+    context.emit(&Report { only: Some(only), next, ..report })?;
+    Ok(match score.map(|score| score.verdict) {
+        Some(Verdict::Broken) => vec![Exit::Broken],
+        Some(Verdict::Flaky) => vec![Exit::Flaky],
+        _ => vec![],
+    })
+}
+
+fn parse_since(text: &str) -> Result<Timestamp, String> {
+    let text = text.trim();
+    let in_utc = |time: jiff::civil::DateTime| TimeZone::UTC.to_timestamp(time).ok();
+    let dated = || in_utc(text.parse().ok().or_else(|| Some(parse_date(text).ok()?.into()))?);
+    // A bare number could be days as well as seconds.
+    let age = || parse_duration(text).ok().filter(|_| text.parse::<f64>().is_err());
+    let since = text.parse().ok().or_else(dated).or_else(|| Timestamp::now().checked_sub(age()?).ok());
+    since.ok_or_else(|| "write an age such as 12h, 14d or 4w, or a date such as 2027-02-01".into())
+}
+
+fn narrow(history: &mut History, since: Timestamp) -> Result<Window> {
+    let latest = history.ordered().last().map(|entry| entry.run.started);
+    let window = history.narrow(since);
+    match latest {
+        Some(None) => bail!("--since needs the time of each run, and these do not all give one. Leave it out"),
+        Some(Some(latest)) if history.is_empty() => {
+            bail!("no run since {} UTC; the latest was at {}. Give an earlier --since", moment(since), moment(latest))
+        }
+        _ if window.undated_runs > 0 => {
+            output::warn(format_args!("--since leaves out {} with no time", count(window.undated_runs, "run")));
+        }
+        _ => {}
+    }
+    Ok(window)
+}
+
+fn find(history: &History, analysis: &Analysis, typed: &str) -> Result<Only> {
+    let id = scoring::resolve(history, typed)?;
+    let Some(key) = history.key(id.as_str()) else {
+        let guess = nearest(typed, history.tests().map(|(id, _)| id.as_str()));
+        let guess = guess.map(|id| format!(" Did you mean `{id}`?")).unwrap_or_default();
+        bail!("no run names a test `{typed}`.{guess} `flakehost analyze` lists those that failed");
+    };
+    let runs = analysis.runs.iter().filter(|entry| entry.roster.contains(key)).count() as u64;
+    Ok(Only { id: id.to_string(), runs })
 }
 
 fn read_files(context: &Context, args: &Args) -> Result<History> {

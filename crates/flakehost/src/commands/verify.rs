@@ -1,10 +1,9 @@
 //! `flakehost verify`: did my fix work?
 
-use anyhow::{Context as _, Result, bail};
-use flakehost_core::{History, Note, Verification};
+use anyhow::{Context as _, Result};
+use flakehost_core::{Note, Verification};
 use flakehost_gate::verify::{Ending, Setting, Target, Trial, Verdict};
 use flakehost_host::nearest;
-use flakehost_plugin::TestId;
 use flakehost_report::words::count;
 
 use super::quarantine;
@@ -58,7 +57,7 @@ fn parse_rate(text: &str) -> Result<f64, String> {
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     let (opened, mut history) = (args.suite.open(context)?, context.history()?);
-    let test = resolve(&history, args.test.trim())?;
+    let test = crate::scoring::resolve(&history, args.test.trim())?;
     let diagnosis = history.diagnosis(test.as_str()).filter(|_| args.rate.is_none() && !args.alone).cloned();
     let target = match (args.rate, &diagnosis) {
         (Some(rate), _) => Some(Target::of_rate(rate, args.confidence)),
@@ -134,18 +133,4 @@ fn accept(
         false => {}
     }
     Ok(())
-}
-
-/// The test that the user means: the one with that id, or the only one whose id has those words.
-fn resolve(history: &History, typed: &str) -> Result<TestId> {
-    let holding = history.tests().map(|(id, _)| id).filter(|id| id.as_str().contains(typed));
-    match holding.take(6).collect::<Vec<_>>().as_slice() {
-        _ if history.key(typed).is_some() => Ok(typed.into()),
-        [] => Ok(typed.into()),
-        [only] => Ok((*only).clone()),
-        several => bail!(
-            "`{typed}` could be several tests. Give more of the id:{}",
-            several.iter().map(|id| format!("\n  {id}")).collect::<String>()
-        ),
-    }
 }

@@ -74,7 +74,7 @@ pub fn report(context: &Context, suite: &SuiteArgs, batch: Batch) -> Result<Vec<
     context.ledger().notes()?.into_iter().for_each(|note| history.add_note(note));
     let analysis = scoring::analyze(context, &history)?;
     let next = scoring::next_step(context, suite, &analysis);
-    context.emit(&Report { interrupted, next, ..Report::new(&analysis) })?;
+    context.emit(&Report { interrupted, next, ..scoring::report(context, &analysis) })?;
 
     problem.iter().for_each(crate::output::error);
     Ok([

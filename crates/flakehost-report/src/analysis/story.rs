@@ -1,0 +1,268 @@
+//! One test's story: its record, its likely cause, how it failed and how to make it fail.
+
+use flakehost_core::{Analysis, LikelyCause, Run, Score, Verdict, stats};
+use flakehost_plugin::text::cut;
+
+use super::{Care, Only, Report};
+use crate::words::{count, interval, moment, percent};
+use crate::{Line, Page, Table, Tone};
+
+pub const SAMPLE_COLUMNS: usize = 200;
+const ENVIRONMENTS: usize = 25;
+const LATEST_FAILURES: usize = 5;
+
+/// How many signatures are shown, and how many lines of each.
+#[derive(Clone, Copy)]
+struct Depth {
+    signatures: usize,
+    lines: usize,
+}
+
+const BRIEF: Depth = Depth { signatures: 3, lines: 6 };
+const FULL: Depth = Depth { signatures: 10, lines: 20 };
+
+/// The page of `analyze --test`.
+pub fn page(report: &Report, only: &Only) -> Page {
+    let mut page = Page::new();
+    page.heading(Line::new().code(&only.id));
+    match report.tests().next() {
+        Some(score) => {
+            page.append(record(score, &(report.care)(score))).text(Line::from("Latest: ").then(strip(&score.strip)));
+            for (title, chapter) in chapters(report.analysis, score) {
+                page.heading(title).append(chapter);
+            }
+        }
+        None if only.runs == 0 => _ = page.text("It never failed, but no run names it as passed: it may be skipped."),
+        None => {
+            _ = page.text(Line::new().toned(Tone::Good, "Stable").text(": it never failed. ").text(clean(only.runs)))
+        }
+    }
+    for note in super::page::caveats(report) {
+        page.text(note);
+    }
+    page.append(report.next.clone());
+    page
+}
+
+/// What so many clean runs could have missed.
+pub fn clean(runs: u64) -> String {
+    let verb = if runs == 1 { "rules" } else { "rule" };
+    format!("{} {verb} out rates above {}.", count(runs, "clean run"), percent(stats::ruled_out_above(runs)))
+}
+
+/// A verdict's name, and what it means.
+fn verdict(verdict: Verdict) -> Line {
+    let (tone, name, meaning) = match verdict {
+        Verdict::Flaky => (Tone::Warn, "Flaky", "it failed and passed on the same code"),
+        Verdict::Broken => (Tone::Bad, "Broken", "it now fails every time, so it is not flaky"),
+        Verdict::Suspect => (Tone::Warn, "Suspect", "it fails now and then, but never passed on the same code"),
+        Verdict::Fixed => (Tone::Good, "Fixed", "it failed, and now passes"),
+        _ => (Tone::Good, "Stable", "it never failed"),
+    };
+    Line::new().toned(tone, name).text(format!(": {meaning}."))
+}
+
+/// The verdict, the figures and what the team has said.
+pub fn record(score: &Score, care: &Care) -> Page {
+    let figures = match score.rate.zip(score.rate_interval) {
+        Some((rate, ends)) => format!(
+            " It failed {} of {}, or {} (95% interval {}%), with {}.",
+            score.failures,
+            count(score.runs, "run"),
+            percent(rate),
+            interval(ends),
+            count(score.flips, "flip")
+        ),
+        None => format!(" It failed {} in scanned CI jobs, which give no rate.", count(score.failures, "time")),
+    };
+    let mut page = Page::new();
+    page.text(verdict(score.verdict).text(figures)).append(standing(care));
+    page
+}
+
+fn standing(care: &Care) -> Page {
+    let owner = care.owner.iter().fold(Line::new(), |line, owner| line.text("Owner: ").code(owner).text(". "));
+    let line = match &care.quarantine {
+        _ if care.never_flaky => owner.text("Listed as never flaky, so no failure is excused."),
+        Some(entry) => {
+            let state = match entry.expires {
+                Some(day) if care.expired => format!("Its quarantine expired on {day}"),
+                Some(day) => format!("Quarantined until {day}"),
+                None => "Quarantined".into(),
+            };
+            let reason = entry.reason.trim().trim_end_matches('.');
+            owner.text(if reason.is_empty() { format!("{state}.") } else { format!("{state}: {reason}.") })
+        }
+        None => owner,
+    };
+    let mut page = Page::new();
+    if !line.plain().is_empty() {
+        page.text(line);
+    }
+    page
+}
+
+/// A mark for each attempt: `x` for a failure.
+pub fn strip(attempts: &[bool]) -> Line {
+    attempts.chunk_by(|a, b| a == b).fold(Line::new(), |line, streak| match streak[0] {
+        true => line.toned(Tone::Bad, "x".repeat(streak.len())),
+        false => line.toned(Tone::Good, "·".repeat(streak.len())),
+    })
+}
+
+/// The short story that stands under a test in the ranking.
+pub fn brief(score: &Score, care: &Care) -> Page {
+    let mut page = standing(care);
+    if score.environments.len() > 1 {
+        page.bullets(score.environments.iter().take(ENVIRONMENTS).map(|at| {
+            let words = format!("{} on ", at.verdict.as_str());
+            Line::from(words).code(&at.environment).text(format!(": {}/{}", at.failures, at.runs))
+        }));
+    }
+    page.append(scanned(score)).append(cause(score)).append(signatures(score, BRIEF)).append(repro(score));
+    page
+}
+
+/// The full story's parts that have something to say, each with its title.
+pub fn chapters(analysis: &Analysis, score: &Score) -> Vec<(&'static str, Page)> {
+    let mut chapters = vec![
+        ("Cause", cause(score)),
+        ("Signatures", signatures(score, FULL)),
+        ("Reproduce", repro(score)),
+        ("Failed runs", failed_runs(analysis, score)),
+        ("Environments", environments(score)),
+        ("Fails together with", companions(analysis, score)),
+    ];
+    chapters.retain(|(_, page)| !page.blocks.is_empty());
+    chapters
+}
+
+fn scanned(score: &Score) -> Page {
+    let mut page = Page::new();
+    if score.ci_failures > 0 {
+        page.text(format!("It also failed in {}.", count(score.ci_failures, "scanned CI job")));
+    }
+    page
+}
+
+/// A guess at why a test flakes would mislead about one that does not.
+pub fn shown_cause(score: &Score) -> Option<&LikelyCause> {
+    score.cause.as_ref().filter(|cause| cause.confirmed || score.verdict != Verdict::Broken)
+}
+
+fn cause(score: &Score) -> Page {
+    let mut page = Page::new();
+    let Some(cause) = shown_cause(score) else { return page };
+    if cause.confirmed {
+        let line = Line::from("Confirmed by experiment: ").toned(Tone::Strong, &cause.category);
+        page.text(line.text(". ").text(&cause.evidence));
+    } else {
+        let support = format!(
+            " ({} confidence, from {} of {}):",
+            percent(cause.confidence),
+            cause.supporting_runs,
+            count(score.failures + score.ci_failures, "failure")
+        );
+        page.text(Line::from("Hypothesis: ").toned(Tone::Strong, &cause.category).text(support));
+        page.sample(cut(&cause.evidence, SAMPLE_COLUMNS));
+    }
+    if !cause.hint.is_empty() {
+        page.text(format!("Fix: {}", cause.hint));
+    }
+    page
+}
+
+fn signatures(score: &Score, depth: Depth) -> Page {
+    let mut page = Page::new();
+    for group in score.signatures.iter().take(depth.signatures) {
+        let title = Line::from(count(group.failures, "failure"));
+        let title = if score.signatures.len() > 1 { title.text(" like this") } else { title };
+        let lead = if group.failures > 1 { ", the latest in " } else { ", in " };
+        page.text(group.output.iter().fold(title, |title, at| title.text(lead).then(output(at))).text(":"));
+        let lines = group.sample.as_deref().unwrap_or(group.signature.as_str()).lines();
+        let lines = lines.filter(|line| !line.trim().is_empty()).take(depth.lines);
+        page.sample(&lines.map(|line| cut(line, SAMPLE_COLUMNS)).collect::<Vec<_>>().join("\n"));
+    }
+    if score.signatures.len() > depth.signatures {
+        page.text(format!("And {}.", count(score.signatures.len() - depth.signatures, "other signature")));
+    }
+    page
+}
+
+/// The path or address of a run's output.
+pub fn output(place: &str) -> Line {
+    let link = Line::new().link(place, place);
+    if link.is_link() { link } else { Line::new().code(place) }
+}
+
+fn repro(score: &Score) -> Page {
+    let mut page = Page::new();
+    if let Some(repro) = &score.repro {
+        page.text(if repro.starts_with("while ") { "Run it until it fails:" } else { "Make it fail:" }).command(repro);
+    }
+    page
+}
+
+/// The latest runs in which it failed, and the first.
+fn failed_runs(analysis: &Analysis, score: &Score) -> Page {
+    let shown: Vec<usize> = score.failed_runs.iter().rev().take(LATEST_FAILURES).copied().collect();
+    let run = |at: usize| &analysis.runs[at].run;
+    let when = |at: usize| run(at).started.map_or_else(|| format!("run {}", at + 1), moment);
+    let revision = |Run { revision, .. }: &Run| match revision {
+        Some(revision) => Line::new().code(revision),
+        None => Line::new().toned(Tone::Dim, "unknown"),
+    };
+    let mut table = Table::new(&["When (UTC)", "Revision", "Result", "Output"]).eliding(3);
+    for &at in &shown {
+        let result = match (analysis.passed_in(score, at), score.flaked_runs.binary_search(&at).is_ok()) {
+            (true, _) => Line::new().toned(Tone::Warn, "passed on retry"),
+            (false, true) => Line::new().toned(Tone::Warn, "flaked"),
+            (false, false) => Line::new().toned(Tone::Bad, "failed"),
+        };
+        table.row([
+            when(at).into(),
+            revision(run(at)),
+            result,
+            run(at).output.as_deref().map(output).unwrap_or_default(),
+        ]);
+    }
+    let mut page = Page::new();
+    page.table(table);
+    if let Some(&first) = score.failed_runs.first().filter(|_| score.failed_runs.len() > shown.len()) {
+        let earlier = count(score.failed_runs.len() - shown.len(), "earlier run");
+        let line = Line::from(format!("And {earlier}. The first: {}", when(first)));
+        page.text(run(first).revision.iter().fold(line, |line, revision| line.text(", on ").code(revision)).text("."));
+    }
+    page.append(scanned(score));
+    page
+}
+
+fn environments(score: &Score) -> Page {
+    let mut table = Table::new(&["Environment", "Verdict", "Fails"]).numeric(&[2]);
+    let mut places: Vec<_> = score.environments.iter().collect();
+    places.sort_by_key(|place| std::cmp::Reverse((place.verdict, place.failures)));
+    for place in places.iter().take(ENVIRONMENTS) {
+        let fails = if score.rate.is_some() { format!("/{}", place.runs) } else { String::new() };
+        let fails = format!("{}{fails}", place.failures);
+        table.row([Line::new().code(&place.environment), place.verdict.as_str().into(), fails.into()]);
+    }
+    let mut page = Page::new();
+    page.table(table);
+    if places.len() > ENVIRONMENTS {
+        page.text(format!("And {} more.", places.len() - ENVIRONMENTS));
+    }
+    page
+}
+
+fn companions(analysis: &Analysis, score: &Score) -> Page {
+    const SHOWN: usize = 10;
+    let mut page = Page::new();
+    if score.group.is_some() {
+        let mut others = analysis.tests.iter().filter(|other| other.group == score.group && other.key != score.key);
+        page.bullets(others.by_ref().take(SHOWN).map(|other| Line::new().code(&other.id)));
+        if let more @ 1.. = others.count() {
+            page.text(format!("And {more} more."));
+        }
+    }
+    page
+}
