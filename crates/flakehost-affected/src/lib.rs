@@ -1,1 +1,5 @@
-//! Test selection for flakehost, and its audit.
+//! Runs only the tests that a change can reach, and audits that choice against a full run.
+//!
+//! Every doubt selects more. How an ecosystem finds a test's dependencies is its plugin's business.
+
+pub mod results;
