@@ -24,6 +24,7 @@ pub mod suite;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use flakehost_plugin::TestId;
 
 /// The folder, in a project's root, that holds the ledger and kept output.
 pub const STATE_DIR: &str = ".flake";
@@ -51,4 +52,16 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     let word = word.to_lowercase();
     let scored = known.into_iter().map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate));
     scored.filter(|&(likeness, _)| likeness > 0.7).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+}
+
+/// The test that a person means: the one with that id, else the only one whose id ends with or holds those words.
+pub fn pick_test<'a>(typed: &str, ids: impl IntoIterator<Item = &'a TestId>) -> Result<Option<&'a TestId>> {
+    let mut holding: Vec<&TestId> = ids.into_iter().filter(|id| id.as_str().contains(typed)).collect();
+    let closer: [&dyn Fn(&str) -> bool; 2] = [&|id| id == typed, &|id| id.ends_with(typed)];
+    if let Some(fits) = closer.into_iter().find(|fits| holding.iter().any(|id| fits(id.as_str()))) {
+        holding.retain(|id| fits(id.as_str()));
+    }
+    let listed: String = holding.iter().take(6).map(|id| format!("\n  {id}")).collect();
+    anyhow::ensure!(holding.len() < 2, "`{typed}` could be several tests. Give more of the id:{listed}");
+    Ok(holding.pop())
 }

@@ -46,6 +46,11 @@ impl Session {
         })
     }
 
+    /// The project's root.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     pub fn revision(&self) -> &Revision {
         &self.snapshot.revision
     }

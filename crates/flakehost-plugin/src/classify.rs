@@ -15,6 +15,7 @@ pub const TEST_CAUSES: &[&str] = &[
     "clock",
     "unordered-collection",
     "float-precision",
+    "locale",
 ];
 
 /// The categories of a job's failure. `build` is a real fault, and `many-tests` and `unknown` excuse nothing.

@@ -10,6 +10,8 @@ use flakehost_host::command::CommandLine;
 use flakehost_host::process::{self, Status};
 use flakehost_host::session::Session;
 use flakehost_host::suite::{Ask, Execution, Suite};
+use flakehost_lab::Condition;
+use flakehost_lab::shake::{Shake, add_exposed};
 use flakehost_report::words::{count, duration};
 
 use crate::context::Context;
@@ -56,16 +58,25 @@ struct Runner<'a> {
     suite: &'a Suite<'a>,
     session: &'a Session,
     ask: &'a Ask,
+    shake: Option<&'a Shake<'a, 'a>>,
     limits: Limits,
     began: Instant,
     progress: Progress,
     state: Mutex<State>,
 }
 
-pub fn run(context: &Context, suite: &Suite, session: &Session, ask: &Ask, limits: Limits) -> Batch {
+/// Each run is as `ask` says, unless `shake` has a condition for it.
+pub fn run(
+    context: &Context,
+    suite: &Suite,
+    session: &Session,
+    ask: &Ask,
+    shake: Option<&Shake>,
+    limits: Limits,
+) -> Batch {
     let (began, progress) = (Instant::now(), Progress::new(STEPS));
     progress.status(format_args!("running {}", flakehost_host::redact::secrets(suite.spec.command.as_str())));
-    let runner = Runner { context, suite, session, ask, limits, began, progress, state: Mutex::default() };
+    let runner = Runner { context, suite, session, ask, shake, limits, began, progress, state: Mutex::default() };
     std::thread::scope(|scope| {
         for _ in 0..limits.jobs {
             scope.spawn(|| {
@@ -87,8 +98,10 @@ impl Runner<'_> {
 
     fn may_start(&self) -> bool {
         let mut state = self.state();
+        // Shaken runs mean nothing without a plain one.
+        let least = 1 + u32::from(self.shake.is_some());
         let spent = self.limits.runs.is_some_and(|runs| state.started >= runs)
-            || self.limits.time.is_some_and(|time| state.started > 0 && self.began.elapsed() >= time);
+            || self.limits.time.is_some_and(|time| state.started >= least && self.began.elapsed() >= time);
         let may = !spent && !state.stop && !process::interrupted();
         state.started += u32::from(may);
         may
@@ -96,29 +109,49 @@ impl Runner<'_> {
 
     fn work(&self) -> Result<()> {
         while self.may_start() {
-            let plan = self.suite.plan(self.ask)??;
-            if self.context.globals.verbose {
-                self.progress.aside(|| output::note(format_args!("$ {}", CommandLine::words(&plan.launch.argv))));
+            let condition = self.shake.map(Shake::next).transpose()?.flatten();
+            let executions = match self.shake.zip(condition.as_ref()) {
+                Some((shake, condition)) => shake.run(condition)?,
+                None => vec![self.run_plain()?],
+            };
+            let is_shared = executions.len() > 1;
+            for (at, execution) in executions.iter().enumerate() {
+                if execution.status == Status::Interrupted {
+                    return Ok(());
+                }
+                self.shake.iter().for_each(|shake| shake.note(execution));
+                let kind = if condition.is_some() { Kind::Experiment } else { Kind::Plain };
+                let mut run = self.session.describe(execution, kind)?;
+                run.condition = condition.as_ref().map(Condition::changes);
+                run.overlapped = is_shared || (self.limits.jobs > 1 && self.state().started > 1);
+                let stored = self.session.store(run.clone(), execution);
+                self.state().batch.history.add(run.clone(), &execution.reading.sections);
+                if at + 1 == executions.len() {
+                    self.count(&run, execution);
+                }
+                stored?;
             }
-            let execution = self.suite.execute(&plan)?;
-            if execution.status == Status::Interrupted {
-                break;
-            }
-            let mut run = self.session.describe(&execution, Kind::Plain)?;
-            run.overlapped = self.limits.jobs > 1 && self.state().started > 1;
-            let stored = self.session.store(run.clone(), &execution);
-            self.count(run, &execution);
-            stored?;
         }
         Ok(())
     }
 
-    fn count(&self, run: Run, execution: &Execution) {
+    fn run_plain(&self) -> Result<Execution> {
+        let plan = self.suite.plan(self.ask)??;
+        if self.context.globals.verbose {
+            self.progress.aside(|| output::note(format_args!("$ {}", CommandLine::words(&plan.launch.argv))));
+        }
+        self.suite.execute(&plan)
+    }
+
+    fn count(&self, run: &Run, execution: &Execution) {
         let mut state = self.state();
         state.batch.empty = execution.empty && (state.finished == 0 || state.batch.empty);
         state.finished += 1;
-        state.batch.history.add(run, &execution.reading.sections);
-        let summary = analyze(&state.batch.history, &Policy::default()).summary;
+        let mut analysis = analyze(&state.batch.history, &Policy::default());
+        if self.shake.is_some() {
+            add_exposed(&mut analysis, &state.batch.history);
+        }
+        let summary = analysis.summary;
         state.stop |= self.limits.stop_on_first_flaky && summary.flaky > 0;
 
         let by_runs = self.limits.runs.map_or(0.0, |runs| f64::from(state.finished) / f64::from(runs));
@@ -130,6 +163,7 @@ impl Runner<'_> {
             0 => "passed".to_owned(),
             failed => format!("{} failed", count(failed, "test")),
         };
+        let under = run.condition.as_ref().map(|condition| format!(" ({condition})")).unwrap_or_default();
         let left = if share < 1.0 {
             format!(", {} left", duration(self.began.elapsed().mul_f64(1.0 / share - 1.0)))
         } else {
@@ -138,7 +172,7 @@ impl Runner<'_> {
         let (number, green, flaky) = (state.finished, summary.green_runs, summary.flaky);
         self.progress.step(
             (share * STEPS as f64) as u64,
-            format_args!("run {number}{of}: {result}; so far {green} green, {flaky} flaky{left}"),
+            format_args!("run {number}{of}{under}: {result}; so far {green} green, {flaky} flaky{left}"),
         );
 
         let unknown = (!execution.recognized).then(|| unrecognized(self.suite));
@@ -147,7 +181,9 @@ impl Runner<'_> {
                 self.progress.aside(|| output::warn(warning));
             }
         }
-        if let Some(crash) = execution.crash.as_ref().filter(|_| !self.limits.keep_going && execution.fault.is_none()) {
+        // A changed condition may well crash a sound suite.
+        let stops = !self.limits.keep_going && execution.fault.is_none() && run.kind == Kind::Plain;
+        if let Some(crash) = execution.crash.as_ref().filter(|_| stops) {
             state.stop = true;
             self.progress.aside(|| show_crash(&format!("run {number}"), crash, execution));
             self.progress.aside(|| output::note("Stopping there; --keep-going goes on after a crash."));

@@ -11,6 +11,7 @@ mod output;
 mod plugins;
 mod progress;
 mod scoring;
+mod shake;
 mod suite;
 
 use std::process::ExitCode;

@@ -38,6 +38,11 @@ impl Progress {
         self.status(words);
     }
 
+    /// Moves the bar. Without a bar, says nothing.
+    pub fn advance(&self, done: u64) {
+        self.0.iter().for_each(|bar| bar.set_position(done));
+    }
+
     /// Lets `print` write to stderr without tearing the bar.
     pub fn aside(&self, print: impl FnOnce()) {
         match &self.0 {

@@ -3,11 +3,11 @@
 use std::cell::LazyCell;
 use std::sync::OnceLock;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use flakehost_core::{Analysis, History, Policy, Score, Verdict, Window};
 use flakehost_host::owners::Owners;
-use flakehost_host::repro;
 use flakehost_host::suite::COMMAND_HARNESS;
+use flakehost_host::{pick_test, repro};
 use flakehost_plugin::{Failure, TestId};
 use flakehost_report::Page;
 use flakehost_report::analysis::{Care, Report};
@@ -74,16 +74,7 @@ pub fn next_step_among(context: &Context, suite: &SuiteArgs, scores: &[Score]) -
     page
 }
 
-/// The test that the user means: the one with that id, or the only one whose id has those words.
+/// The test that the user means. One that the history lacks is taken as it was typed.
 pub fn resolve(history: &History, typed: &str) -> Result<TestId> {
-    let holding = history.tests().map(|(id, _)| id).filter(|id| id.as_str().contains(typed));
-    match holding.take(6).collect::<Vec<_>>().as_slice() {
-        _ if history.key(typed).is_some() => Ok(typed.into()),
-        [] => Ok(typed.into()),
-        [only] => Ok((*only).clone()),
-        several => bail!(
-            "`{typed}` could be several tests. Give more of the id:{}",
-            several.iter().map(|id| format!("\n  {id}")).collect::<String>()
-        ),
-    }
+    Ok(pick_test(typed, history.tests().map(|(id, _)| id))?.cloned().unwrap_or_else(|| typed.into()))
 }

@@ -105,7 +105,7 @@ impl Trial<'_, '_> {
     fn execute(&self) -> Result<Execution> {
         let ask = match self.setting {
             Setting::Triggered(diagnosis) => {
-                let execution: Result<Execution, _> = Err(format!("{} is not a known factor", diagnosis.factor));
+                let execution = flakehost_lab::Rig::new(self.suite, self.session.root())?.run_triggered(diagnosis)?;
                 return execution.map_err(|reason| {
                     anyhow!("cannot set up the trigger again: {reason}. Give --rate to verify without it")
                 });

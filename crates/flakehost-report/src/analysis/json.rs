@@ -4,7 +4,7 @@ use flakehost_core::{EnvironmentScore, LikelyCause, Score, SignatureGroup, stats
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Care, Report};
+use super::{Care, Report, Shaken};
 use crate::json_document;
 
 /// The result of `run` or `analyze`.
@@ -15,6 +15,8 @@ pub struct Body<'a> {
     tests: Vec<TestBody<'a>>,
     /// The runs that failed, hung or stopped with no test to blame.
     crashes: Vec<CrashBody<'a>>,
+    /// What `--shake` found; null without it.
+    shake: Option<Shaken>,
 }
 
 json_document!(Body<'_>, "report");
@@ -143,6 +145,7 @@ impl<'a> Body<'a> {
             },
             tests: report.tests().map(|score| test(score, (report.care)(score))).collect(),
             crashes: crashed.map(|(reason, output)| CrashBody { reason, output }).collect(),
+            shake: report.shaken.clone(),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod html;
 mod json;
 mod page;
+mod shaken;
 mod story;
 
 use flakehost_core::rules::Quarantine;
@@ -10,6 +11,7 @@ use flakehost_core::{Analysis, Score};
 use jiff::Timestamp;
 
 pub use json::Body;
+pub use shaken::{Shaken, ShakenRun, ShakenTest, Under};
 
 use crate::json::Json;
 use crate::{Document, Page};
@@ -18,6 +20,8 @@ pub struct Report<'a> {
     pub analysis: &'a Analysis<'a>,
     /// Whether Ctrl-C ended the batch before its last run.
     pub interrupted: bool,
+    /// What `--shake` found.
+    pub shaken: Option<Shaken>,
     /// What the user can do next.
     pub next: Page,
     /// Looks up what the team has said of a test.
@@ -48,7 +52,7 @@ pub struct Only {
 impl<'a> Report<'a> {
     pub fn new(analysis: &'a Analysis<'a>) -> Self {
         let care = Box::new(|_: &Score| Care::default());
-        Self { analysis, interrupted: false, next: Page::new(), care, since: None, only: None }
+        Self { analysis, interrupted: false, shaken: None, next: Page::new(), care, since: None, only: None }
     }
 
     /// The scores that were asked for, worst first.

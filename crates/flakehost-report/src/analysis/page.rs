@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use flakehost_core::{Analysis, Score, Verdict};
 
-use super::Report;
 use super::story::{self, SAMPLE_COLUMNS};
+use super::{Report, Shaken};
 use crate::words::{count, interval, moment, percent};
 use crate::{Line, Page, Table, Tone};
 
@@ -28,6 +28,7 @@ pub fn page(report: &Report) -> Page {
 pub fn closing(report: &Report) -> Page {
     let (mut page, analysis) = (Page::new(), report.analysis);
     crashes(&mut page, analysis);
+    page.append(report.shaken.as_ref().map(Shaken::page).unwrap_or_default());
     if analysis.tests.is_empty() && analysis.summary.green_runs > 0 {
         page.text(format!("No test failed. {}", story::clean(analysis.summary.green_runs)));
     }

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use flakehost_host::suite::Ask;
+use flakehost_lab::shake::Shake;
+use flakehost_plugin::TestId;
 use flakehost_report::analysis::Report;
 
 use crate::batch::{self, Batch, Limits};
@@ -12,6 +14,7 @@ use crate::cli::parse_duration;
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::scoring;
+use crate::shake::ShakeArgs;
 use crate::suite::SuiteArgs;
 
 const DEFAULT_RUNS: u32 = 10;
@@ -22,6 +25,7 @@ const DEFAULT_RUNS: u32 = 10;
 Examples:
   flakehost run                         as .flake.toml says
   flakehost run -n 20 -- npm test
+  flakehost run --shake -- make test
   flakehost run --for 10m -- ./run-tests --junit {out}")]
 pub struct Args {
     /// How many times to run it [default: 10]
@@ -39,6 +43,8 @@ pub struct Args {
     /// Go on after a crashed run
     #[arg(long)]
     keep_going: bool,
+    #[command(flatten)]
+    shake: ShakeArgs,
     #[command(flatten)]
     suite: SuiteArgs,
 }
@@ -58,13 +64,17 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
             "runs that overlap would overwrite each other's --report. Put {{out}} in the command instead, or leave out -j"
         );
     }
+    if args.shake.shake && limits.runs == Some(1) {
+        bail!("--shake needs a plain run to compare with. Give -n 2 or more");
+    }
     let session = opened.session(context)?;
-    let batch = batch::run(context, &opened.suite, &session, &Ask::default(), limits);
-    report(context, &args.suite, batch)
+    let shake = args.shake.open(context, &opened.suite, None)?;
+    let batch = batch::run(context, &opened.suite, &session, &Ask::default(), shake.as_ref(), limits);
+    report(context, &args.suite, shake.as_ref(), batch)
 }
 
 /// Prints a batch's report, and says what it came to.
-pub fn report(context: &Context, suite: &SuiteArgs, batch: Batch) -> Result<Vec<Exit>> {
+pub fn report(context: &Context, suite: &SuiteArgs, shake: Option<&Shake>, batch: Batch) -> Result<Vec<Exit>> {
     let Batch { mut history, interrupted, empty, error } = batch;
     let problem = match error {
         Some(error) if history.is_empty() => return Err(error),
@@ -72,9 +82,11 @@ pub fn report(context: &Context, suite: &SuiteArgs, batch: Batch) -> Result<Vec<
         None => empty.then(|| "no results: the command ran no tests. Check its paths and filters".into()),
     };
     context.ledger().notes()?.into_iter().for_each(|note| history.add_note(note));
-    let analysis = scoring::analyze(context, &history)?;
+    let mut analysis = scoring::analyze(context, &history)?;
+    let diagnose = |test: &TestId| suite.suggest(context, &["diagnose", test.as_str()]);
+    let shaken = shake.map(|shake| shake.conclude(&mut analysis, &history, &context.dir, &diagnose)).transpose()?;
     let next = scoring::next_step(context, suite, &analysis);
-    context.emit(&Report { interrupted, next, ..scoring::report(context, &analysis) })?;
+    context.emit(&Report { interrupted, shaken, next, ..scoring::report(context, &analysis) })?;
 
     problem.iter().for_each(crate::output::error);
     Ok([

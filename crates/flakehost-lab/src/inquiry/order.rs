@@ -1,0 +1,96 @@
+//! The `order` factor: finds an order of the suite in which the test does not do what it does alone.
+
+use flakehost_plugin::TestId;
+
+use super::confirm::Claim;
+use super::notebook::Trial;
+use super::surroundings::Candidate;
+use super::{Answer, Inquiry, Proof, Step};
+use crate::{Condition, Order};
+
+/// In a shuffle, a given test runs before this one half of the time. Reversal does most of that work, where it exists.
+const SHUFFLES: u32 = 8;
+const SHUFFLES_BESIDE_REVERSAL: u32 = 2;
+
+impl Inquiry<'_> {
+    pub(super) fn order(&mut self) -> Step<Answer> {
+        let suite = match self.suite()? {
+            Ok(suite) => suite,
+            Err(reason) => return Ok(Answer::NotTried(reason)),
+        };
+        let others = [&suite.observation.before[..], &suite.observation.after].concat();
+        let orders = self.orders(others.clone())?;
+        if self.base.tests.is_none() {
+            // With no way to select tests there are no culprits to name, and orders are conditions like any other.
+            let reference = self.serial(Condition::default())?;
+            let candidates = orders.into_iter().map(|(order, label)| Candidate::new(order, label, &reference));
+            return self.screen_both_ways(candidates.collect());
+        }
+        if others.is_empty() {
+            return Ok(Answer::NotTried("the command runs no other test".into()));
+        }
+        let mut first = Some(suite);
+        for (condition, label) in [(Condition::default(), "")].into_iter().chain(orders) {
+            if self.usual.runs > 1 && self.is_noisy() {
+                // It both passes and fails with no other test near it.
+                break;
+            }
+            if first.is_none() && self.bench.refusal(&condition)?.is_some() {
+                continue;
+            }
+            let trial = first.take().map_or_else(|| self.run(&condition, label), Ok)?;
+            if trial.fate == self.news() {
+                match self.explain(condition, &trial)? {
+                    Some(proof) => return Ok(Answer::Confirmed(proof.into())),
+                    None => self.settle()?,
+                }
+            }
+        }
+        Ok(Answer::RuledOut)
+    }
+
+    /// The orders to try after the usual one, each with its label.
+    fn orders(&mut self, mut others: Vec<TestId>) -> Step<Vec<(Condition, &'static str)>> {
+        let ordered = |order| Condition { order: Some(order), ..Condition::default() };
+        others.push(self.bench.test());
+        let last = Condition { tests: Some(others), ..ordered(Order::Given) };
+        let reversed = self.serial(ordered(Order::Reversed))?;
+        let can_reverse = self.bench.refusal(&reversed)?.is_none();
+        let mut orders = vec![(reversed, "in reverse order"), (last, "last")];
+        let in_turn = self.serial(Condition::default())?;
+        orders.extend((!can_reverse && in_turn.workers.is_some()).then_some((in_turn, "on 1 worker")));
+        for seed in 1..=if can_reverse { SHUFFLES_BESIDE_REVERSAL } else { SHUFFLES } {
+            orders.push((self.serial(ordered(Order::Shuffled(seed)))?, "shuffled"));
+        }
+        Ok(orders)
+    }
+
+    /// The condition on one worker, where the harness has such a setting. An order means nothing on several.
+    pub(super) fn serial(&mut self, condition: Condition) -> Step<Condition> {
+        let serial = condition.with(|condition| condition.workers = Some(1));
+        Ok(if condition.order == Some(Order::Given) || self.bench.refusal(&serial)?.is_some() {
+            condition
+        } else {
+            serial
+        })
+    }
+
+    /// Confirms the culprits behind this run's result, or failing that its whole order.
+    fn explain(&mut self, condition: Condition, trial: &Trial) -> Step<Option<Proof>> {
+        let (news, alone) = (trial.fate, self.base.clone());
+        if trial.observation.before.is_empty() {
+            return Ok(None);
+        }
+        if let Some((culprits, arranged)) = self.shrink(&condition, trial)?
+            && let Some(proof) = self.confirm_news(news, &arranged, &alone, Claim::MoreOften)?
+        {
+            return Ok(Some(Proof { culprits, ..proof }));
+        }
+        self.settle()?;
+        let whole = self.serial(condition)?;
+        if self.is_noisy() || self.news() != news || self.run(&whole, &whole.label())?.fate != news {
+            return Ok(None);
+        }
+        self.confirm_news(news, &whole, &alone, Claim::MoreOften)
+    }
+}

@@ -1,0 +1,310 @@
+//! The result of `diagnose`: as a page, as the document `flakehost/diagnose/v1`, and as a note for the ledger.
+
+use std::time::Duration;
+
+use flakehost_core::{Diagnosis, Signature};
+use flakehost_plugin::{TestId, text};
+use flakehost_report::json::Json;
+use flakehost_report::words::{count, duration};
+use flakehost_report::{Document, Line, Page, Table, Tone, json_document};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{Answer, Factor, Findings, Proof, Tally, Twice};
+
+const SAMPLE_LINES: usize = 4;
+const SAMPLE_COLUMNS: usize = 200;
+
+/// The command to paste.
+pub struct Repro {
+    pub command: String,
+    /// Whether it failed when it was tried.
+    pub failed: bool,
+}
+
+pub struct Report {
+    pub findings: Findings,
+    /// For the first proof.
+    pub repro: Option<Repro>,
+    pub spent: Duration,
+    /// What the user can do next.
+    pub next: Page,
+}
+
+impl Report {
+    /// What is stored of a confirmed trigger.
+    pub fn diagnosis(&self) -> Option<Diagnosis> {
+        let (proof, repro) = self.findings.proofs().next().zip(self.repro.as_ref())?;
+        Some(Diagnosis {
+            test: self.findings.test.clone(),
+            at: jiff::Timestamp::now(),
+            factor: proof.factor.name().into(),
+            category: proof.factor.category().into(),
+            finding: finding(proof).plain(),
+            hint: hint(proof).into(),
+            culprits: proof.culprits.clone(),
+            repro: flakehost_host::redact::secrets(&repro.command).into_owned(),
+            trigger: proof.trigger.to_trigger(),
+            signature: Some(Signature::of(&proof.failure)),
+            failures: proof.triggered.failures,
+            runs: proof.triggered.runs,
+        })
+    }
+
+    fn confirmed(&self, page: &mut Page, proof: &Proof) {
+        let Findings { test, rows, .. } = &self.findings;
+        page.heading(
+            Line::new().toned(Tone::Good, "Confirmed").text(format!(": {} triggers ", proof.factor)).code(test),
+        );
+        let (trigger, control) = (proof.trigger.label(), proof.control.label());
+        let unchanged = rows.iter().filter(|row| row.factor.is_none() && row.label != trigger && row.label != control);
+        let mut table = Table::new(&["Condition", "Fails"]).numeric(&[1]);
+        unchanged.for_each(|row| table.row([row.label.as_str().into(), fails(row.tally)]));
+        table.row([format!("{control} (control)").into(), fails(proof.controlled)]);
+        table.row([trigger.into(), fails(proof.triggered)]);
+        page.table(table).text(finding(proof));
+        sample(page, proof.failure.message.as_deref());
+        for also in self.findings.proofs().skip(1) {
+            page.text(
+                Line::from(format!("Also confirmed, {} ({}): ", also.factor, also.triggered)).then(finding(also)),
+            );
+        }
+        page.text(format!("Fix: {}", hint(proof)));
+        if let Some(Repro { command, failed }) = &self.repro {
+            let words =
+                if *failed { "Make it fail:" } else { "This should make it fail, but passed when it was tried:" };
+            page.text(words).command(command);
+        }
+    }
+
+    fn inconclusive(&self, page: &mut Page) {
+        let Findings { test, rows, answers, other_failure, .. } = &self.findings;
+        page.heading(Line::new().toned(Tone::Warn, "Inconclusive").text(": no trigger confirmed for ").code(test));
+        let mut table = Table::new(&["Factor", "Condition", "Fails"]).numeric(&[2]);
+        let mut rows: Vec<_> = rows.iter().collect();
+        rows.sort_by_key(|row| row.factor);
+        for row in rows {
+            table.row([row.factor.map_or("", Factor::name).into(), row.label.as_str().into(), fails(row.tally)]);
+        }
+        page.table(table).text(self.summary());
+        if let Some(other) = other_failure {
+            page.text("Failures unlike the ledger's did not count; --any-signature counts them. One was:");
+            sample(page, other.message.as_deref());
+        }
+        let ruled_out = self.factors(|answer| matches!(answer, Answer::RuledOut));
+        let unfinished = self.factors(|answer| matches!(answer, Answer::Unfinished));
+        for (words, factors) in [("Ruled out, as far as these runs show", ruled_out), ("Unfinished", unfinished)] {
+            if !factors.is_empty() {
+                page.text(format!("{words}: {}.", factors.join(", ")));
+            }
+        }
+        let mut untried: Vec<(&str, Vec<&str>)> = Vec::new();
+        for (factor, reason) in answers.iter().filter_map(not_tried) {
+            match untried.iter_mut().find(|(known, _)| *known == reason) {
+                Some((_, factors)) => factors.push(factor),
+                None => untried.push((reason, vec![factor])),
+            }
+        }
+        if !untried.is_empty() {
+            let lines = untried.iter().map(|(reason, factors)| Line::from(format!("{}: {reason}", factors.join(", "))));
+            page.text("Not tried:").bullets(lines);
+        }
+    }
+
+    /// What the runs came to, when they confirmed nothing.
+    fn summary(&self) -> &'static str {
+        let Findings { rows, unchanged, .. } = &self.findings;
+        let sum = |part: fn(Tally) -> u32| rows.iter().map(|row| part(row.tally)).sum::<u32>();
+        match (sum(Tally::passes), sum(|tally| tally.runs)) {
+            (_, 0) => "No run ended in time.",
+            (0, _) => "It failed under every condition that was tried: it looks broken, not flaky.",
+            (passes, runs) if passes == runs => "It never failed.",
+            (1, _) if unchanged.first() == Some(&true) => {
+                "It passed once and has failed since: it may leave something behind, outside the project or ignored by git."
+            }
+            _ => "It failed at times, but no condition was shown to make that more likely.",
+        }
+    }
+
+    fn factors(&self, keep: fn(&Answer) -> bool) -> Vec<&'static str> {
+        self.findings.answers.iter().filter(|(_, answer)| keep(answer)).map(|(factor, _)| factor.name()).collect()
+    }
+}
+
+fn not_tried((factor, answer): &(Factor, Answer)) -> Option<(&'static str, &str)> {
+    if let Answer::NotTried(reason) = answer { Some((factor.name(), reason)) } else { None }
+}
+
+fn fails(tally: Tally) -> Line {
+    let others = if tally.other_failures > 0 { format!("({} unlike) ", tally.other_failures) } else { String::new() };
+    Line::new().toned(Tone::Dim, others).toned(if tally.failures > 0 { Tone::Bad } else { Tone::Plain }, tally)
+}
+
+fn sample(page: &mut Page, message: Option<&str>) {
+    let lines = message.into_iter().flat_map(str::lines).filter(|line| !line.trim().is_empty()).take(SAMPLE_LINES);
+    let lines: Vec<&str> = lines.map(|line| text::cut(line, SAMPLE_COLUMNS)).collect();
+    if !lines.is_empty() {
+        page.sample(&lines.join("\n"));
+    }
+}
+
+/// Whether the test fails alone, and needs others before it.
+fn is_brittle(proof: &Proof) -> bool {
+    proof.factor == Factor::Order && proof.trigger.tests.as_ref().is_some_and(|tests| tests.len() == 1)
+}
+
+fn finding(proof: &Proof) -> Line {
+    let (trigger, control) = (proof.trigger.label(), proof.control.label());
+    let named = |start: &str| {
+        let each = |line: Line, (at, test): (usize, &TestId)| line.text(if at > 0 { " and " } else { "" }).code(test);
+        proof.culprits.iter().enumerate().fold(Line::from(start), each)
+    };
+    let fails = if proof.triggered.passes() == 0 { "fails" } else { "often fails" };
+    let passes = if proof.controlled.failures == 0 { "passes" } else { "fails less often" };
+    let is_base = |condition: &crate::Condition| condition.changes().is_empty();
+    match (proof.factor, proof.trigger.twice) {
+        _ if !proof.culprits.is_empty() && is_brittle(proof) => {
+            named("It fails alone: it needs ").text(" to run first.")
+        }
+        _ if !proof.culprits.is_empty() => named(&format!("It {passes} alone, and {fails} after ")).text("."),
+        (_, Some(Twice::InARow)) => format!("It {fails} when it is run twice in a row: it leaves files behind.").into(),
+        (_, Some(Twice::InOneProcess)) => {
+            format!("It {fails} when it is run twice in one process: it changes state that it relies on.").into()
+        }
+        (_, Some(_)) => format!("It {fails} when two copies run at once, and {passes} when they take turns.").into(),
+        (Factor::Network, _) if proof.trigger.network == Some(false) => {
+            format!("It {fails} when it can reach nothing but the processes that the command starts.").into()
+        }
+        (Factor::Order | Factor::Parallelism, _) => format!("It {fails} {trigger}, and {passes} {control}.").into(),
+        _ if is_base(&proof.trigger) => format!("It {fails} as things are here, and {passes} {control}.").into(),
+        _ if is_base(&proof.control) => format!("It {fails} {trigger}, and {passes} as things are here.").into(),
+        _ => format!("It {fails} {trigger}, and {passes} {control}.").into(),
+    }
+}
+
+fn hint(proof: &Proof) -> &'static str {
+    if is_brittle(proof) { "Move the set-up that it relies on into a fixture of its own." } else { proof.factor.hint() }
+}
+
+impl Document for Report {
+    fn page(&self) -> Page {
+        let (mut page, proof) = (Page::new(), self.findings.proofs().next());
+        match proof {
+            Some(proof) => self.confirmed(&mut page, proof),
+            None => self.inconclusive(&mut page),
+        }
+        let chance = proof.map(|proof| format!("; p = {:.0e}, under {:.0e}", proof.p_value, proof.threshold));
+        let effort = format!(
+            "{} in {}{}.",
+            count(self.findings.starts, "start"),
+            duration(self.spent),
+            chance.unwrap_or_default()
+        );
+        page.text(Line::new().toned(Tone::Dim, effort)).append(self.next.clone());
+        page
+    }
+
+    fn json(&self) -> String {
+        let (findings, proof) = (&self.findings, self.findings.proofs().next());
+        let conditions = findings.rows.iter().map(|row| ConditionBody::new(row.factor, row.label.clone(), row.tally));
+        let untried = findings.answers.iter().filter_map(not_tried);
+        Body {
+            test: findings.test.as_str(),
+            status: if proof.is_some() { "confirmed" } else { "inconclusive" },
+            factor: proof.map(|proof| proof.factor.name()),
+            culprits: proof.iter().flat_map(|proof| &proof.culprits).map(TestId::as_str).collect(),
+            repro: self.repro.as_ref().map(|repro| repro.command.as_str()),
+            repro_failed: self.repro.as_ref().map(|repro| repro.failed),
+            invocations: findings.starts,
+            search_invocations: proof.map_or(findings.starts, |proof| proof.search_starts),
+            finding: proof.map_or_else(|| self.summary().into(), |proof| finding(proof).plain()),
+            hint: proof.map(hint),
+            confirmed: findings.proofs().map(ProofBody::new).collect(),
+            conditions: conditions.collect(),
+            ruled_out: self.factors(|answer| matches!(answer, Answer::RuledOut)),
+            unfinished: self.factors(|answer| matches!(answer, Answer::Unfinished)),
+            not_tried: untried.map(|(factor, reason)| NotTriedBody { factor, reason }).collect(),
+            seconds: self.spent.as_secs_f64(),
+        }
+        .to_json()
+    }
+}
+
+/// The result of `diagnose`.
+#[derive(Serialize, JsonSchema)]
+struct Body<'a> {
+    test: &'a str,
+    /// `confirmed` or `inconclusive`.
+    status: &'static str,
+    factor: Option<&'static str>,
+    /// The tests that pollute it, or that it needs before it.
+    culprits: Vec<&'a str>,
+    /// A shell command that fails nearly every time.
+    repro: Option<&'a str>,
+    /// Whether that command failed when it was tried.
+    repro_failed: Option<bool>,
+    /// How often the experiments started the test command.
+    invocations: u32,
+    /// How many of those starts came before the confirming runs.
+    search_invocations: u32,
+    finding: String,
+    hint: Option<&'static str>,
+    /// The evidence for `factor`, and for any other that was confirmed.
+    confirmed: Vec<ProofBody>,
+    /// Every run, by condition.
+    conditions: Vec<ConditionBody>,
+    ruled_out: Vec<&'static str>,
+    /// Factors that the budget or Ctrl-C cut short.
+    unfinished: Vec<&'static str>,
+    not_tried: Vec<NotTriedBody<'a>>,
+    seconds: f64,
+}
+
+json_document!(Body<'_>, "diagnose");
+
+#[derive(Serialize, JsonSchema)]
+struct ProofBody {
+    factor: &'static str,
+    trigger: ConditionBody,
+    control: ConditionBody,
+    signature: String,
+    p_value: f64,
+    /// What the p-value had to be under, after the correction for the number of factors.
+    threshold: f64,
+}
+
+impl ProofBody {
+    fn new(proof: &Proof) -> Self {
+        Self {
+            factor: proof.factor.name(),
+            trigger: ConditionBody::new(Some(proof.factor), proof.trigger.label(), proof.triggered),
+            control: ConditionBody::new(Some(proof.factor), proof.control.label(), proof.controlled),
+            signature: Signature::of(&proof.failure).to_string(),
+            p_value: proof.p_value,
+            threshold: proof.threshold,
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ConditionBody {
+    /// Null when nothing was changed.
+    factor: Option<&'static str>,
+    condition: String,
+    runs: u32,
+    failures: u32,
+    /// Failures with another signature than the ledger's.
+    other_failures: u32,
+}
+
+impl ConditionBody {
+    fn new(factor: Option<Factor>, condition: String, Tally { runs, failures, other_failures }: Tally) -> Self {
+        Self { factor: factor.map(Factor::name), condition, runs, failures, other_failures }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+struct NotTriedBody<'a> {
+    factor: &'static str,
+    reason: &'a str,
+}

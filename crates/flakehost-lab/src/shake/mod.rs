@@ -1,0 +1,150 @@
+//! `run --shake`: each run of a suite gets another condition, with plain runs between as the control.
+
+mod exposed;
+
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::Result;
+use flakehost_core::{Analysis, History, Score};
+use flakehost_host::suite::Execution;
+use flakehost_plugin::TestId;
+use flakehost_report::analysis::Shaken;
+
+pub use exposed::add_exposed;
+
+use crate::machine::{LOCALES, PAUSES, SPECIAL_TIMES, TIME_ZONES, patience};
+use crate::{Condition, Factor, Load, Order, Rig, Twice};
+
+/// Every fourth run is plain, from the second on.
+const PLAIN_EVERY: u32 = 4;
+const WORKERS: u32 = 4;
+
+/// Makes one change, given a random number.
+type Change = (Factor, fn(&mut Condition, u32));
+
+fn one_of<T: Copy>(choices: &[T], number: u32) -> T {
+    choices[number as usize % choices.len()]
+}
+
+const SHUFFLE: Change = (Factor::Order, |run, seed| run.order = run.order.or(Some(Order::Shuffled(seed))));
+
+/// The changes of each shaken run in turn, those that find the most flakes first. A run makes the ones that it can.
+const TURNS: [&[Change]; 10] = [
+    &[(Factor::Order, |run, _| run.order = Some(Order::Reversed)), SHUFFLE],
+    &[(Factor::Repeat, |run, _| run.twice = Some(Twice::InOneProcess))],
+    &[
+        (Factor::Timezone, |run, number| run.timezone = Some(one_of(&TIME_ZONES, number).into())),
+        (Factor::Locale, |run, number| run.locale = Some(one_of(&LOCALES[..2], number).into())),
+    ],
+    &[(Factor::CpuLoad, |run, _| run.load = Some(PAUSES[0]))],
+    &[
+        SHUFFLE,
+        (Factor::HashSeed, |run, seed| run.hash_seed = Some(seed)),
+        (Factor::RandomSeed, |run, seed| run.random_seed = Some(seed)),
+    ],
+    &[(Factor::Clock, |run, number| run.clock = Some(one_of(&SPECIAL_TIMES, number).into()))],
+    &[(Factor::Parallelism, |run, _| run.twice = Some(Twice::AtOnce))],
+    &[(Factor::Parallelism, |run, _| run.workers = Some(WORKERS))],
+    &[(Factor::Network, |run, _| run.network = Some(false))],
+    &[(Factor::CpuLoad, |run, _| run.load = Some(Load::Busy)), SHUFFLE],
+];
+
+pub struct Shake<'a, 's> {
+    rig: Rig<'a, 's>,
+    seed: u32,
+    factors: Vec<Factor>,
+    /// What each run is a change to.
+    base: Condition,
+    state: Mutex<State>,
+}
+
+struct State {
+    random: fastrand::Rng,
+    runs: u32,
+    turn: usize,
+    used: Vec<Condition>,
+    /// How long the quickest run took.
+    pace: Option<Duration>,
+}
+
+impl<'a, 's> Shake<'a, 's> {
+    /// Shakes these tests, or the whole suite.
+    pub fn new(rig: Rig<'a, 's>, seed: u32, factors: Vec<Factor>, tests: Option<Vec<TestId>>) -> Self {
+        let state =
+            State { random: fastrand::Rng::with_seed(seed.into()), runs: 0, turn: 0, used: Vec::new(), pace: None };
+        Self { rig, seed, factors, base: Condition { tests, ..Condition::default() }, state: Mutex::new(state) }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The condition of the next run, or none for a plain one.
+    pub fn next(&self) -> Result<Option<Condition>> {
+        let mut state = self.state();
+        // A harness that the command hides can be steered once a plain run has shown it, so that run comes first.
+        let is_blind = state.runs == 0 && self.rig.suite.harness().is_none();
+        state.runs += 1 + u32::from(is_blind);
+        if state.runs % PLAIN_EVERY == 2 {
+            return Ok(None);
+        }
+        for _ in TURNS {
+            let (changes, round) = (TURNS[state.turn % TURNS.len()], state.turn / TURNS.len());
+            // There is only one reverse order, so later rounds shuffle instead.
+            let changes = &changes[usize::from(round > 0 && state.turn.is_multiple_of(TURNS.len()))..];
+            state.turn += 1;
+            let mut condition = self.base.clone();
+            for (_, change) in changes.iter().filter(|(factor, _)| self.factors.contains(factor)) {
+                let changed = condition.with(|condition| change(condition, state.random.u32(1..1_000_000)));
+                let has_locale = changed.locale.as_ref().is_none_or(|locale| self.rig.machine.has_locale(locale));
+                if has_locale && self.rig.refusal(&changed)?.is_none() {
+                    condition = changed;
+                }
+            }
+            if condition != self.base {
+                state.used.push(condition.clone());
+                return Ok(Some(condition));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Runs a condition that [`next`](Self::next) gave.
+    pub fn run(&self, condition: &Condition) -> Result<Vec<Execution>> {
+        let limit = self.state().pace.map(patience);
+        Ok(self.rig.run(condition, limit, &mut || Ok(()))??)
+    }
+
+    /// Learns how long a run takes, so that a shaken one which hangs is ended.
+    pub fn note(&self, execution: &Execution) {
+        let mut state = self.state();
+        if execution.crash.is_none() {
+            state.pace = state.pace.into_iter().chain([execution.duration]).min();
+        }
+    }
+
+    /// Adds what the shaken runs exposed to the analysis, with commands for a person in the folder `from`, and
+    /// describes those runs. `diagnose` spells that command for a test.
+    pub fn conclude(
+        &self,
+        analysis: &mut Analysis,
+        history: &History,
+        from: &Path,
+        diagnose: &dyn Fn(&TestId) -> String,
+    ) -> Result<Shaken> {
+        let known = analysis.tests.len();
+        add_exposed(analysis, history);
+        let shaken = exposed::describe(self.seed, analysis, history, diagnose);
+        let used = self.state().used.clone();
+        for Score { id, repro, .. } in analysis.tests[known..].iter_mut().filter(|score| score.repro.is_none()) {
+            let under = shaken.tests.iter().filter(|test| test.id == id.as_str()).flat_map(|test| &test.conditions);
+            let name = under.filter(|under| under.failures > 0).map(|under| &under.condition).next();
+            if let Some(condition) = used.iter().find(|condition| Some(&condition.changes()) == name) {
+                *repro = self.rig.paste(condition, from)?.ok();
+            }
+        }
+        Ok(shaken)
+    }
+}

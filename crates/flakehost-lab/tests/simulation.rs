@@ -1,0 +1,189 @@
+//! Whole inquiries against simulated tests, from fixed seeds: how often they are wrong, and what they find.
+
+use std::time::Duration;
+
+use flakehost_core::Signature;
+use flakehost_lab::{Bench, Condition, Factor, Findings, Halt, Observation, Order, Question, Seen, Twice, inquire};
+use flakehost_plugin::{Attempt, Outcome, TestId};
+
+const TESTS: usize = 40;
+const PLACE: usize = 25;
+const MESSAGE: &str = "the total is wrong";
+
+/// What a simulated test knows when it runs.
+struct Moment<'a> {
+    condition: &'a Condition,
+    before: &'a [TestId],
+    /// How often it has run before.
+    count: u32,
+    random: &'a mut fastrand::Rng,
+}
+
+impl Moment<'_> {
+    fn ran(&self, number: usize) -> bool {
+        self.before.contains(&id(number))
+    }
+}
+
+struct Simulated<F> {
+    fails: F,
+    random: fastrand::Rng,
+    count: u32,
+    starts: u32,
+    /// Whether the harness takes a sequence and a reversal, or only a seed to shuffle by.
+    takes_orders: bool,
+}
+
+fn id(number: usize) -> TestId {
+    format!("t{number:02}").as_str().into()
+}
+
+impl<F: FnMut(Moment) -> bool> Bench for Simulated<F> {
+    fn test(&self) -> TestId {
+        id(PLACE)
+    }
+
+    fn refusal(&mut self, condition: &Condition) -> Result<Option<String>, Halt> {
+        let is_refused = !self.takes_orders && matches!(condition.order, Some(Order::Given | Order::Reversed));
+        Ok(is_refused.then(|| "no such order".into()))
+    }
+
+    fn observe(&mut self, condition: &Condition, _limit: Duration) -> Result<Observation, Halt> {
+        let mut tests = condition.tests.clone().unwrap_or_else(|| (0..TESTS).map(id).collect());
+        match condition.order {
+            Some(Order::Given) => {}
+            Some(Order::Reversed) => tests.reverse(),
+            Some(Order::Shuffled(seed)) => fastrand::Rng::with_seed(seed.into()).shuffle(&mut tests),
+            _ => tests.sort(),
+        }
+        let (before, rest) = tests.split_at(tests.iter().position(|test| *test == id(PLACE)).unwrap());
+        let mut failed = false;
+        for _ in 0..1 + u32::from(condition.twice.is_some()) {
+            failed |= (self.fails)(Moment { condition, before, count: self.count, random: &mut self.random });
+            self.count += 1;
+        }
+        self.starts += 1;
+        let seen = if failed { Seen::Failed(Attempt::new(Outcome::Failed, MESSAGE)) } else { Seen::Passed };
+        Ok(Observation { seen, before: before.into(), after: rest[1..].into(), duration: Duration::from_secs(1) })
+    }
+
+    fn has_locale(&mut self, _locale: &str) -> bool {
+        true
+    }
+
+    fn left(&self) -> Duration {
+        Duration::from_secs(3600)
+    }
+
+    fn starts(&self) -> u32 {
+        self.starts
+    }
+
+    fn announce(&mut self, _stage: &str) {}
+}
+
+fn question(seed: u64) -> Question {
+    Question { factors: Factor::ALL.into(), signatures: Vec::new(), hunch: None, seed }
+}
+
+fn ask(question: &Question, takes_orders: bool, fails: impl FnMut(Moment) -> bool) -> Findings {
+    let random = fastrand::Rng::with_seed(!question.seed);
+    inquire(&mut Simulated { fails, random, count: 0, starts: 0, takes_orders }, question).unwrap()
+}
+
+fn diagnose(seed: u64, fails: impl FnMut(Moment) -> bool) -> Findings {
+    ask(&question(seed), true, fails)
+}
+
+fn factor(findings: &Findings) -> Option<Factor> {
+    findings.proofs().next().map(|proof| proof.factor)
+}
+
+fn culprits(findings: &Findings) -> Vec<TestId> {
+    findings.proofs().next().expect("no factor was confirmed").culprits.clone()
+}
+
+#[test]
+fn false_confirmations_are_under_one_in_a_hundred() {
+    const EACH: u64 = 200;
+    let mut wrong = Vec::new();
+    for rate in [0.02, 0.1, 0.3, 0.5, 0.7, 0.95] {
+        wrong.push((0..EACH).filter(|&seed| factor(&diagnose(seed, |now| now.random.f64() < rate)).is_some()).count());
+    }
+    for period in [2, 3, 5] {
+        wrong.push((0..EACH).filter(|&seed| factor(&diagnose(seed, |now| now.count % period == 0)).is_some()).count());
+    }
+    let in_bursts = |seed| {
+        let mut is_down = false;
+        diagnose(seed, move |now| {
+            is_down ^= now.random.f64() < 0.1;
+            is_down
+        })
+    };
+    wrong.push((0..EACH).filter(|&seed| factor(&in_bursts(seed)).is_some()).count());
+    println!("false confirmations in {EACH} inquiries of each kind: {wrong:?}");
+    assert!(wrong.iter().all(|&wrong| (wrong as u64) * 100 < EACH), "{wrong:?}");
+}
+
+#[test]
+fn a_test_that_never_or_always_fails_gets_no_factor() {
+    assert_eq!([factor(&diagnose(1, |_| false)), factor(&diagnose(1, |_| true))], [None, None]);
+}
+
+#[test]
+fn a_polluter_is_found_wherever_it_stands() {
+    for polluter in (0..TESTS).filter(|&number| number != PLACE) {
+        let findings = diagnose(1, |now| now.ran(polluter));
+        assert_eq!(culprits(&findings), [id(polluter)]);
+        // Alone, the suite, its reverse, halvings of at most 25 suspects, and the pair.
+        assert!(findings.proofs().all(|proof| proof.search_starts <= 9));
+    }
+}
+
+#[test]
+fn polluters_that_are_needed_together_are_all_named() {
+    assert_eq!(culprits(&diagnose(1, |now| now.ran(3) && now.ran(33))), [id(3), id(33)]);
+    assert_eq!(culprits(&diagnose(1, |now| now.ran(1) && now.ran(2) && now.ran(20))), [id(1), id(2), id(20)]);
+}
+
+#[test]
+fn the_test_that_it_needs_is_named() {
+    let findings = diagnose(1, |now| !now.ran(7));
+    assert_eq!(culprits(&findings), [id(7)]);
+    assert!(findings.proofs().all(|proof| proof.trigger == Condition::alone(&id(PLACE))));
+}
+
+#[test]
+fn a_polluter_is_found_by_shuffles_alone() {
+    for polluter in [2, 24, 26, 39] {
+        assert_eq!(culprits(&ask(&question(1), false, |now| now.ran(polluter))), [id(polluter)]);
+    }
+}
+
+#[test]
+fn a_trigger_is_found_through_noise() {
+    let loaded = |now: Moment| now.random.f64() < if now.condition.load.is_some() { 0.9 } else { 0.05 };
+    let found = (0..100).filter(|&seed| factor(&diagnose(seed, loaded)) == Some(Factor::CpuLoad)).count();
+    let racing = |now: Moment| now.condition.twice == Some(Twice::AtOnce) && now.random.f64() < 0.4;
+    let raced = (0..100).filter(|&seed| factor(&diagnose(seed, racing)) == Some(Factor::Parallelism)).count();
+    assert!(found >= 95 && raced >= 80, "{found} and {raced} of 100");
+}
+
+#[test]
+fn a_rare_seed_is_found() {
+    let findings = diagnose(1, |now| now.condition.random_seed == Some(170));
+    let proof = findings.proofs().next().unwrap();
+    assert_eq!(
+        (proof.factor, proof.trigger.random_seed, proof.trigger.hash_seed),
+        (Factor::RandomSeed, Some(170), None)
+    );
+}
+
+#[test]
+fn a_failure_with_another_signature_confirms_nothing() {
+    let signed = |message: &str| Question { signatures: vec![Signature::stored(message)], ..question(1) };
+    let offline = |now: Moment| now.condition.network == Some(false);
+    assert_eq!(factor(&ask(&signed(MESSAGE), true, offline)), Some(Factor::Network));
+    let findings = ask(&signed("the lock is held"), true, offline);
+    assert!(factor(&findings).is_none() && findings.other_failure.is_some());
+}
