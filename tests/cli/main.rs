@@ -10,6 +10,7 @@ mod diagnose;
 mod gate;
 mod github;
 mod html;
+mod install;
 mod ledger;
 mod logs;
 mod plugins;

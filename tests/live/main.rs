@@ -12,6 +12,7 @@ mod export;
 mod gate;
 mod go;
 mod html;
+mod install;
 mod javascript;
 mod jvm;
 mod native;

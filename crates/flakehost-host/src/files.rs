@@ -30,7 +30,10 @@ pub fn find(dir: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     let (glob, base) = (glob.compile_matcher(), dir.join(base));
     let depth = if rest.contains("**") { usize::MAX } else { rest.split('/').count() };
     let is_ours = |entry: &walkdir::DirEntry| {
-        entry.depth() > 0 && [".git", crate::STATE_DIR].iter().any(|name| entry.file_name() == *name)
+        entry.depth() > 0
+            && [".git", crate::STATE_DIR]
+                .iter()
+                .any(|name| entry.file_name() == *name && !rest.contains(&format!("{name}/")))
     };
     let entries = WalkDir::new(&base).max_depth(depth).into_iter().filter_entry(|entry| !is_ours(entry)).flatten();
     let mut files: Vec<PathBuf> = (entries.map(walkdir::DirEntry::into_path))

@@ -27,7 +27,9 @@ pub struct Snapshot {
 impl Snapshot {
     /// Looks at the repository that `dir` is in. Outside one, nothing says that the code is as it was for any other
     /// batch, so the revision is unlike all others.
-    pub fn take(dir: &Path, state: &Path) -> Self {
+    ///
+    /// The ledger is no edit, wherever it lies: else no two jobs with a ledger each would share a revision.
+    pub fn take(dir: &Path, state: &Path, ledger: &Path) -> Self {
         let top = git::run(dir, &["rev-parse", "--show-toplevel"]).ok().map(|top| PathBuf::from(top.trim_end()));
         let Some(Tree { commit, mut edited, mut untracked }) = top.as_deref().and_then(Tree::read) else {
             let revision = Revision { commit: String::new(), edits: Some(crate::unique_id()) };
@@ -37,6 +39,9 @@ impl Snapshot {
             fs::read(state.join(WRITTEN)).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
         untracked.retain(|path, fingerprint| written.get(path) != Some(fingerprint));
         edited.extend(untracked.clone());
+        let ledger = top.as_deref().and_then(|top| within(top, ledger)).unwrap_or_default();
+        let is_ledger = |path: &str| matches!(path.strip_prefix(&ledger), Some("" | ".lock" | ".new" | ".damaged"));
+        edited.retain(|path, _| ledger.is_empty() || !is_ledger(path));
         let edits = (!edited.is_empty()).then(|| digest(edited.iter().flat_map(|(path, print)| [path, print])));
         Self { revision: Revision { commit, edits }, top, state: state.into(), untracked }
     }
@@ -50,6 +55,12 @@ impl Snapshot {
         // Losing this note only makes the next batch a revision of its own.
         _ = serde_json::to_vec(&untracked).map(|json| fs::write(self.state.join(WRITTEN), json));
     }
+}
+
+/// A file's path as git spells it, if it is in the repository.
+fn within(top: &Path, file: &Path) -> Option<String> {
+    let (top, file) = (dunce::canonicalize(top).ok()?, dunce::canonicalize(file).ok()?);
+    file.starts_with(&top).then(|| crate::files::shown(&file, &top))
 }
 
 struct Tree {

@@ -40,7 +40,7 @@ impl Session {
             id: crate::unique_id(),
             count: AtomicU32::new(0),
             writer: Mutex::new(ledger.writer()?),
-            snapshot: Snapshot::take(&spec.dir, &state),
+            snapshot: Snapshot::take(&spec.dir, &state, &ledger.path),
             environment,
             command: redact::secrets(spec.command.as_str()).into_owned(),
         })

@@ -4,6 +4,7 @@
 
 pub mod actions;
 pub mod analysis;
+pub mod export;
 pub mod json;
 pub mod junit;
 mod page;

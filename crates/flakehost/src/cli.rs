@@ -127,6 +127,19 @@ commands! {
     Man => man,
 }
 
+impl Own {
+    /// Runs a command that needs no config and no plugins, and so works when those are at fault.
+    pub fn run_unloaded(&self, globals: &Globals) -> Option<Result<Vec<Exit>>> {
+        match self {
+            Self::Plugin(args) => plugin::run_unloaded(globals, args),
+            Self::Schema(args) => Some(schema::print(args)),
+            Self::Completions(args) => Some(completions::print(args)),
+            Self::Man(args) => Some(man::print(args)),
+            _ => None,
+        }
+    }
+}
+
 /// Reads `key=value`.
 pub fn parse_label(text: &str) -> Result<(String, String), String> {
     match text.split_once('=') {

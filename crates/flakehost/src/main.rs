@@ -43,9 +43,8 @@ fn run(Cli { globals, command }: Cli, codes: &mut Codes) -> Result<ExitCode> {
         Command::External(words) => return commands::external::run(&words),
         Command::Own(command) => command,
     };
-    if let cli::Own::Plugin(args) = &*command
-        && let Some(outcomes) = commands::plugin::run_unloaded(&globals, args)
-    {
+    anyhow::ensure!(!globals.wants_a_table() || matches!(*command, cli::Own::Export(_)), output::ONLY_EXPORT);
+    if let Some(outcomes) = command.run_unloaded(&globals) {
         return Ok(codes.decide(&outcomes?));
     }
     let context = Context::load(globals)?;

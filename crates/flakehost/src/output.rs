@@ -21,9 +21,19 @@ pub enum Format {
     Json,
     Html,
     Junit,
+    Csv,
+    Jsonl,
 }
 
+pub const ONLY_EXPORT: &str = "only `flakehost export` writes csv and jsonl. Use json, md, html or text";
+
 impl Globals {
+    /// Whether stdout or a `--write` file is to be a flat table.
+    pub fn wants_a_table(&self) -> bool {
+        let mut formats = self.write.iter().map(|(format, _)| *format).chain([self.format()]);
+        formats.any(|format| matches!(format, Format::Csv | Format::Jsonl))
+    }
+
     /// The form of stdout.
     pub fn format(&self) -> Format {
         match self.format {
@@ -74,6 +84,7 @@ fn render(document: &dyn Document, format: Format, width: usize) -> Result<Strin
         Format::Json => document.json(),
         Format::Html => document.html(),
         Format::Junit => document.junit().context("this command has no JUnit form. Use json, md, html or text")?,
+        Format::Csv | Format::Jsonl => anyhow::bail!(ONLY_EXPORT),
     })
 }
 

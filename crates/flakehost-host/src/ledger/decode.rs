@@ -111,7 +111,7 @@ impl Decoder {
     }
 }
 
-fn refuse_newer(path: &Path, line: &[u8]) -> Result<()> {
+pub fn refuse_newer(path: &Path, line: &[u8]) -> Result<()> {
     #[derive(Deserialize)]
     struct Versioned {
         v: u64,

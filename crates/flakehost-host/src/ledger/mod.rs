@@ -1,7 +1,11 @@
 //! The ledger: an append-only file of JSON lines that many processes can write at once.
 
+mod check;
 mod decode;
 mod encode;
+mod lines;
+mod merge;
+mod prune;
 mod rewrite;
 mod rosters;
 mod wire;
@@ -13,8 +17,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use flakehost_core::{Note, Run, Section};
 
+pub use check::Health;
 use decode::Decoder;
 pub use decode::Loaded;
+pub use merge::Merged;
+pub use prune::Pruned;
 
 /// How much of the file's end a writer remembers, to notice that the file was replaced under it.
 const TAIL: u64 = 128;

@@ -70,11 +70,16 @@ impl Rosters {
             ids.sort_unstable();
             digest(ids)
         });
-        if !self.known.contains_key(&id) {
-            Line { roster: Some(self.line(&id, bits, history)), ..Line::new() }.write_to(out);
-        }
-        self.remember(id.clone(), Arc::clone(bits));
+        self.define(&id, bits, history, out);
         Some(id)
+    }
+
+    /// Adds the line of the set with this id to `out`, unless it is known.
+    pub fn define(&mut self, id: &str, bits: &Arc<Bits>, history: &History, out: &mut Vec<u8>) {
+        if !self.known.contains_key(id) {
+            Line { roster: Some(self.line(id, bits, history)), ..Line::new() }.write_to(out);
+        }
+        self.remember(id.to_owned(), Arc::clone(bits));
     }
 
     fn line<'a>(&self, id: &str, bits: &Bits, history: &'a History) -> Roster<'a> {

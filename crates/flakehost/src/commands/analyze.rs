@@ -66,7 +66,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     })
 }
 
-fn parse_since(text: &str) -> Result<Timestamp, String> {
+pub fn parse_since(text: &str) -> Result<Timestamp, String> {
     let text = text.trim();
     let in_utc = |time: jiff::civil::DateTime| TimeZone::UTC.to_timestamp(time).ok();
     let dated = || in_utc(text.parse().ok().or_else(|| Some(parse_date(text).ok()?.into()))?);

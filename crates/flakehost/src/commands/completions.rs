@@ -1,11 +1,34 @@
-//! `flakehost completions`.
+//! `flakehost completions`: a shell's completion script.
 
+use anyhow::Result;
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::cli::Cli;
 use crate::context::Context;
 use crate::exit::Exit;
+use crate::output;
 
+/// Print a completion script for your shell
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  flakehost completions bash > ~/.local/share/bash-completion/completions/flakehost
+  flakehost completions zsh > ~/.zfunc/_flakehost
+  flakehost completions fish > ~/.config/fish/completions/flakehost.fish")]
+pub struct Args {
+    /// The shell
+    #[arg(value_enum, ignore_case = true)]
+    shell: Shell,
+}
 
-pub fn run(_context: &Context, _args: Args) -> anyhow::Result<Vec<Exit>> {
-    anyhow::bail!("`completions` is not built yet")
+pub fn run(_: &Context, args: Args) -> Result<Vec<Exit>> {
+    print(&args)
+}
+
+pub fn print(args: &Args) -> Result<Vec<Exit>> {
+    // The generator panics on a closed pipe, so it does not get stdout.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "flakehost", &mut script);
+    output::print(&String::from_utf8(script)?).map(|()| vec![])
 }

@@ -72,7 +72,7 @@ impl Connection {
 }
 
 /// The checkout's remotes, likeliest first. A fork's pull requests run in the repository that it calls upstream.
-fn remotes(context: &Context) -> Vec<(String, RepoName)> {
+pub fn remotes(context: &Context) -> Vec<(String, RepoName)> {
     let listing = git::run(&context.dir, &["remote", "-v"]).unwrap_or_default();
     let remote = |line: &str| {
         let (name, url) = line.strip_suffix(" (fetch)")?.split_once('\t')?;

@@ -28,10 +28,13 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Show each plugin's name, version, hooks and origin
+    #[command(after_help = "Example:\n  flakehost plugin list --json")]
     List,
     /// Write a crate with a small working plugin, in a new folder
+    #[command(after_help = "Example:\n  flakehost plugin new rig --sdk ~/src/flakehost")]
     New(new::Args),
     /// Test a library against the promises that every plugin makes; exit 1 if it breaks one
+    #[command(after_help = "Example:\n  flakehost plugin check target/debug/libflakehost_plugin_rig.so fixtures")]
     Check {
         /// The plugin's library
         library: PathBuf,
@@ -39,11 +42,13 @@ enum Action {
         fixtures: Vec<PathBuf>,
     },
     /// Copy a library to your plugin folder, so that every command loads it
+    #[command(after_help = "Example:\n  flakehost plugin install target/release/libflakehost_plugin_rig.so")]
     Install {
         /// The plugin's library
         library: PathBuf,
     },
     /// Delete a library from your plugin folder
+    #[command(after_help = "Example:\n  flakehost plugin remove rig")]
     Remove {
         /// The plugin's name
         name: String,
