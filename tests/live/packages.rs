@@ -2,7 +2,7 @@
 
 use crate::support::Project;
 
-fn package(name: &str, version: &str) -> Project {
+pub fn package(name: &str, version: &str) -> Project {
     let project = Project::new();
     let download = format!("pip download --quiet --no-deps --no-binary {name} --dest ../state {name}=={version}");
     project.sh(&format!("{download} && tar -xzf ../state/*.tar.gz --strip-components=1")).expect(0);

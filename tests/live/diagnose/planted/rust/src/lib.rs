@@ -1,0 +1,88 @@
+//! One flake for each factor that cargo's runners allow.
+#![cfg(test)]
+
+mod order {
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    static DEBUG: AtomicBool = AtomicBool::new(false);
+
+    #[test]
+    fn a_victim() {
+        assert!(!DEBUG.load(Ordering::SeqCst));
+    }
+
+    #[test]
+    fn b_bystander() {
+        assert_eq!("2".parse(), Ok(2));
+    }
+
+    #[test]
+    fn c_polluter() {
+        DEBUG.store(true, Ordering::SeqCst);
+    }
+}
+
+/// nextest gives each test a process, so these can share only files.
+mod files {
+    #[test]
+    fn a_victim() {
+        assert!(!std::path::Path::new("debug.txt").exists());
+    }
+
+    #[test]
+    fn b_polluter() {
+        std::fs::write("debug.txt", "on").unwrap();
+    }
+}
+
+mod planted {
+    use std::time::{Duration, Instant};
+    use std::{env, fs, thread};
+
+    fn output(program: &str, args: &[&str]) -> String {
+        let printed = std::process::Command::new(program).args(args).output().unwrap().stdout;
+        String::from_utf8(printed).unwrap().trim().to_owned()
+    }
+
+    #[test]
+    fn repeat() {
+        fs::File::create_new("export.csv").unwrap();
+    }
+
+    #[test]
+    fn timezone() {
+        assert_eq!(output("date", &["+%z"]), "+0000");
+    }
+
+    #[test]
+    fn locale() {
+        assert_eq!(output("printf", &["%.1f", "1"]), "1.0");
+    }
+
+    #[test]
+    fn clock() {
+        assert_ne!(output("date", &["+%m-%d"]), "02-29");
+    }
+
+    #[test]
+    fn parallelism() {
+        let lock = env::var("STATE").unwrap() + "/lock";
+        fs::create_dir(&lock).unwrap();
+        thread::sleep(Duration::from_millis(300));
+        fs::remove_dir(lock).unwrap();
+    }
+
+    #[test]
+    fn network() {
+        std::net::TcpStream::connect(format!("127.0.0.1:{}", env::var("PORT").unwrap())).unwrap();
+    }
+
+    #[test]
+    fn cpu_load() {
+        for _ in 0..10 {
+            let started = Instant::now();
+            thread::sleep(Duration::from_millis(5));
+            assert!(started.elapsed() < Duration::from_millis(55));
+        }
+    }
+}
