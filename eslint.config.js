@@ -13,5 +13,10 @@ module.exports = [
     rules: { "no-undef": "off", "no-unused-vars": ["error", { vars: "local" }] },
   },
   { files: ["tests/live/html/*.spec.js"], languageOptions: { globals: globals.browser } },
-  { files: ["**/suite/**"], languageOptions: { globals: { ...globals.jest, ...globals.mocha, Deno: "readonly" } } },
+  {
+    // Some suites take these as globals, and others import them.
+    files: ["**/suite/**"],
+    languageOptions: { globals: { ...globals.jest, ...globals.mocha, Deno: "readonly" } },
+    rules: { "no-redeclare": ["error", { builtinGlobals: false }] },
+  },
 ];

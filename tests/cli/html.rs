@@ -59,7 +59,7 @@ fn a_real_failure_is_no_part_of_the_flake_rate_or_cost() {
     // The second commit is broken.
     let page = html(&ledger("PFPFFFPPF", |_, _| ()), &[]);
     assert_eq!(figure(&page, "Flake rate"), "22% 2 of 9 runs had a flake");
-    assert_eq!(figure(&page, "Cost"), "2m 00s lost to 2 runs that only flakes failed");
+    assert_eq!(figure(&page, "Cost"), "2m 00s lost in 2 runs failed by flakes alone");
     assert!(page.contains(r#"aria-label="2026-03-03: 0% (0 of 3 runs had a flake)""#));
 }
 
@@ -70,7 +70,7 @@ fn a_retried_run_costs_only_its_retries() {
             (run.kind, run.duration_ms) = (Kind::Retry, Some(6_000));
         }
     };
-    assert_eq!(figure(&html(&ledger("FFP", retry), &[]), "Cost"), "12s lost to 1 run that only flakes failed");
+    assert_eq!(figure(&html(&ledger("FFP", retry), &[]), "Cost"), "12s lost in 1 run failed by flakes alone");
 }
 
 #[test]

@@ -9,7 +9,10 @@ const stories = document.querySelectorAll("template");
 const tests = data.rows.map((row, at) => ({ ...row, rank: at + 1, story: stories[at] }));
 
 /** @param {string} words */
-const tag = (words) => make("span", { className: `tag ${words}` }, words);
+const tag = (words) => make("span", { className: `tag ${words.replace(" ", "-")}` }, words);
+
+/** An id that wraps between its parts. @param {string} id */
+const breakable = (id) => id.split(/(?<=::|[/#])/).flatMap((piece) => [piece, make("wbr", {})]);
 
 /** @type {Field[]} */
 const FIELDS = [
@@ -19,7 +22,7 @@ const FIELDS = [
     title: "Test",
     key: (test) => test.id,
     show: (test) => [
-      make("button", { type: "button", className: "bare", ariaExpanded: "false" }, test.id),
+      make("button", { type: "button", className: "bare", ariaExpanded: "false" }, ...breakable(test.id)),
       test.rule ? tag(test.rule) : "",
     ],
   },
@@ -37,7 +40,7 @@ const FIELDS = [
     title: "Rate",
     falling: true,
     key: (test) => test.rate,
-    show: (test) => [test.rateText, make("small", { title: "95% interval" }, test.interval ?? "")],
+    show: (test) => [test.rateText, make("small", { title: "95% interval" }, test.interval ? `(${test.interval})` : "")],
   },
   { name: "flips", title: "Flips", numeric: true, falling: true, key: (test) => test.flips, show: (test) => [String(test.flips)] },
   { name: "history", title: "Latest runs", show: (test) => [strip(cellsOf(test).slice(-LATEST_COLUMNS))] },
@@ -159,6 +162,7 @@ const choices = ["all", ...VERDICTS].flatMap((verdict) => {
 });
 
 part("#tests thead tr").append(...headers);
+part("#key").hidden = !tests.some((test) => test.cause);
 part("#verdicts").append(...choices);
 part("#more").onclick = () => extend(view.limit + 4 * PAGE);
 part("#all").onclick = () => extend(tests.length);

@@ -8,6 +8,14 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::output;
 
+/// The columns that the bar leaves for the spinner and the words, whose end is the time left.
+const WORDS: u16 = 72;
+
+fn style(gauge: &str) -> ProgressStyle {
+    let style = ProgressStyle::with_template(&format!("{{spinner}} {gauge} {{wide_msg}}"));
+    style.expect("the template is valid").progress_chars("█▌░")
+}
+
 pub struct Progress(Option<ProgressBar>);
 
 impl Progress {
@@ -17,8 +25,8 @@ impl Progress {
             && std::env::var_os("CI").is_none()
             && !indicatif::ProgressDrawTarget::stderr().is_hidden();
         Self(live.then(|| {
-            let style = ProgressStyle::with_template("{spinner} {bar:16} {wide_msg}").expect("the template is valid");
-            let bar = ProgressBar::new(steps).with_style(style.progress_chars("█▌░"));
+            // Until a step is done a bar would be empty, and the time shows that something is going on.
+            let bar = ProgressBar::new(steps).with_style(style("{elapsed}"));
             bar.enable_steady_tick(Duration::from_millis(120));
             bar
         }))
@@ -32,7 +40,11 @@ impl Progress {
     /// Moves the bar and sets its words. Without a bar, prints them as a line.
     pub fn step(&self, done: u64, words: impl Display) {
         match &self.0 {
-            Some(bar) => bar.set_position(done),
+            Some(bar) => {
+                let columns = terminal_size::terminal_size_of(std::io::stderr()).map_or(80, |(width, _)| width.0);
+                bar.set_style(style(&format!("{{bar:{}}}", columns.saturating_sub(WORDS).clamp(8, 24))));
+                bar.set_position(done);
+            }
             None => output::note(&words),
         }
         self.status(words);

@@ -26,7 +26,8 @@ module FlakehostRSpec
         examples = RSpec.world.all_examples
         known = examples.flat_map { |each| names(each) }.group_by(&:itself)
         # A one-liner gets the rest of its description only by running, so its group stands for it.
-        groups = examples.select { |each| each.metadata[:description].to_s.empty? }.map { |each| names(each).first }.uniq
+        one_liners = examples.select { |each| each.metadata[:description].to_s.empty? }
+        groups = one_liners.map { |each| names(each).first }.uniq
         plan[:tests].each_index.group_by do |at|
           id = plan[:tests][at]
           known.key?(id) ? id : groups.select { |group| id.start_with?("#{group} ") }.max_by(&:size)
@@ -45,7 +46,9 @@ module FlakehostRSpec
       examples = groups.flat_map { |group| in_usual_order(group) }
       examples.reverse! if plan[:order] == :reversed
       if plan[:order] == :given
-        placed = examples.each_with_index.flat_map { |example, at| places(example).map { |place| [place, at, example] } }
+        placed = examples.each_with_index.flat_map do |example, at|
+          places(example).map { |place| [place, at, example] }
+        end
         examples = placed.sort_by { |entry| entry.first(2) }.map(&:last)
       end
       seen = {}.compare_by_identity

@@ -21,7 +21,7 @@ const header = (page, name) => page.getByRole("columnheader", { name });
 
 test("sorts by a column, both ways, with blanks last", async ({ page, open }) => {
   await open("shop");
-  await expect(names(page).first()).toHaveText(REFUND);
+  await expect(page.locator("td.verdict")).toHaveText(["broken", ...Array(5).fill("flaky"), "suspect", "fixed"]);
   await header(page, "Fails").getByRole("button").click();
   await expect(page.locator("td.failures")).toHaveText([/^12\//, /^7\//, /^6\//, /^6\//, /^4\//, /^4\//, /^3\//, /^2\//]);
   await header(page, "Fails").getByRole("button").click();
@@ -47,8 +47,8 @@ test("goes from the filter to a copied command by keyboard", async ({ page, cont
   await context.grantPermissions(["clipboard-read", "clipboard-write"]);
   await open("shop");
   await page.keyboard.type("/flaky");
-  for (const key of ["Enter", "End", "Home", "ArrowDown", "Enter"]) await page.keyboard.press(key);
-  await expect(names(page).nth(1)).toHaveAttribute("aria-expanded", "true");
+  for (const key of ["Enter", "End", "Home", "ArrowDown", "ArrowDown", "Enter"]) await page.keyboard.press(key);
+  await expect(names(page).nth(2)).toHaveAttribute("aria-expanded", "true");
   await expect(page.locator(".open")).toContainText("Confirmed by experiment: order-dependency");
   for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
   await expect(page.getByRole("button", { name: "Copied" })).toBeFocused();
@@ -61,12 +61,12 @@ test("reads the heat map and the trend by keyboard", async ({ page, open }) => {
   await open("shop");
   await page.locator(".bars").first().press("ArrowLeft");
   await expect(page.locator(".figure output").first()).toHaveText("2026-03-20: 33% (1 of 3 runs had a flake)");
-  await page.locator("#heat button").first().press("ArrowLeft");
+  await page.locator("#heat button").nth(1).press("ArrowLeft");
   await expect(page.locator("#cell")).toContainText("failed · Run 59 · 2026-03-21 11:00");
   await page.keyboard.press("ArrowDown");
   await expect(page.locator("#cell")).toContainText("passed · Run 59");
   for (const key of ["ArrowUp", "Enter"]) await page.keyboard.press(key);
-  await expect(names(page).first()).toBeFocused();
+  await expect(names(page).nth(1)).toBeFocused();
   for (const words of ["@shop/payments", "Quarantined until 2099-02-01", "ConnectionResetError", "windows", "Hypothesis"]) {
     await expect(page.locator(".open")).toContainText(words);
   }
@@ -106,7 +106,7 @@ test("follows the system's light or dark, and the button", async ({ page, open }
 
 test("needs no sideways scrolling at any width", async ({ page, open }) => {
   await open("shop");
-  await names(page).first().click();
+  await names(page).nth(1).click();
   for (const width of [360, 621, 941, 1151]) {
     await page.setViewportSize({ width, height: 800 });
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBeLessThanOrEqual(width);

@@ -70,8 +70,7 @@ fn flaky(page: &mut Page, Report { analysis, care, .. }: &Report) {
         let (score, others) = (row[0], &row[1..]);
         let more = if others.is_empty() { String::new() } else { format!(" +{}", others.len()) };
         let name = Line::new().code(&score.id).text(more);
-        let fails = format!("{}/{}", score.failures, score.runs);
-        let fails = if score.rate.is_some() { fails } else { score.failures.to_string() };
+        let fails = story::fails(score, score.failures, score.runs);
         table.row([
             rank.to_string().into(),
             name,
@@ -98,12 +97,11 @@ fn broken(page: &mut Page, Report { analysis, care, .. }: &Report) {
     if analysis.summary.broken == 0 {
         return;
     }
-    page.heading(Line::new().toned(Tone::Bad, "Broken").text(": they fail every time, so they are not flaky"));
+    page.heading(
+        Line::new().toned(Tone::Bad, "Broken").text(": they fail every time on the latest code, so they are not flaky"),
+    );
     for score in analysis.with_verdict(Verdict::Broken).take(TESTS) {
-        page.details(
-            Line::new().code(&score.id).text(format!(" ({}/{})", score.failures, score.runs)),
-            story::brief(score, &care(score)),
-        );
+        page.details(tally(score), story::brief(score, &care(score)));
     }
     left_out(page, analysis.summary.broken as usize);
 }
@@ -111,17 +109,21 @@ fn broken(page: &mut Page, Report { analysis, care, .. }: &Report) {
 fn listed(page: &mut Page, analysis: &Analysis, verdict: Verdict, heading: &str) {
     let scores: Vec<&Score> = analysis.with_verdict(verdict).collect();
     if !scores.is_empty() {
-        let line = |score: &&Score| {
-            Line::new().code(&score.id).text(format!(" failed {} of {}", score.failures, count(score.runs, "run")))
-        };
-        page.heading(heading).bullets(scores.iter().take(TESTS).map(line));
+        page.heading(heading).bullets(scores.iter().take(TESTS).map(|score| tally(score)));
         left_out(page, scores.len());
     }
 }
 
+fn tally(score: &Score) -> Line {
+    Line::new().code(&score.id).text(match score.rate {
+        Some(_) => format!(" failed {} of {}", score.failures, count(score.runs, "run")),
+        None => format!(" failed {}", count(score.failures, "time")),
+    })
+}
+
 fn left_out(page: &mut Page, all: usize) {
     if all > TESTS {
-        page.text(format!("And {} more; --json and --format html list them all.", all - TESTS));
+        page.text(format!("And {} more; --json and --format html have the rest.", all - TESTS));
     }
 }
 

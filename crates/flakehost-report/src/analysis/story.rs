@@ -1,6 +1,6 @@
 //! One test's story: its record, its likely cause, how it failed and how to make it fail.
 
-use flakehost_core::{Analysis, LikelyCause, Run, Score, Verdict, stats};
+use flakehost_core::{Analysis, EnvironmentScore, LikelyCause, Run, Score, Verdict, stats};
 use flakehost_plugin::text::cut;
 
 use super::{Care, Only, Report};
@@ -9,6 +9,7 @@ use crate::{Line, Page, Table, Tone};
 
 pub const SAMPLE_COLUMNS: usize = 200;
 const ENVIRONMENTS: usize = 25;
+const BRIEF_ENVIRONMENTS: usize = 4;
 const LATEST_FAILURES: usize = 5;
 
 /// How many signatures are shown, and how many lines of each.
@@ -54,7 +55,7 @@ pub fn clean(runs: u64) -> String {
 fn verdict(verdict: Verdict) -> Line {
     let (tone, name, meaning) = match verdict {
         Verdict::Flaky => (Tone::Warn, "Flaky", "it failed and passed on the same code"),
-        Verdict::Broken => (Tone::Bad, "Broken", "it now fails every time, so it is not flaky"),
+        Verdict::Broken => (Tone::Bad, "Broken", "it fails every time on the latest code, so it is not flaky"),
         Verdict::Suspect => (Tone::Warn, "Suspect", "it fails now and then, but never passed on the same code"),
         Verdict::Fixed => (Tone::Good, "Fixed", "it failed, and now passes"),
         _ => (Tone::Good, "Stable", "it never failed"),
@@ -114,19 +115,26 @@ pub fn strip(attempts: &[bool]) -> Line {
 pub fn brief(score: &Score, care: &Care) -> Page {
     let mut page = standing(care);
     if score.environments.len() > 1 {
-        page.bullets(score.environments.iter().take(ENVIRONMENTS).map(|at| {
-            let words = format!("{} on ", at.verdict.as_str());
-            Line::from(words).code(&at.environment).text(format!(": {}/{}", at.failures, at.runs))
-        }));
+        let mut places = worst_places(score).into_iter().take(BRIEF_ENVIRONMENTS).map(|place| {
+            let words = Line::from(format!("{} on ", place.verdict.as_str())).code(&place.environment);
+            words.text(format!(" ({})", fails(score, place.failures, place.runs)))
+        });
+        let first = Line::from("It is ").then(places.next().unwrap_or_default());
+        let line = places.fold(first, |line, place| line.text("; ").then(place));
+        page.text(match score.environments.len().saturating_sub(BRIEF_ENVIRONMENTS) {
+            0 => line.text("."),
+            more => line.text(format!("; and ran in {more} more.")),
+        });
     }
-    page.append(scanned(score)).append(cause(score)).append(signatures(score, BRIEF)).append(repro(score));
+    let first_line = score.signatures.first().and_then(|group| group.sample.as_deref()?.lines().next());
+    page.append(scanned(score)).append(signatures(score, BRIEF)).append(cause(score, first_line)).append(repro(score));
     page
 }
 
 /// The full story's parts that have something to say, each with its title.
 pub fn chapters(analysis: &Analysis, score: &Score) -> Vec<(&'static str, Page)> {
     let mut chapters = vec![
-        ("Cause", cause(score)),
+        ("Cause", cause(score, None)),
         ("Signatures", signatures(score, FULL)),
         ("Reproduce", repro(score)),
         ("Failed runs", failed_runs(analysis, score)),
@@ -150,7 +158,8 @@ pub fn shown_cause(score: &Score) -> Option<&LikelyCause> {
     score.cause.as_ref().filter(|cause| cause.confirmed || score.verdict != Verdict::Broken)
 }
 
-fn cause(score: &Score) -> Page {
+/// The line that a hypothesis rests on is quoted, unless it is the one just `shown`.
+fn cause(score: &Score, shown: Option<&str>) -> Page {
     let mut page = Page::new();
     let Some(cause) = shown_cause(score) else { return page };
     if cause.confirmed {
@@ -158,13 +167,16 @@ fn cause(score: &Score) -> Page {
         page.text(line.text(". ").text(&cause.evidence));
     } else {
         let support = format!(
-            " ({} confidence, from {} of {}):",
+            " ({} confidence, from {} of {})",
             percent(cause.confidence),
             cause.supporting_runs,
             count(score.failures + score.ci_failures, "failure")
         );
-        page.text(Line::from("Hypothesis: ").toned(Tone::Strong, &cause.category).text(support));
-        page.sample(cut(&cause.evidence, SAMPLE_COLUMNS));
+        let line = Line::from("Hypothesis: ").toned(Tone::Strong, &cause.category).text(support);
+        match shown {
+            Some(shown) if shown.trim() == cause.evidence.trim() => page.text(line.text(".")),
+            _ => page.text(line.text(":")).message(cut(&cause.evidence, SAMPLE_COLUMNS)),
+        };
     }
     if !cause.hint.is_empty() {
         page.text(format!("Fix: {}", cause.hint));
@@ -181,7 +193,7 @@ fn signatures(score: &Score, depth: Depth) -> Page {
         page.text(group.output.iter().fold(title, |title, at| title.text(lead).then(output(at))).text(":"));
         let lines = group.sample.as_deref().unwrap_or(group.signature.as_str()).lines();
         let lines = lines.filter(|line| !line.trim().is_empty()).take(depth.lines);
-        page.sample(&lines.map(|line| cut(line, SAMPLE_COLUMNS)).collect::<Vec<_>>().join("\n"));
+        page.message(&lines.map(|line| cut(line, SAMPLE_COLUMNS)).collect::<Vec<_>>().join("\n"));
     }
     if score.signatures.len() > depth.signatures {
         page.text(format!("And {}.", count(score.signatures.len() - depth.signatures, "other signature")));
@@ -237,13 +249,22 @@ fn failed_runs(analysis: &Analysis, score: &Score) -> Page {
     page
 }
 
-fn environments(score: &Score) -> Page {
-    let mut table = Table::new(&["Environment", "Verdict", "Fails"]).numeric(&[2]);
+/// `3/10`, or `3` when the evidence has no denominator.
+pub fn fails(score: &Score, failures: u64, runs: u64) -> String {
+    if score.rate.is_some() { format!("{failures}/{runs}") } else { failures.to_string() }
+}
+
+fn worst_places(score: &Score) -> Vec<&EnvironmentScore> {
     let mut places: Vec<_> = score.environments.iter().collect();
     places.sort_by_key(|place| std::cmp::Reverse((place.verdict, place.failures)));
+    places
+}
+
+fn environments(score: &Score) -> Page {
+    let mut table = Table::new(&["Environment", "Verdict", "Fails"]).numeric(&[2]);
+    let places = worst_places(score);
     for place in places.iter().take(ENVIRONMENTS) {
-        let fails = if score.rate.is_some() { format!("/{}", place.runs) } else { String::new() };
-        let fails = format!("{}{fails}", place.failures);
+        let fails = fails(score, place.failures, place.runs);
         table.row([Line::new().code(&place.environment), place.verdict.as_str().into(), fails.into()]);
     }
     let mut page = Page::new();

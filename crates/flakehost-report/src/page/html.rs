@@ -50,7 +50,7 @@ fn element(block: &Block) -> String {
             )
         }
         Block::Command(text) => format!("<pre class=\"command\">{}</pre>", escape(printable(text))),
-        Block::Sample(text) => format!("<pre>{}</pre>", escape(printable(text))),
+        Block::Sample(text) | Block::Message(text) => format!("<pre>{}</pre>", escape(printable(text))),
         Block::Details(title, inside) => {
             format!("<details><summary>{}</summary>\n{}</details>", title.html(), inside.html_fragment())
         }

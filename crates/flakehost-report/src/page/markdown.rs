@@ -34,7 +34,7 @@ fn pieces(block: &Block) -> Vec<String> {
         Block::Bullets(lines) => by_line(lines.iter().map(|line| format!("- {}", line.markdown())).collect()),
         Block::Table(table) => by_line(rows(table)),
         Block::Command(command) => whole(fenced("sh", command)),
-        Block::Sample(text) => whole(fenced("text", text)),
+        Block::Sample(text) | Block::Message(text) => whole(fenced("text", text)),
         Block::Details(title, inside) => {
             whole(format!("<details><summary>{}</summary>\n\n{}\n</details>", title.html(), inside.markdown()))
         }

@@ -128,6 +128,8 @@ pub enum Block {
     Command(String),
     /// Lines of a program's output, or of a file.
     Sample(String),
+    /// The same, but only to be read, so a terminal may wrap it.
+    Message(String),
     /// A title with blocks under it, which fold away where the medium can do that.
     Details(Line, Page),
 }
@@ -172,6 +174,10 @@ impl Page {
 
     pub fn sample(&mut self, text: &str) -> &mut Self {
         self.push(Block::Sample(text.to_owned()))
+    }
+
+    pub fn message(&mut self, text: &str) -> &mut Self {
+        self.push(Block::Message(text.to_owned()))
     }
 
     pub fn details(&mut self, title: impl Into<Line>, inside: Page) -> &mut Self {

@@ -7,6 +7,8 @@ use super::{Block, Line, Page, Span, Table, Tone, printable};
 
 /// A column is never squeezed below this.
 const NARROWEST: usize = 14;
+/// The columns of `25. `.
+const NUMBER: usize = 4;
 const GAP: &str = "  ";
 
 impl Page {
@@ -15,7 +17,7 @@ impl Page {
         let blocks: Vec<String> = self.blocks.iter().map(|block| render(block, width).join("\n") + "\n").collect();
         let joined = self.blocks.iter().zip(blocks).enumerate().map(|(at, (block, text))| {
             let follows_its_lead = at > 0
-                && matches!(block, Block::Command(_) | Block::Sample(_) | Block::Bullets(_))
+                && matches!(block, Block::Command(_) | Block::Sample(_) | Block::Message(_) | Block::Bullets(_))
                 && matches!(self.blocks[at - 1], Block::Text(_) | Block::Heading(_));
             if at == 0 || follows_its_lead { text } else { format!("\n{text}") }
         });
@@ -38,6 +40,11 @@ fn render(block: &Block, width: usize) -> Vec<String> {
         Block::Table(table) => grid(table, width),
         Block::Command(command) => indented(verbatim(command, AnsiColor::Cyan.on_default())).collect(),
         Block::Sample(text) => indented(verbatim(text, Style::new().dimmed())).collect(),
+        Block::Message(text) => {
+            let rows = |line: &str| prose(&line.into(), Style::new().dimmed(), width.saturating_sub(4)).enumerate();
+            let hanging = |(at, row): (usize, String)| if at == 0 { row } else { format!("  {row}") };
+            indented(printable(text).lines().flat_map(rows).map(hanging).collect()).collect()
+        }
         Block::Details(title, inside) => {
             let inside = inside.blocks.iter().flat_map(|block| render(block, width.saturating_sub(2))).collect();
             prose(title, Style::new().bold(), width).chain(indented(inside)).collect()
@@ -87,7 +94,9 @@ fn wrap(line: &Line, base: Style, width: usize, long_words: LongWords) -> Vec<(S
     let (text, mut rows, mut row, mut used) = (characters(line, base, long_words), Vec::new(), Vec::<Styled>::new(), 0);
     for word in text.split_inclusive(|&(c, _)| c == ' ') {
         let word: Vec<Styled> = word.iter().map(|&(c, style)| (if c == '\0' { ' ' } else { c }, style)).collect();
-        let mut fits = used + columns(trim(&word)) <= width;
+        // A long id stays beside its number, rather than leave that on a row alone.
+        let follows_number = long_words == LongWords::Keep && used <= NUMBER;
+        let mut fits = follows_number || used + columns(trim(&word)) <= width;
         for &(c, style) in &word {
             let overflows = long_words == LongWords::Break && c != ' ' && used + c.width().unwrap_or(0) > width;
             if (!fits || overflows) && used > 0 {

@@ -5,7 +5,7 @@ mod trend;
 
 use askama::Template;
 use base64::Engine;
-use flakehost_core::{Score, Summary, Verdict};
+use flakehost_core::{Score, Summary};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -23,7 +23,7 @@ const SCRIPT: &str = concat!(
     include_str!("../../../templates/table.js"),
 );
 
-/// The worst tests that are listed, beside every broken one. It keeps the file to a size that a browser opens at once.
+/// How many tests are listed, worst verdict first. It keeps the file to a size that a browser opens at once.
 const TESTS: usize = 5000;
 
 #[derive(Template)]
@@ -80,10 +80,11 @@ struct Row<'a> {
 
 pub fn html(report: &Report) -> String {
     let analysis = report.analysis;
-    let listed = report.tests().enumerate().filter(|(rank, score)| *rank < TESTS || score.verdict == Verdict::Broken);
+    let mut listed: Vec<&Score> = report.tests().collect();
+    listed.sort_by_key(|score| std::cmp::Reverse(score.verdict));
     let heat = Heat::new(analysis);
-    let (rows, stories): (Vec<Row>, Vec<Story>) = listed
-        .map(|(_, score)| {
+    let (rows, stories): (Vec<Row>, Vec<Story>) = (listed.iter().take(TESTS))
+        .map(|score| {
             let care = (report.care)(score);
             let chapters = story::chapters(analysis, score).into_iter();
             let chapters = chapters.map(|(title, page)| (title, page.html_fragment())).collect();
@@ -93,8 +94,8 @@ pub fn html(report: &Report) -> String {
         .unzip();
 
     let mut notes = Page::new();
-    if let left_out @ 1.. = report.tests().count() - rows.len() {
-        notes.text(format!("{} that failed less often are left out; --json lists them all.", count(left_out, "test")));
+    if let left_out @ 1.. = listed.len() - rows.len() {
+        notes.text(format!("And {} that failed; --json lists them all.", count(left_out, "more test")));
     }
     notes.append(page::closing(report));
     let data = Data { rows, columns: heat.columns(), only: report.only.is_some() };

@@ -73,7 +73,7 @@ const RATE: Measure = |sum| {
 const FLAKED_JOBS: Measure =
     |sum| Some((sum.flaked as f64, count(sum.flaked, "job"), "had a flake; scanned jobs give no rate".into()));
 const LOST_TIME: Measure = |sum| {
-    let meaning = format!("lost to {} that only flakes failed", count(sum.lost, "run"));
+    let meaning = format!("lost in {} failed by flakes alone", count(sum.lost, "run"));
     Some((sum.lost_time.as_secs_f64(), duration(sum.lost_time), meaning))
 };
 const LOST_RUNS: Measure = |sum| Some((sum.lost as f64, count(sum.lost, "run"), "failed by flakes alone".into()));
