@@ -23,6 +23,11 @@ impl Quarantine {
         self.expires.is_some_and(|last_day| last_day < today)
     }
 
+    /// Whether the entry is for just this test, or is spelled so.
+    pub fn is_for(&self, test: &str) -> bool {
+        self.test == test || self.test == literal(test)
+    }
+
     fn knows(&self, signature: &Signature) -> bool {
         self.signatures.is_empty() || self.signatures.iter().any(|known| known.matches(signature))
     }
@@ -71,8 +76,18 @@ impl Rules {
     }
 }
 
-/// Whether `id` fits a pattern in which `*` stands for any text. Ids are full of the characters that globs reserve.
+/// The pattern that only this id fits.
+pub fn literal(id: &str) -> String {
+    id.replace('*', r"\*")
+}
+
+/// Whether `id` fits a pattern in which `*` stands for any text, and `\*` for a star. Ids are full of the other
+/// characters that globs reserve.
 pub fn matches(pattern: &str, id: &str) -> bool {
+    if pattern.contains(r"\*") {
+        // No id holds a control character.
+        return matches(&pattern.replace(r"\*", "\0"), &id.replace('*', "\0"));
+    }
     let Some((head, rest)) = pattern.split_once('*') else { return pattern == id };
     let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = id.strip_prefix(head).and_then(|id| id.strip_suffix(tail));
@@ -89,6 +104,8 @@ mod tests {
     fn only_the_star_is_special() {
         assert!(matches("t/*::test_a[1]", "t/b/c.py::test_a[1]") && matches("*a*b*", "xaybz") && matches("*", ""));
         assert!(!matches("test_a[1]", "test_a1") && !matches("test_a", "test_ab") && !matches("ab*ba", "aba"));
+        assert!(["2*3", r"a\*", "**"].iter().all(|id| matches(&literal(id), id)) && matches(r"2\**", "2*3*4"));
+        assert!(!matches(&literal("2*3"), "2+3"));
     }
 
     #[test]

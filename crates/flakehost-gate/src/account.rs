@@ -153,7 +153,7 @@ impl Document for Account {
                 page.text(title).bullets(lines.chain(more));
             }
         }
-        let burn_in = (self.burnt_in > 0).then(|| format!("Burn-in reran {}.", count(self.burnt_in, "new test")));
+        let burn_in = (self.burnt_in > 0).then(|| format!("Burn-in covered {}.", count(self.burnt_in, "new test")));
         let strict = (self.strict && self.passed())
             .then(|| "The exit codes in force fail the build on excused failures too.".into());
         self.notes.iter().cloned().chain(burn_in).chain(strict).for_each(|note| _ = page.text(note));
@@ -200,6 +200,7 @@ impl Document for Account {
             .refusals
             .iter()
             .cloned()
+            .chain(self.interrupted.then(|| "The gate was interrupted.".into()))
             .chain(unexcused.map(|finding| format!("{}: {}", finding.test.id, reason(finding))));
         Some(junit::write(failed.chain(others), &errors.collect::<Vec<_>>()))
     }

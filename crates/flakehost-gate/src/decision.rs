@@ -18,6 +18,8 @@ pub struct Options {
     pub fail_on_new_flakes: bool,
     /// How many more times the tests that are new are run.
     pub burn_in: u32,
+    /// Whether the user vouches that the command fails only when a test does.
+    pub only_tests: bool,
     pub rules: Rules,
     pub today: Date,
 }
@@ -31,6 +33,29 @@ pub enum Decision {
     NewFlake(String),
     /// It fails the build, for this reason.
     Failed(String),
+}
+
+/// One test over all of a gate's runs.
+pub(crate) struct Trail {
+    pub harness: String,
+    /// With the attempts of every run.
+    pub test: Test,
+    /// Whether a run ended with it failed, so that the runner's own retries did not excuse it.
+    pub failed_a_run: bool,
+    pub retries: u32,
+    /// Why its last retry gave no verdict.
+    pub unproven: Option<&'static str>,
+    /// Whether it passed at its first targeted retry.
+    pub passed_alone: bool,
+    /// Whether it is due a burn-in.
+    pub is_new: bool,
+}
+
+impl Trail {
+    pub fn new(harness: &str, test: &Test) -> Self {
+        let (harness, test) = (harness.to_owned(), test.clone());
+        Self { harness, test, failed_a_run: false, retries: 0, unproven: None, passed_alone: false, is_new: false }
+    }
 }
 
 /// A test that failed at least once, with every attempt at it.
@@ -68,15 +93,19 @@ impl Options {
         each.min_by_key(|standing| matches!(standing, Standing::Excused(_))).unwrap_or(Standing::Ordinary)
     }
 
-    /// Why no retry can excuse the test's failure.
-    pub(crate) fn bar(&self, test: &Test) -> Option<String> {
+    pub(crate) fn is_quarantined(&self, trail: &Trail) -> bool {
+        matches!(self.standing(&trail.test), Standing::Excused(_))
+    }
+
+    /// Why no retry can excuse the test's failure, not even a rerun that was made for another test's sake.
+    pub(crate) fn bar(&self, Trail { test, failed_a_run, .. }: &Trail) -> Option<String> {
         let matches = |attempt: &Attempt| {
             self.retry_on.iter().any(|pattern| pattern.is_match(attempt.message.as_deref().unwrap_or("")))
         };
         let reason = match self.standing(test) {
             Standing::NeverFlaky => "it is listed under [[never_flaky]], so no retry or quarantine excuses it",
             Standing::Excused(_) => return None,
-            _ if !test.ended_failed() => return None,
+            _ if !failed_a_run => return None,
             Standing::NewSignature(_) => "it is quarantined, but this failure has a new signature",
             _ if failures(test).any(|attempt| attempt.outcome == Outcome::Crashed) => {
                 "it crashed, and a crash is not retried"
@@ -87,13 +116,14 @@ impl Options {
         Some(reason.into())
     }
 
-    /// Decides on a test once its retries are over. `unproven` says why a retry left it failed without a verdict.
-    pub(crate) fn decide(&self, test: &Test, unproven: Option<&str>, before: &Analysis) -> Decision {
-        let tries = failures(test).count();
-        match (self.bar(test), self.standing(test)) {
+    /// Decides on a test once its retries are over.
+    pub(crate) fn decide(&self, trail: &Trail, before: &Analysis) -> Decision {
+        let (test, tries) = (&trail.test, failures(&trail.test).count());
+        match (self.bar(trail), self.standing(test)) {
             (Some(reason), _) => Decision::Failed(reason),
             (None, Standing::Excused(entry)) => Decision::Quarantined(entry.clone()),
-            _ if test.ended_failed() => Decision::Failed(match unproven {
+            _ if trail.is_new => Decision::NewFlake("it is new, and a new test must pass every run".into()),
+            _ if test.ended_failed() => Decision::Failed(match trail.unproven {
                 Some(reason) => reason.into(),
                 None if tries == 1 => "it failed".into(),
                 None if tries == test.attempts.len() => format!("it failed all {tries} attempts"),

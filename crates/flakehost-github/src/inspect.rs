@@ -98,6 +98,11 @@ impl Said {
             && !matches!(self.category(), "build" | "many-tests" | "unknown")
     }
 
+    /// Whether the cause rests on a sign, such as an exit code, that as often means a fault of the code.
+    pub fn is_a_guess(&self) -> bool {
+        self.cause.as_ref().is_some_and(|cause| cause.confidence <= 0.5)
+    }
+
     /// Whether the log is gone, and the annotations do not make up for it.
     pub fn is_missing(&self) -> bool {
         !self.has_log && !self.interrupted

@@ -121,7 +121,7 @@ impl<'a, 's> Rig<'a, 's> {
 }
 
 fn ask(condition: &Condition) -> Ask {
-    Ask { wants: condition.wants(), keep_going: true, no_retries: true, no_thresholds: true }
+    Ask { wants: condition.wants(), keep_going: true, no_retries: true, no_thresholds: true, gating: false }
 }
 
 /// Called often with the id of a process group, stops it for a moment whenever it has run for long enough.

@@ -23,9 +23,9 @@
  *               the message or the job's output                       "hint"?}
  * recognize     COMMAND                                     CONFIDENCE
  * drive         {"command": COMMAND, "wants": [WANT],       {"argv", "env"?: [{"name", "mode": MODE, "value"}],
- *                "keep_going", "no_retries", "scratch",      "files"?: {NAME: TEXT}, "reports"?: [GLOB]},
- *                "no_thresholds", "for_people",             or FLAKEHOST_REFUSED
- *                "project": PROJECT}
+ *                "keep_going", "no_retries", "scratch",      "files"?: {NAME: TEXT}, "reports"?: [GLOB],
+ *                "no_thresholds", "gating", "for_people",    "goes_on"?: bool},
+ *                "project": PROJECT}                        or FLAKEHOST_REFUSED
  * skip-snippet  [ID]                                        null, or {"file", "text", "note"?}
  * suggest       PROJECT                                     null, or {"command", "confidence": CONFIDENCE}
  * reach         the SDK's reach::Question                   its reach::Answer, or FLAKEHOST_REFUSED
@@ -38,7 +38,7 @@
  * ENDING      "finished", "stopped-early", "cut-off"
  * COMMAND     {"argv": [string], "sealed": bool}
  * WANT        {"only": [ID]}, {"sequence": [ID]}, "reversed", {"shuffled": N}, {"repeat": N}, {"hash-seed": N},
- *             {"random-seed": N}, {"workers": N}, "list"
+ *             {"random-seed": N}, {"workers": N}, "list", {"except": [ID]}
  * MODE        "set", "append-words", "prepend-path"
  * PROJECT     {"dir", "files": [string], "texts": {NAME: TEXT}}
  *

@@ -96,6 +96,8 @@ pub enum Want {
     Workers(u32),
     /// Run nothing, and report each test as skipped, in the usual order.
     List,
+    /// Run every test but these. Running none is then no failure.
+    Except(Vec<TestId>),
 }
 
 impl Want {
@@ -111,6 +113,7 @@ impl Want {
             Self::RandomSeed(_) => "set a random seed",
             Self::Workers(_) => "set the number of workers",
             Self::List => "list tests",
+            Self::Except(_) => "leave tests out",
         }
     }
 }
@@ -133,6 +136,9 @@ pub struct Request {
     pub no_retries: bool,
     /// Switch off checks that only a whole suite can meet, such as a coverage threshold, if possible.
     pub no_thresholds: bool,
+    /// The run decides a build, in which a failed test may be excused. Let no failure switch off a check, and with
+    /// [`Want::Only`] run too whatever the failure of those tests may have cut short.
+    pub gating: bool,
     /// The command is for a person to paste, and only its exit code matters: keep it short, ask for no reports, and
     /// use helper files only where a want needs them.
     pub for_people: bool,
@@ -169,6 +175,9 @@ pub struct Invocation {
     /// tests replace those that it reads from the console, whose errors and ending still count. When none is
     /// written, the console alone is read.
     pub reports: Vec<String>,
+    /// Whether the command has other work to do once its tests pass, as a build tool or a coverage tool does. A gate
+    /// then never takes a few passing tests, or an excused failure, for the command's success.
+    pub goes_on: bool,
 }
 
 impl Invocation {

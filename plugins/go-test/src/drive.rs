@@ -103,6 +103,15 @@ fn split(test: &TestId) -> (Option<&str>, &str) {
     test.as_str().split_once("::").map_or((None, test.as_str()), |(package, name)| (Some(package), name))
 }
 
+/// The top-level tests that hold these. After `if !t.Run(…) { return }`, the rest of one has not run.
+fn outermost(tests: &[TestId]) -> Vec<TestId> {
+    let top = |test| {
+        let (package, name) = split(test);
+        crate::package::id(package.unwrap_or(""), name.split('/').next().unwrap_or(name)).into()
+    };
+    tests.iter().map(top).collect()
+}
+
 /// The value of `-run` for exactly these tests. Go splits it at `|` and `/`, and matches each level by itself.
 pub fn pattern(tests: &[TestId]) -> String {
     let exact =
@@ -165,6 +174,7 @@ fn steer(arguments: &mut Arguments, request: &Request) -> Result<(), Unsupported
     }
     for want in &request.wants {
         match want {
+            Want::Only(tests) if request.gating => arguments.select(&outermost(tests), &request.project),
             Want::Only(tests) => arguments.select(tests, &request.project),
             Want::Sequence(tests) if tests.len() == 1 => arguments.select(tests, &request.project),
             Want::Shuffled(seed) => arguments.set("shuffle", seed),
@@ -213,6 +223,7 @@ fn sealed(request: &Request) -> Result<Invocation, Unsupported> {
     let mut invocation = Invocation::new(&request.command.argv);
     for want in &request.wants {
         match want {
+            Want::Only(tests) if request.gating => flags.push(format!("-run={}", pattern(&outermost(tests)))),
             Want::Only(tests) if !pattern(tests).contains(['"', '\'', ' ']) => {
                 flags.push(format!("-run={}", pattern(tests)))
             }

@@ -39,6 +39,8 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let is_task = |at: &usize| !words[*at].starts_with('-') && !VALUED.split(' ').any(|option| option == words[at - 1]);
     let tasks: Vec<&String> = (1..words.len()).filter(is_task).map(|at| &words[at]).collect();
 
+    invocation.goes_on = !tasks.iter().all(|task| HARMLESS.is_match(task));
+
     let (mut filters, mut workers) = (None, None);
     for want in &request.wants {
         match want {

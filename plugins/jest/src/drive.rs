@@ -28,6 +28,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     if request.command.sealed {
         return Ok(sealed(request));
     }
+    invocation.goes_on = js::is_measured(request);
     let mut words = if is_react_script(&request.command) {
         let mut words = Words::of(request, &REACT_SCRIPTS, &[])?;
         words.subcommand(&["test"]);

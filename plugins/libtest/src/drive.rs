@@ -143,7 +143,8 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     if words.cargo.iter().any(|word| word == UNLOCK) && words.cargo.iter().any(|word| word == "--doc") {
         return Err(Unsupported::new("cargo test cannot shuffle doctests"));
     }
-    if request.keep_going {
+    // Cargo's habit of stopping at the first binary that fails would cost a gate a second whole run.
+    if request.keep_going || (request.gating && !words.binary.iter().any(|word| word == "--fail-fast")) {
         remove_flags(&mut words.binary, &["--fail-fast"]);
         if !words.cargo.iter().any(|word| word == "--no-fail-fast") {
             words.cargo.push("--no-fail-fast".into());

@@ -49,6 +49,7 @@ impl Plugin for Mocha {
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
         let plan = Plan::of("Mocha", request, |_| true)?;
         let mut invocation = Invocation::new(&request.command.argv);
+        invocation.goes_on = js::is_measured(request);
         let sealed = request.command.sealed;
         let mut words = if sealed { Words::default() } else { Words::of(request, &PROGRAMS, &["npx", "mocha"])? };
         if !sealed {

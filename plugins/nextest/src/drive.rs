@@ -75,6 +75,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let usual = Command::new(["cargo", "nextest", "run"]);
     let command = if request.command.argv.is_empty() && !request.command.sealed { &usual } else { &request.command };
     let mut invocation = Invocation::new(&command.argv);
+    invocation.goes_on = command.find(&["llvm-cov"]).is_some();
     if request.no_retries {
         invocation.env("NEXTEST_RETRIES", EnvMode::Set, "0");
     }
@@ -125,7 +126,9 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
             remove_threads(&mut args);
             added.push(format!("--test-threads={count}"));
         }
-        if request.keep_going {
+        // nextest's habit of stopping at the first failure would cost a gate a second whole run.
+        let asks_to_stop = Command::new(&args).has_flag(&["--fail-fast", "--ff", "--max-fail"]);
+        if request.keep_going || (request.gating && !asks_to_stop) {
             remove_options(&mut args, &["--max-fail"]);
             remove_flags(&mut args, &FAIL_FAST);
             added.push("--no-fail-fast".into());

@@ -83,7 +83,9 @@ impl Plugin for NodeTest {
             flags.push(format!("--test-name-pattern={}", js::any_of(request, titles)));
         }
         words.args.splice(..0, flags);
-        Ok(Invocation::new(words.join()))
+        let mut invocation = Invocation::new(words.join());
+        invocation.goes_on = js::is_measured(request);
+        Ok(invocation)
     }
 
     fn suggest(&self, project: &Project) -> Option<Suggestion> {

@@ -16,6 +16,7 @@ from contextlib import suppress
 # Bound now, so that a test which patches these modules cannot lose the report.
 from json import dumps
 from os import write
+from traceback import walk_tb
 from typing import Any, Generator  # noqa: UP035
 
 import pytest
@@ -89,6 +90,8 @@ def set_options(config: Any) -> None:
     if coverage and PLAN["no_thresholds"]:
         coverage.options.cov_fail_under = 0
         coverage.options.cov_report.clear()
+    if coverage and PLAN["gating"]:
+        coverage.options.no_cov_on_fail = False
 
 
 def pytest_configure(config: Any) -> None:
@@ -180,6 +183,9 @@ class Steering:
             items = [item for item in self.collected if id(item) in kept]
         if PLAN["tests"] is not None:
             items = self.select(items if PLAN["sealed"] else self.collected)
+        if PLAN["left_out"] is not None:
+            ids = set(PLAN["left_out"])
+            items = [i for i in items if id_of(self.config, i.nodeid) not in ids]
         if PLAN["order"] == "reversed":
             items.reverse()
         elif PLAN["order"] == "shuffled":
@@ -232,8 +238,32 @@ class Steering:
 
     def pytest_sessionfinish(self, session: Any) -> None:
         # The recipe's next call of pytest may be the one that has the wanted tests.
-        if PLAN["sealed"] and PLAN["tests"] and session.exitstatus == 5:
+        may_be_empty = PLAN["left_out"] or (PLAN["sealed"] and PLAN["tests"])
+        if may_be_empty and session.exitstatus == 5:
             session.exitstatus = 0
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
+        outcome = yield
+        if PLAN["gating"] and call.when == "teardown" and call.excinfo:
+            outcome.get_result().flakehost_shared = is_shared(call.excinfo.value)
+
+
+def is_shared(error: BaseException) -> bool:
+    """Whether an error came from a fixture that several tests share."""
+    owners = (frame.f_locals.get("self") for frame, _ in walk_tb(error.__traceback__))
+    fixtures = (owner for owner in owners if type(owner).__name__ == "FixtureDef")
+    if any(getattr(fixture, "scope", None) != "function" for fixture in fixtures):
+        return True
+    return any(map(is_shared, getattr(error, "exceptions", ())))
+
+
+def joined(first: str | None, later: str) -> str:
+    """One message for two failures. If they differ in kind, its first line shows it."""
+    kind = later.partition(":")[0].partition(" ")[0]
+    if first is None:
+        return later
+    return first if kind in first.partition("\n")[0] else f"{kind}, after {first}"
 
 
 def message_of(report: Any) -> str:
@@ -285,7 +315,10 @@ class Report:
         if report.outcome not in ("passed", "skipped"):
             phases = {"call": "failed", "setup": "errored", "teardown": "errored"}
             outcome = phases.get(report.when, "crashed")
-            attempt.setdefault("message", message_of(report))
+            attempt["message"] = joined(attempt.get("message"), message_of(report))
+            # pytest blames the last test to use the fixture, which may well pass alone.
+            if report.failed and getattr(report, "flakehost_shared", False):
+                self.emit(event="shared-teardown", message=message_of(report))
             if not report.failed:
                 self.retried.add(report.nodeid)
         elif report.when == "call" and report.passed and not hasattr(report, "context"):

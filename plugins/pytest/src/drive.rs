@@ -24,6 +24,7 @@ enum Order {
 #[derive(Default, Serialize)]
 struct Plan<'a> {
     tests: Option<&'a [TestId]>,
+    left_out: Option<&'a [TestId]>,
     order: Option<Order>,
     shuffle_seed: u32,
     repeat: u32,
@@ -33,15 +34,16 @@ struct Plan<'a> {
     keep_going: bool,
     no_retries: bool,
     no_thresholds: bool,
+    gating: bool,
     sealed: bool,
     report: Option<&'a str>,
 }
 
 impl<'a> Plan<'a> {
     fn new(request: &'a Request) -> Result<Self, Unsupported> {
-        let Request { keep_going, no_retries, no_thresholds, .. } = *request;
+        let Request { keep_going, no_retries, no_thresholds, gating, .. } = *request;
         let (sealed, report) = (request.command.sealed, (!request.for_people).then_some(REPORT));
-        let mut plan = Self { repeat: 1, keep_going, no_retries, no_thresholds, sealed, report, ..Self::default() };
+        let mut plan = Self { repeat: 1, keep_going, no_retries, no_thresholds, gating, sealed, report, ..Self::default() };
         let mut orders = Vec::new();
         for want in &request.wants {
             match want {
@@ -59,6 +61,7 @@ impl<'a> Plan<'a> {
                 Want::RandomSeed(seed) => plan.random_seed = Some(*seed),
                 Want::Workers(count) => plan.workers = Some((*count).max(1)),
                 Want::List => plan.list = true,
+                Want::Except(tests) => plan.left_out = Some(tests),
                 Want::HashSeed(_) => {}
                 _ => return Err(Unsupported::want("pytest", want)),
             }
@@ -82,6 +85,7 @@ impl<'a> Plan<'a> {
             |tests: &[TestId]| tests.iter().collect::<std::collections::HashSet<_>>().len() == tests.len();
         matches!(self.order, None | Some(Order::Given))
             && self.repeat == 1
+            && self.left_out.is_none()
             && self.random_seed.is_none()
             && self.tests.is_none_or(|tests| !tests.is_empty() && is_distinct(tests))
     }
@@ -95,6 +99,8 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     }
     // Where pytest's arguments cannot be found, only the environment can steer it.
     let start = args::start(&command).filter(|_| !command.sealed);
+    // `coverage run` would replace the whole suite's data, which a later step may check.
+    let is_measured = command.find(&["coverage"]).zip(start).is_some_and(|(tool, start)| tool < start);
     let mut invocation = Invocation::new(command.argv);
     if let Some(Want::HashSeed(seed)) = request.wants.iter().find(|want| matches!(want, Want::HashSeed(_))) {
         invocation.env("PYTHONHASHSEED", EnvMode::Set, seed.to_string());
@@ -102,6 +108,9 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let is_isolated = start.is_some_and(|start| args::is_isolated(&invocation.argv[..start]));
     if is_isolated && (!plan.fits_arguments() || !invocation.env.is_empty()) {
         return Err(Unsupported::new("the command keeps flakehost's environment from pytest"));
+    }
+    if request.no_thresholds && !request.for_people && !is_isolated && is_measured {
+        invocation.env("COVERAGE_FILE", EnvMode::Set, request.scratch_path("coverage"));
     }
     let is_steered = request.wants.iter().any(|want| !matches!(want, Want::HashSeed(_)));
     match start {
@@ -134,6 +143,9 @@ fn arguments(mut words: Vec<String>, plan: &Plan, request: &Request) -> Vec<Stri
     };
     if plan.tests.is_some() {
         args::remove_selection(&mut words);
+    }
+    if plan.gating {
+        words.retain(|word| word != "--no-cov-on-fail");
     }
     let mut added = Vec::new();
     if request.for_people {

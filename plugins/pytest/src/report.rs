@@ -16,6 +16,7 @@ enum Event {
     Start { id: String },
     End { id: String, outcome: Outcome, message: Option<String> },
     Uncollected { id: String, message: String },
+    SharedTeardown { message: String },
     Finish { status: i64, unrun: u64 },
 }
 
@@ -48,6 +49,9 @@ fn session(text: &str) -> Parsed {
                 }
             }
             Event::Uncollected { .. } => {}
+            Event::SharedTeardown { message } => {
+                results.error(format!("a shared fixture's teardown failed: {}", message::of_field(&message)));
+            }
             Event::Finish { status, unrun } => {
                 // A test that an orderly interruption cut short is unknown.
                 let whole = unrun == 0 && running.is_empty() && !ABORTED.contains(&status);

@@ -58,7 +58,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     if !request.for_people {
         properties.extend(for_both("reportFormat", "plain"));
         // Otherwise a unit test's failure keeps later modules and integration tests from running.
-        if harmless && (request.keep_going || goals.contains(&"verify")) {
+        if harmless && (request.keep_going || request.gating || goals.contains(&"verify")) {
             properties.push("maven.test.failure.ignore=true".into());
         }
     }
@@ -74,6 +74,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
 
     let defines: Vec<String> = properties.iter().map(|property| format!("-D{property}")).collect();
     let mut invocation = Invocation::new(&command.argv);
+    invocation.goes_on = !harmless && !goals.is_empty();
     if at.is_none() {
         invocation.env("MAVEN_OPTS", EnvMode::AppendWords, defines.join(" "));
         return Ok(invocation);

@@ -67,6 +67,8 @@ def arrange(tests: list[Any]) -> list[Any]:
         chosen = [test for name in PLAN["tests"] for test in named.get(name, [])]
         kept = set(map(id, chosen))
         tests = chosen if PLAN["in_order"] else [t for t in tests if id(t) in kept]
+    if PLAN["left_out"] is not None:
+        tests = [test for test in tests if id_of(test) not in PLAN["left_out"]]
     if PLAN["reversed"]:
         tests.reverse()
     if PLAN["shuffle_seed"] is not None:
@@ -139,7 +141,8 @@ class Report:
                 self.attempt["outcome"], outcome, key=RANKS.index
             )
             if outcome != "passed":
-                self.attempt.setdefault("message", message_of(error))
+                first = self.attempt.get("message")
+                self.attempt["message"] = joined(first, message_of(error))
 
     def end(self, attempt: dict[str, str]) -> None:
         self.emit(event="end", **attempt)
@@ -158,6 +161,9 @@ class Report:
             for name in kept_back:
                 self.end({"id": name, **fields})
         else:
+            # Any test may have caused this, and the last may well pass alone.
+            if PLAN["gating"] and outcome != "skipped":
+                self.emit(event="error", message=f"{description}: {fields['message']}")
             is_inside = self.last.startswith(owner + ".")
             self.emit(event="amend", id=self.last if is_inside else owner, **fields)
 
@@ -171,6 +177,14 @@ def message_of(error: Any) -> str:
     if not isinstance(error, tuple):
         return "unexpected success"
     return "".join(format_exception_only(error[0], error[1]))[:8192]
+
+
+def joined(first: str | None, later: str) -> str:
+    """One message for two failures. If they differ in kind, its first line shows it."""
+    kind = later.partition(":")[0].strip()
+    if first is None:
+        return later
+    return first if kind in first.partition("\n")[0] else f"{kind}, after {first}"
 
 
 def is_ours() -> bool:

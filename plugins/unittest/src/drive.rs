@@ -34,6 +34,7 @@ pub fn runner(command: &Command) -> Option<(Runner, usize)> {
 #[derive(Default, Serialize)]
 struct Plan<'a> {
     tests: Option<&'a [TestId]>,
+    left_out: Option<&'a [TestId]>,
     in_order: bool,
     reversed: bool,
     shuffle_seed: Option<u32>,
@@ -43,6 +44,7 @@ struct Plan<'a> {
     /// Whether the suite must be flattened, which a plain run must not do to a suite class of the user's.
     rearranged: bool,
     keep_going: bool,
+    gating: bool,
     report: Option<&'a str>,
 }
 
@@ -52,7 +54,7 @@ impl Plan<'_> {
         let is_plain =
             !self.reversed && !self.list && self.shuffle_seed.or(self.random_seed).is_none() && self.repeat == 1;
         let is_sorted = runner == Runner::Django && self.in_order && self.tests.is_some_and(|tests| tests.len() > 1);
-        is_plain && !is_sorted && self.tests.is_none_or(|tests| !tests.is_empty())
+        is_plain && !is_sorted && self.left_out.is_none() && self.tests.is_none_or(|tests| !tests.is_empty())
     }
 }
 
@@ -62,7 +64,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let found = runner(command).filter(|_| !command.sealed);
     let mut invocation = Invocation::new(&command.argv);
     let report = (!request.for_people).then_some(REPORT);
-    let mut plan = Plan { repeat: 1, keep_going: request.keep_going, report, ..Plan::default() };
+    let mut plan = Plan { repeat: 1, keep_going: request.keep_going, gating: request.gating, report, ..Plan::default() };
     let mut workers = None;
     for want in &request.wants {
         match want {
@@ -74,11 +76,12 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
             Want::RandomSeed(seed) => plan.random_seed = Some(*seed),
             Want::HashSeed(seed) => _ = invocation.env("PYTHONHASHSEED", EnvMode::Set, seed.to_string()),
             Want::List => plan.list = true,
+            Want::Except(tests) => plan.left_out = Some(tests),
             Want::Workers(count) if *count <= 1 || matches!(found, Some((Runner::Django, _))) => workers = Some(*count),
             _ => return Err(Unsupported::want("unittest", want)),
         }
     }
-    plan.rearranged = plan.tests.is_some() || plan.reversed || plan.shuffle_seed.is_some() || plan.repeat != 1;
+    plan.rearranged = plan.tests.or(plan.left_out).is_some() || plan.reversed || plan.shuffle_seed.is_some() || plan.repeat != 1;
     let is_steered = plan.rearranged || plan.list || plan.random_seed.is_some();
     if is_steered && workers > Some(1) && !found.is_some_and(|(runner, _)| plan.fits_arguments(runner)) {
         return Err(Unsupported::new("Django's workers cannot be given an order or a seed"));
@@ -93,6 +96,10 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         let is_isolated = invocation.argv.iter().any(is_isolating);
         if is_isolated && (!plan.fits_arguments(runner) || !invocation.env.is_empty()) {
             return Err(Unsupported::new("the command keeps flakehost's environment from Python"));
+        }
+        // `coverage run` would replace the whole suite's data, which a later step may check.
+        if request.no_thresholds && !request.for_people && command.find(&["coverage"]).is_some_and(|at| at < start) {
+            invocation.env("COVERAGE_FILE", EnvMode::Set, request.scratch_path("coverage"));
         }
         if request.keep_going {
             remove_flags(&mut args, &["-f", "--failfast"]);

@@ -48,6 +48,7 @@ pub fn join(runs: Vec<Parsed>) -> Parsed {
     runs.into_iter().fold(empty, |mut all, mut run| {
         all.ending = all.ending.max(run.ending);
         all.tests.append(&mut run.tests);
+        all.errors.append(&mut run.errors);
         all.warnings.append(&mut run.warnings);
         run.totals.into_iter().for_each(|totals| *all.totals.get_or_insert_default() += totals);
         all

@@ -37,6 +37,7 @@ fn run(text: &str) -> Parsed {
                 results.attempt(line.id, attempt);
             }
             ("amend", Some(attempt)) => _ = results.record(line.id, attempt),
+            ("error", _) => results.error(line.message.trim()),
             ("finish", _) => {
                 return results.finish(if line.unrun == 0 { Ending::Finished } else { Ending::StoppedEarly });
             }

@@ -101,6 +101,8 @@ export default class Reporter {
   async onInit(vitest) {
     this.vitest = vitest;
     if (fs.existsSync(path.join(scratch, "plan.json"))) installPlan(vitest);
+    // Otherwise a failed test, which may yet be excused, switches off the coverage thresholds.
+    if (process.env.FLAKEHOST_GATING && vitest.config.coverage?.enabled) vitest.config.coverage.reportOnFailure = true;
     if (vitest.reporters.length > 1) return;
     for (const reporter of await displacedReporters(vitest)) {
       vitest.reporters.push(reporter);

@@ -1,7 +1,7 @@
 //! Steers Vitest by its flags, and by a reporter that can reach its configuration.
 
 use flakehost_plugin::TestId;
-use flakehost_plugin::drive::{Invocation, Request, Unsupported};
+use flakehost_plugin::drive::{EnvMode, Invocation, Request, Unsupported};
 use flakehost_plugin::js::{self, Plan, Words};
 
 use crate::Parts;
@@ -75,6 +75,9 @@ fn add_reporter(request: &Request, words: &mut Words, invocation: &mut Invocatio
     words.add([format!("--reporter={}", request.scratch_path("reporter.mjs"))]);
     invocation.files.insert("reporter.mjs".into(), include_str!("../helper/reporter.mjs").into());
     invocation.reports.push("vitest-*.json".into());
+    if request.gating {
+        invocation.env("FLAKEHOST_GATING", EnvMode::Set, "1");
+    }
 }
 
 /// Replaces the user's selection with these tests, and says whether the flags alone select no others.

@@ -43,6 +43,9 @@ fn a_test_is_judged_by_how_often_it_has_recovered_with_this_signature() {
     let log_gone = Job { log_expired: true, ..failing("test", "test_pay") };
     let perhaps_twice = github.add(change([log_gone]).rerun([failing("test", "test_pay")]));
     assert_eq!(why(&project, &[&perhaps_twice]), "unclear: unclear");
+    // The default branch has just met the old flake, which says nothing for the new error.
+    github.add(Run::new(1, [failing("test", "test_pay")]));
+    assert_eq!(why(&project, &[&new_signature]), "investigate: looks-real");
 }
 
 #[test]
@@ -78,6 +81,7 @@ fn a_job_that_names_no_test_is_judged_by_its_cause() {
         (change([Job::timed_out("test")]), "rerun: infrastructure"),
         (change([Job::lost("test")]).rerun([Job::lost("test")]), "unclear: unclear"),
         (change([Job::failed("test", "done")]), "unclear: unclear"),
+        (change([Job::failed("test", "Segmentation fault (core dumped)")]), "unclear: unclear"),
         (
             change([Job { log_expired: true, ..Job::failed("test", "") }, Job::lost("docs")]),
             "unclear: unclear infrastructure",

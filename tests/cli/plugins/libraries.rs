@@ -122,6 +122,7 @@ fn a_fault_or_nonsense_names_the_plugin_and_is_never_green() {
         let library = answering(&project, "odd", status, reply);
         project.flakehost(&["--plugin", &library, "parse", "run.log"]).expect(2).says("plugin `odd`").says(complaint);
         project.flakehost(&["plugin", "check", &library, "run.log"]).expect(1).says(complaint);
+        project.flakehost(&["--plugin", &library, "gate", "--", "cat", "run.log"]).expect(2).says(complaint);
     }
 }
 

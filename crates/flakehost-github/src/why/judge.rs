@@ -111,12 +111,9 @@ impl Judge<'_> {
         }
         if let Some(job) = self.failures.on_default_branch.iter().find(failing) {
             let alike = job.said.failed().any(|other| other.id == test.id && signature_of(other).matches(&signature));
-            let how = if alike { "" } else { ", though with another message" };
-            return citing(
-                Verdict::AlreadyFailing,
-                &format!("The default branch's latest run fails it too{how}."),
-                job,
-            );
+            if alike {
+                return citing(Verdict::AlreadyFailing, "The default branch's latest run fails it too.", job);
+            }
         }
         if let Some(job) = self.failures.earlier.iter().find(failing) {
             return citing(Verdict::LooksReal, "It failed on an earlier attempt of this run too.", job);
@@ -177,6 +174,10 @@ impl Judge<'_> {
                 Verdict::PolicyCheck,
                 "It checks the pull request, not the code, so a re-run changes nothing.",
             );
+        }
+        if said.is_infrastructure() && said.is_a_guess() {
+            let why = format!("Its log hints at {}, but a bug can leave the same sign.", said.category());
+            return ruling(Verdict::Unclear, &why);
         }
         if said.is_infrastructure() {
             return match self.failures.earlier.iter().find(same_fault) {

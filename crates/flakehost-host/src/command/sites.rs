@@ -132,9 +132,12 @@ fn add_recipe<'a>(makefile: &'a str, target: &'a str, seen: &mut HashSet<&'a str
     let needs =
         |line: &'a str| line.split_once(':').filter(|(targets, _)| targets.split(' ').any(|name| name == target));
     let mut rule = makefile.lines().skip_while(|line| needs(line).is_none());
-    let Some((_, prerequisites)) = rule.next().and_then(needs).filter(|_| seen.len() < RULES && seen.insert(target))
-    else {
+    if !seen.insert(target) || target.starts_with('-') || target.contains('=') {
         return;
+    }
+    let Some((_, prerequisites)) = rule.next().and_then(needs).filter(|_| seen.len() < RULES) else {
+        // A target whose rule is out of sight is a step all the same.
+        return lines.push(":");
     };
     let prerequisites = prerequisites.split_whitespace().take_while(|word| !word.starts_with('#'));
     prerequisites.for_each(|name| add_recipe(makefile, name, seen, lines));
@@ -153,6 +156,11 @@ impl Site {
             layers: vec![],
         }
         .seal()
+    }
+
+    /// Whether a package manager runs a further script after the one that holds this command.
+    pub fn has_post_hook(&self) -> bool {
+        self.layers.iter().any(|layer| matches!(layer, Layer::Package { hooks: [_, Some(_)], .. }))
     }
 
     fn seal(mut self) -> Self {

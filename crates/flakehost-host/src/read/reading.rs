@@ -1,11 +1,14 @@
 //! What all the parsers together found in one run.
 
-use flakehost_core::{Counts, Section};
+use flakehost_core::{Counts, Section, Signature};
 use flakehost_plugin::{Ending, Test};
 use foldhash::{HashMap, HashMapExt};
 use jiff::Timestamp;
 
 use crate::log::Log;
+
+/// The most failures that are kept of tests with one name.
+const NAMESAKES: usize = 5;
 
 /// The tests of one run. No id occurs twice.
 #[derive(Default)]
@@ -138,6 +141,18 @@ fn drop_namesakes(sections: &mut [Section]) {
             if *kept != here {
                 dropped.push(if badness(here) > badness(*kept) { std::mem::replace(kept, here) } else { here });
             }
+        }
+    }
+    // A namesake's failure of another kind is kept, or a rule that excuses the one would excuse both.
+    let test = |(section, at): (usize, usize)| &sections[section].parsed.tests[at];
+    let failing = dropped.iter().map(|&place| test(place)).filter(|gone| gone.ended_failed());
+    let failures: Vec<_> = failing
+        .filter_map(|gone| Some((worst[gone.id.as_str()], gone.attempts.last().filter(|a| a.message.is_some())?.clone())))
+        .collect();
+    for ((section, at), failure) in failures {
+        let (attempts, signature) = (&mut sections[section].parsed.tests[at].attempts, Signature::of(&failure));
+        if attempts.len() < NAMESAKES && !attempts.iter().any(|known| Signature::of(known).matches(&signature)) {
+            attempts.insert(attempts.len() - 1, failure);
         }
     }
     dropped.sort_unstable();

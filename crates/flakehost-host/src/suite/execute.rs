@@ -91,7 +91,11 @@ impl Suite<'_> {
             _ => "its report is stale: the run did not rewrite it".to_owned(),
         });
         match self.read(plan, &reports, &mut execution) {
-            Ok(unreadable) => self.judge(&mut execution, no_report.or(unreadable), expects_report)?,
+            Ok(unreadable) => {
+                // A plugin may keep a run of a few tests from overwriting the report of the whole suite.
+                let no_report = no_report.filter(|_| !plan.subset || !execution.reading.has_results());
+                self.judge(&mut execution, no_report.or(unreadable), expects_report)?;
+            }
             Err(fault) => (execution.crash, execution.fault) = (Some(fault.to_string()), Some(fault)),
         }
         execution.warnings.extend(execution.reading.warnings().map(str::to_owned));

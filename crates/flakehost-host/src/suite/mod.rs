@@ -1,8 +1,10 @@
 //! A suite: the user's command, the plugin that can steer it, and what comes of running it.
 
 mod execute;
+mod kept;
 mod plan;
 mod reports;
+mod sequel;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -12,7 +14,9 @@ use flakehost_plugin::drive::{Project, Unsupported};
 use flakehost_plugin::{Confidence, Hook};
 
 pub use execute::{COMMAND_HARNESS, Execution};
+pub use kept::Kept;
 pub use plan::{Ask, Plan, Steered};
+pub use sequel::Sequel;
 
 use crate::command::{CommandLine, Site, sites};
 use crate::read::Reader;
@@ -29,15 +33,6 @@ pub struct Spec {
     pub reports: Vec<String>,
     /// Where the paths for `{out}` are made. Without it they are temporary.
     pub out_dir: Option<PathBuf>,
-}
-
-/// The steps of a command that a failing harness keeps from running, as in `make test && make lint`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Sequel {
-    Nothing,
-    /// The harness is inside a script that flakehost cannot see into.
-    Unknown,
-    More,
 }
 
 pub struct Suite<'a> {
@@ -78,17 +73,6 @@ impl<'a> Suite<'a> {
     /// The plugin of the harness that the command starts, when there is just one.
     pub fn harness(&self) -> Option<&'a Entry> {
         self.driver().ok().map(|(_, entry)| entry)
-    }
-
-    /// What the command may do after its harness has passed.
-    pub fn sequel(&self) -> Sequel {
-        let all = sites(&self.spec.command, &self.spec.dir);
-        match (self.recognized.as_slice(), all.as_slice()) {
-            ([(own, _)], [.., last]) if own.command != last.command => Sequel::More,
-            ([(own, _)], _) if !own.glimpsed => Sequel::Nothing,
-            ([_], _) | ([], [] | [_]) => Sequel::Unknown,
-            _ => Sequel::More,
-        }
     }
 
     /// Whether the harness is inside a script or Makefile, which may start it more than once. Steering reaches every

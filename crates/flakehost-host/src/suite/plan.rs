@@ -24,6 +24,7 @@ pub struct Ask {
     pub keep_going: bool,
     pub no_retries: bool,
     pub no_thresholds: bool,
+    pub gating: bool,
 }
 
 impl Ask {
@@ -54,6 +55,7 @@ pub(super) struct Steering<'a> {
     pub dir: PathBuf,
     pub env: Vec<(String, String)>,
     pub reports: Vec<String>,
+    pub goes_on: bool,
 }
 
 type Hook<'h> = &'h dyn Fn(&dyn Plugin, &Request) -> Result<Invocation, Unsupported>;
@@ -116,7 +118,7 @@ impl<'a> Suite<'a> {
             Err(unsupported) => return Ok(Err(unsupported)),
         };
         (request.command, request.project) = (site.command.clone(), project(entry, &site.dir));
-        let Invocation { argv, env, files, reports, .. } = match entry.call(|plugin| hook(plugin, &request))? {
+        let Invocation { argv, env, files, reports, goes_on, .. } = match entry.call(|plugin| hook(plugin, &request))? {
             Ok(invocation) => invocation,
             Err(unsupported) => return Ok(Err(unsupported)),
         };
@@ -143,7 +145,7 @@ impl<'a> Suite<'a> {
         let names: std::collections::BTreeSet<&String> = env.iter().map(|edit| &edit.name).collect();
         let env =
             names.into_iter().filter_map(|name| Some((name.clone(), edited(name, std::env::var(name).ok(), &env)?)));
-        Ok(Ok(Steering { driver: Some(entry), command, dir: site.dir, env: env.collect(), reports }))
+        Ok(Ok(Steering { driver: Some(entry), command, dir: site.dir, env: env.collect(), reports, goes_on }))
     }
 
     fn finish_plan(&self, ask: &Ask, scratch: TempDir, steering: Steering<'a>) -> Result<Plan<'a>> {
@@ -158,7 +160,8 @@ impl<'a> Suite<'a> {
         }
         let (dir, timeout) = (self.spec.dir.clone(), self.spec.timeout);
         let launch = Launch { argv: command.argv(), env: steering.env.clone(), dir, timeout, ..Launch::default() };
-        let subset = ask.wants.iter().any(|want| matches!(want, Want::Only(_) | Want::Sequence(_) | Want::List));
+        let narrows = |want: &Want| matches!(want, Want::Only(_) | Want::Sequence(_) | Want::Except(_) | Want::List);
+        let subset = ask.wants.iter().any(narrows);
         Ok(Plan { launch, subset, scratch, steering, out })
     }
 }
@@ -172,6 +175,7 @@ fn request(ask: &Ask, scratch: &Path) -> Request {
     request.wants = ask.wants.clone();
     (request.keep_going, request.no_retries, request.no_thresholds) =
         (ask.keep_going, ask.no_retries, ask.no_thresholds);
+    request.gating = ask.gating;
     request.scratch = scratch.to_string_lossy().into_owned();
     request
 }

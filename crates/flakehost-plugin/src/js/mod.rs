@@ -73,6 +73,11 @@ pub fn any_of(request: &Request, patterns: impl IntoIterator<Item = String>) -> 
     if request.for_people { format!("^ ?({choices})$") } else { format!(r"^\s*({})\s*$", choices.replace(' ', r"\s")) }
 }
 
+/// Whether the runner is started by a coverage tool, which measures and checks whatever tests were run.
+pub fn is_measured(request: &Request) -> bool {
+    request.command.find(&["c8", "nyc"]).is_some()
+}
+
 /// The last part of a path.
 pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)

@@ -1,7 +1,7 @@
 //! `flakehost gate`: the test step of a CI job.
 
 use anyhow::{Result, ensure};
-use flakehost_gate::{Account, Decision, Event, Gate, Options};
+use flakehost_gate::{Account, Decision, Event, Finding, Gate, Options};
 use flakehost_host::process::Echo;
 use flakehost_report::Document;
 use regex::Regex;
@@ -37,6 +37,9 @@ pub struct Args {
     /// Rerun the tests that are new since the ledger's last roster this many times
     #[arg(long, value_name = "N")]
     burn_in: Option<u32>,
+    /// Vouch that the command fails only when a test does, so that it need never exit 0
+    #[arg(long)]
+    only_tests: bool,
     #[command(flatten)]
     suite: SuiteArgs,
 }
@@ -56,9 +59,8 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
 
     let exits = outcomes(context, &account);
     account.strict = exits.iter().any(|&exit| context.exit_code(exit) != 0);
-    if let Some(finding) =
-        account.findings.iter().find(|found| matches!(found.decision, Decision::Retried | Decision::NewFlake(_)))
-    {
+    let is_flaky = |found: &&Finding| matches!(found.decision, Decision::Retried | Decision::NewFlake(_));
+    if let Some(finding) = account.findings.iter().find(is_flaky) {
         let diagnose = args.suite.suggest(context, &["diagnose", finding.test.id.as_str()]);
         account.next.text("Next, prove what triggers it:").command(&diagnose);
     }
@@ -87,6 +89,7 @@ fn options(context: &Context, args: &Args) -> Result<Options> {
         retry_on: if args.retry_on.is_empty() { configured.collect() } else { args.retry_on.clone() },
         fail_on_new_flakes: args.fail_on_new_flakes || config.fail_on_new_flakes,
         burn_in: args.burn_in.unwrap_or(config.burn_in),
+        only_tests: args.only_tests || config.only_tests,
         rules,
         today: today(),
     })

@@ -118,19 +118,16 @@ fn accept(
         confidence: args.confidence,
     }))?;
     let test = verdict.test.as_str();
-    match context.config.rules().quarantine.iter().any(|entry| entry.test == test) {
-        true if args.release => {
-            quarantine::edit::remove(&context.config_path, test)?;
+    match context.config.rules().quarantine.iter().find(|entry| entry.is_for(test)) {
+        Some(entry) if args.release => {
+            quarantine::edit::remove(&context.config_path, &entry.test)?;
             verdict.next.text("Its quarantine entry is removed.");
         }
-        true => {
-            _ = verdict.next.text("Next, release it from quarantine:").command(&context.suggest(&[
-                "quarantine",
-                "remove",
-                test,
-            ]))
+        Some(_) => {
+            let remove = context.suggest(&["quarantine", "remove", test]);
+            verdict.next.text("Next, release it from quarantine:").command(&remove);
         }
-        false => {}
+        None => {}
     }
     Ok(())
 }

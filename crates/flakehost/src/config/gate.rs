@@ -19,6 +19,8 @@ pub struct Gate {
     pub fail_on_new_flakes: bool,
     /// Rerun the tests that are new this many times.
     pub burn_in: u32,
+    /// The command fails only when a test does, although it has other steps or flakehost cannot see into it.
+    pub only_tests: bool,
     /// The most entries that the quarantine may have.
     pub max_quarantined: Option<usize>,
     /// The clean runs after which `quarantine check` offers to release a test. By default its earlier rate decides.

@@ -6,10 +6,10 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result};
 use flakehost_core::rules::Quarantine;
-use flakehost_host::source;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 
 const KEY: &str = "quarantine";
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// Adds entries. One for a test that has an entry updates it in place.
 pub fn put(path: &Path, entries: &[Quarantine]) -> Result<()> {
@@ -80,18 +80,25 @@ fn fill(table: &mut Table, entry: &Quarantine) {
 /// Lets `edit` change the entries and the file's closing comments, and replaces the file in one step.
 fn change(path: &Path, edit: impl FnOnce(&mut ArrayOfTables, &mut String)) -> Result<()> {
     let cannot = || format!("cannot change {}", path.display());
-    let old = if path.exists() { source::decode(fs::read(path).with_context(cannot)?) } else { String::new() };
+    let bytes = if path.exists() { fs::read(path).with_context(cannot)? } else { Vec::new() };
+    // A guess at another encoding could spoil the user's comments.
+    let old = String::from_utf8(bytes).ok().with_context(|| format!("{}: save it as UTF-8 first", cannot()))?;
+    let (mark, old) = old.split_at(if old.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len_utf8() } else { 0 });
     let mut document: DocumentMut = old.replace("\r\n", "\n").parse().with_context(cannot)?;
-    let mut trailing = document.trailing().as_str().unwrap_or("").to_owned();
+    // The closing comments are next to the entries only when no other table comes between.
+    let last_table = old.lines().map(str::trim_start).rfind(|line| line.starts_with('['));
+    let are_last = !document.contains_key(KEY) || last_table.is_some_and(|header| header.contains(KEY));
+    let mut closing = document.trailing().as_str().unwrap_or("").to_owned();
+    let mut trailing = if are_last { std::mem::take(&mut closing) } else { String::new() };
     let item = document.entry(KEY).or_insert(Item::None);
     let mut tables = std::mem::take(item).into_array_of_tables().unwrap_or_default();
     edit(&mut tables, &mut trailing);
     *item = Item::ArrayOfTables(tables);
-    document.set_trailing(trailing);
+    document.set_trailing(trailing + &closing);
 
     let new = document.to_string();
     let new = if old.is_empty() { new.trim_start() } else { &new };
-    let new = if old.contains("\r\n") { new.replace('\n', "\r\n") } else { new.to_owned() };
+    let new = mark.to_owned() + &new.replace('\n', if old.contains("\r\n") { "\r\n" } else { "\n" });
     if !path.exists() {
         return fs::write(path, new).with_context(cannot);
     }

@@ -6,7 +6,7 @@ mod listing;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
-use flakehost_core::rules::{Quarantine, matches};
+use flakehost_core::rules::{Quarantine, literal, matches};
 use flakehost_core::{Analysis, Policy, Score, Verdict, analyze};
 use flakehost_gate::review::{Concern, review};
 use flakehost_host::nearest;
@@ -52,7 +52,7 @@ enum Action {
         after_help = "Example:\n  flakehost quarantine add 'tests/pay/*' --reason 'sandbox times out' --expires 14d"
     )]
     Add {
-        /// A test's id; only * is special
+        /// A test's id, or a pattern in which * stands for any text
         test: String,
         /// Why, for whoever finds the entry
         #[arg(long)]
@@ -86,13 +86,15 @@ fn parse_expiry(text: &str) -> Result<Date, String> {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
+    ensure!(!args.apply || args.action.is_none(), "--apply writes the proposal, so it takes no command");
     let rules = context.config.rules();
     let listing = match args.action {
         None => propose(context, &args)?,
         Some(Action::Add { test, reason, owner, expires }) => add(context, test.trim(), reason, owner, expires)?,
         Some(Action::Remove { test }) => {
-            let Some(entry) = rules.quarantine.iter().find(|entry| entry.test == test) else {
-                let near = nearest(&test, rules.quarantine.iter().map(|entry| entry.test.as_str()));
+            let test = test.trim();
+            let Some(entry) = rules.quarantine.iter().find(|entry| entry.is_for(test)) else {
+                let near = nearest(test, rules.quarantine.iter().map(|entry| entry.test.as_str()));
                 bail!(
                     "`{test}` has no entry. {}",
                     near.map_or("`flakehost quarantine list` shows them".into(), |near| format!(
@@ -100,7 +102,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
                     ))
                 );
             };
-            edit::remove(&context.config_path, &test)?;
+            edit::remove(&context.config_path, &entry.test)?;
             Listing {
                 headline: "Released; its failures count again:".into(),
                 entries: vec![entry.into()],
@@ -155,6 +157,8 @@ fn add(context: &Context, test: &str, reason: String, owner: Option<String>, exp
     let (history, rules) = (context.history()?, context.config.rules());
     ensure!(!test.is_empty() && !reason.trim().is_empty(), "give a test's id, and a --reason");
     ensure!(!rules.is_never_flaky(test), "`{test}` is listed under [[never_flaky]], which no quarantine overrides");
+    // A star in the id of a known test is no wildcard.
+    let test = &if history.key(test).is_some() { literal(test) } else { test.to_owned() };
     let analysis = analyze(&history, &Policy::default());
     let scores: Vec<&Score> = analysis.tests.iter().filter(|score| matches(test, score.id.as_str())).collect();
     if scores.is_empty() {
@@ -172,7 +176,7 @@ fn add(context: &Context, test: &str, reason: String, owner: Option<String>, exp
         ));
     }
     let mut entry = entry(context, &Owners::load(&context.root), &analysis, test, &scores);
-    let old = rules.quarantine.into_iter().find(|old| old.test == test).unwrap_or_default();
+    let old = rules.quarantine.into_iter().find(|old| old.test == *test).unwrap_or_default();
     let kept: Vec<_> = old.signatures.into_iter().filter(|signature| !entry.signatures.contains(signature)).collect();
     entry.signatures.extend(kept);
     (entry.reason, entry.owner, entry.expires) =
@@ -195,8 +199,12 @@ fn propose(context: &Context, args: &Args) -> Result<Listing> {
     let (chosen, rarer): (Vec<&Score>, Vec<&Score>) =
         open.partition(|score| score.rate.unwrap_or(0.0) >= args.min_score);
     let describe = |&score: &&Score| {
-        let mut entry = entry(context, &owners, &analysis, score.id.as_str(), &[score]);
+        let mut entry = entry(context, &owners, &analysis, &literal(score.id.as_str()), &[score]);
         entry.reason = format!("flaky: failed {} of {}", score.failures, count(score.runs, "run"));
+        // Renewing an expired entry keeps what people wrote in it.
+        if let Some(old) = rules.quarantine.iter().find(|old| old.test == entry.test && !old.reason.is_empty()) {
+            (entry.reason, entry.owner) = (old.reason.clone(), old.owner.clone().or(entry.owner));
+        }
         entry
     };
     let entries: Vec<Quarantine> = chosen.iter().map(describe).collect();

@@ -1,0 +1,52 @@
+//! The gate's account: on a terminal, as JUnit, and inside GitHub Actions.
+
+use super::{gate, planned, quarantined};
+use crate::support::Project;
+
+fn mixed() -> Project {
+    let config = quarantined("ships") + "owner = \"@acme/post\"\nexpires = 2999-01-01\n";
+    planned(&["P adds", "TP pay <a & \"b\">", "N sums", "T ships", "S later"], &config)
+}
+
+/// The runner's timeouts hold its process id.
+fn steady(text: &str) -> String {
+    regex::Regex::new(r"in\s+\d+\s+ms").unwrap().replace_all(text, "in 5 ms").into()
+}
+
+#[test]
+fn the_account_says_what_was_excused_and_why() {
+    let project = mixed();
+    gate(&project, &["--write", "md=account.md"]).expect(1).says("Gate failed: 1 failed, 2 excused, 1 passed");
+    insta::assert_snapshot!(steady(&project.read("account.md")));
+}
+
+#[test]
+fn one_junit_file_holds_every_attempt_and_reads_back() {
+    let project = mixed();
+    gate(&project, &["--write", "junit=reports/all.xml"]).expect(1);
+    insta::assert_snapshot!(steady(&project.read("reports/all.xml")));
+    let read = project.flakehost(&["parse", "reports/all.xml", "--json"]).json();
+    let flaky = read["tests"].as_array().unwrap().iter().find(|test| test["name"] == "pay <a & \"b\">");
+    assert_eq!(flaky.unwrap()["attempts"], serde_json::json!(["failed", "passed"]));
+}
+
+#[test]
+fn junit_is_red_whenever_the_gate_is() {
+    for (plan, args) in [("X adds", "--retries=2"), ("TP pay", "--fail-on-new-flakes")] {
+        let project = planned(&[plan], "");
+        assert_ne!(gate(&project, &[args, "--write", "junit=all.xml"]).code, Some(0));
+        assert!(project.read("all.xml").contains("<error message="), "{plan}");
+    }
+}
+
+#[test]
+fn names_stay_text_in_the_summary_and_the_annotations() {
+    let plan = ["TP ::error::x,y %0A <img src=x> [a](b) `c` @team", "N a ::stop-commands::z | b"];
+    let project = planned(&plan, "").env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", "../summary");
+    project.write("../summary", "An earlier step.\n");
+    let printed = gate(&project, &[]).expect(1).stdout;
+    let commands: Vec<&str> = printed.lines().filter(|line| line.trim_start().starts_with("::")).collect();
+    insta::assert_snapshot!(steady(&format!("{}\n\n{}", commands.join("\n"), project.read("../summary"))));
+    assert!(gate(&project, &["--json"]).says("::error title=Test failed::").json()["tests"].is_array());
+    assert!(!gate(&planned(&plan, ""), &[]).stdout.contains("title="));
+}

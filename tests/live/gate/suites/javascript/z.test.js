@@ -1,0 +1,1 @@
+require("./planted.cjs")(test, "last", "last");

@@ -1,0 +1,4 @@
+#[test]
+fn last() {
+    shop::act("last");
+}
