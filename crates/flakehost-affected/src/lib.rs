@@ -2,4 +2,11 @@
 //!
 //! Every doubt selects more. How an ecosystem finds a test's dependencies is its plugin's business.
 
+pub mod audit;
+mod consult;
+pub mod pages;
+pub mod recording;
+pub mod repository;
 pub mod results;
+pub mod rules;
+pub mod select;

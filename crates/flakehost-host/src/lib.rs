@@ -15,7 +15,7 @@ pub mod read;
 pub mod redact;
 pub mod registry;
 pub mod repro;
-mod revision;
+pub mod revision;
 pub mod session;
 pub mod source;
 pub mod suggest;

@@ -46,6 +46,11 @@ impl Snapshot {
         Self { revision: Revision { commit, edits }, top, state: state.into(), untracked }
     }
 
+    /// The untracked files that count as edits, from the repository's root: not those that tests wrote.
+    pub fn untracked(&self) -> impl Iterator<Item = &str> {
+        self.untracked.keys().map(String::as_str)
+    }
+
     /// Notes the untracked files that have appeared since, so that they are no part of the next batch's revision.
     ///
     /// A change to a file that was there before stays an edit: it could be the fix.
@@ -102,7 +107,8 @@ impl Tree {
     }
 }
 
-fn fingerprint(path: &Path) -> String {
+/// A text that differs when what is at a path does.
+pub fn fingerprint(path: &Path) -> String {
     match fs::symlink_metadata(path) {
         Err(_) => "deleted".into(),
         Ok(meta) if meta.is_symlink() => format!("{:?}", fs::read_link(path).ok()),

@@ -43,6 +43,7 @@
 #![warn(missing_docs)]
 
 pub mod abi;
+pub mod cargo;
 mod classify;
 pub mod drive;
 mod info;

@@ -74,7 +74,9 @@ impl Arguments {
     }
 
     fn select(&mut self, tests: &[TestId], project: &Project) {
-        self.set("run", pattern(tests));
+        if !tests.iter().any(is_whole_package) {
+            self.set("run", pattern(tests));
+        }
         // A partial run must not overwrite the whole suite's profile.
         ["bench", "fuzz", "coverprofile"].iter().for_each(|name| self.remove(name));
         match tests.iter().map(|test| package(test, project)).collect::<Option<Vec<_>>>() {
@@ -97,6 +99,11 @@ fn package(test: &TestId, project: &Project) -> Option<String> {
     let root = |path: &str| path.split('/').next().unwrap_or(path).to_owned();
     let is_folder = module.is_some_and(|module| root(module) != root(package)) && !root(package).contains('.');
     Some(if is_folder { format!("./{package}") } else { package.to_owned() })
+}
+
+/// `import/path::*` stands for all the tests of a package.
+fn is_whole_package(test: &TestId) -> bool {
+    split(test).1 == "*"
 }
 
 fn split(test: &TestId) -> (Option<&str>, &str) {
@@ -172,6 +179,10 @@ fn steer(arguments: &mut Arguments, request: &Request) -> Result<(), Unsupported
             arguments.set("failfast", false);
         }
     }
+    let is_listable = |want: &Want| match want {
+        Want::Only(tests) => tests.iter().all(is_whole_package),
+        other => *other == Want::List,
+    };
     for want in &request.wants {
         match want {
             Want::Only(tests) if request.gating => arguments.select(&outermost(tests), &request.project),
@@ -180,11 +191,31 @@ fn steer(arguments: &mut Arguments, request: &Request) -> Result<(), Unsupported
             Want::Shuffled(seed) => arguments.set("shuffle", seed),
             Want::Repeat(times) => arguments.set("count", times),
             Want::Workers(workers) => ["p", "parallel"].iter().for_each(|name| arguments.set(name, workers)),
-            Want::List if request.wants.len() == 1 => arguments.set("list", "^(Test|Example|Fuzz)"),
+            Want::List if request.wants.iter().all(is_listable) => arguments.set("list", "^(Test|Example|Fuzz)"),
             _ => return Err(Unsupported::want("go test", want)),
         }
     }
     Ok(())
+}
+
+/// The `go` command, build flags and packages of the user's command, for another subcommand than `test`.
+pub fn build_context(command: &Command) -> Option<(Vec<String>, Vec<String>)> {
+    const BUILD_FLAGS: [&str; 8] = ["C", "asan", "mod", "modfile", "msan", "overlay", "race", "tags"];
+    let (launcher, mut arguments) = match Runner::of(command).filter(|_| !command.sealed)? {
+        Runner::Go(at) => (command.argv[..at - 1].to_vec(), Arguments::of(command.argv[at..].to_vec())),
+        Runner::Gotestsum(at) => {
+            let mut parts = command.argv[at..].splitn(2, |word| word == "--").map(<[String]>::to_vec);
+            let (mut own, passed) = (parts.next()?, parts.next());
+            let listed = remove_options(&mut own, &["--packages"]);
+            let usual = (listed.is_empty() && passed.is_none()).then(|| "./...".to_owned());
+            let mut arguments = Arguments::of(passed.unwrap_or_default());
+            arguments.packages.extend(listed.iter().flat_map(|list| list.split_whitespace().map(String::from)));
+            arguments.packages.extend(usual);
+            (vec!["go".into()], arguments)
+        }
+    };
+    arguments.flags.retain(|(name, _)| BUILD_FLAGS.contains(&name.as_str()));
+    Some((launcher, arguments.flags.into_iter().flat_map(|(_, words)| words).chain(arguments.packages).collect()))
 }
 
 /// Adds gotestsum's own arguments, and the `--` after them.

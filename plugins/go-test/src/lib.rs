@@ -2,6 +2,7 @@
 
 mod console;
 mod drive;
+mod reach;
 mod events;
 mod gotestsum;
 mod message;
@@ -9,6 +10,7 @@ mod package;
 mod report;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
+use flakehost_plugin::reach::{Answer, Question};
 use flakehost_plugin::{Confidence, Format, Hook, Info, Input, Parsed, Plugin, TestId};
 
 /// The plugin.
@@ -21,7 +23,7 @@ impl Plugin for GoTest {
     fn info(&self) -> Info {
         Info::new("go-test", env!("CARGO_PKG_VERSION"))
             .about("go test (plain, -v, -json), gotestsum and their JUnit reports")
-            .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
+            .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .markers(console::MARKERS.into_iter().chain([events::MARKER, gotestsum::MARKER]))
             .reads(["go.mod"])
     }
@@ -51,6 +53,10 @@ impl Plugin for GoTest {
         let text = format!("go test -skip '{}' ./...", drive::pattern(tests).replace('\'', r"'\''"));
         let note = "-skip needs Go 1.20, and also skips a test of the same name in another package.";
         (!tests.is_empty()).then(|| Snippet::new("your test command", text, note))
+    }
+
+    fn reach(&self, question: &Question) -> Result<Answer, Unsupported> {
+        reach::reach(question)
     }
 
     fn suggest(&self, project: &Project) -> Option<Suggestion> {

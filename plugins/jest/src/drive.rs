@@ -29,18 +29,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         return Ok(sealed(request));
     }
     invocation.goes_on = js::is_measured(request);
-    let mut words = if is_react_script(&request.command) {
-        let mut words = Words::of(request, &REACT_SCRIPTS, &[])?;
-        words.subcommand(&["test"]);
-        // These watch by default, and look for exactly this spelling.
-        words.remove_switches(&["--watchAll"]);
-        words.add(["--watchAll=false"]);
-        words
-    } else {
-        Words::of(request, &["jest"], &["npx", "jest"])?
-    };
-    words.args.retain(|word| word != "--watch" && word != "--watchAll");
-
+    let mut words = words(request)?;
     if request.keep_going {
         words.remove_switches(&["--bail", "-b"]);
         words.add((!request.for_people).then_some("--bail=0"));
@@ -77,6 +66,22 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     }
     invocation.argv = words.join();
     Ok(invocation)
+}
+
+/// The user's command, made to run once.
+pub fn words(request: &Request) -> Result<Words, Unsupported> {
+    let mut words = if is_react_script(&request.command) {
+        let mut words = Words::of(request, &REACT_SCRIPTS, &[])?;
+        words.subcommand(&["test"]);
+        // These watch by default, and look for exactly this spelling.
+        words.remove_switches(&["--watchAll"]);
+        words.add(["--watchAll=false"]);
+        words
+    } else {
+        Words::of(request, &["jest"], &["npx", "jest"])?
+    };
+    words.args.retain(|word| word != "--watch" && word != "--watchAll");
+    Ok(words)
 }
 
 fn sealed(request: &Request) -> Invocation {

@@ -2,9 +2,11 @@
 
 mod console;
 mod drive;
+mod reach;
 mod report;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
+use flakehost_plugin::reach::{Answer, Question};
 use flakehost_plugin::{Attempt, Confidence, Format, Hook, Info, Input, Outcome, Parsed, Plugin, TestId, js};
 
 #[derive(Default)]
@@ -19,7 +21,7 @@ impl Plugin for Jest {
     fn info(&self) -> Info {
         Info::new("jest", env!("CARGO_PKG_VERSION"))
             .about("Jest: console, --json and jest-junit")
-            .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
+            .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .markers(["Test Suites: ", "PASS ", "FAIL ", console::NO_TESTS])
             .reads(["package.json"])
     }
@@ -55,6 +57,10 @@ impl Plugin for Jest {
         let patterns = ["/node_modules/".to_owned()].into_iter().chain(files.into_iter().map(pattern));
         let entries: Vec<String> = patterns.map(|pattern| js::quote(&pattern)).collect();
         js::skip_files("jest.config.js", "testPathIgnorePatterns", &entries, tests)
+    }
+
+    fn reach(&self, question: &Question) -> Result<Answer, Unsupported> {
+        reach::reach(question)
     }
 
     fn suggest(&self, project: &Project) -> Option<Suggestion> {

@@ -3,9 +3,11 @@
 mod binary;
 mod console;
 mod drive;
+mod reach;
 mod message;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
+use flakehost_plugin::reach::{Answer, Question};
 use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin, TestId};
 
 /// The plugin.
@@ -18,7 +20,7 @@ impl Plugin for Libtest {
     fn info(&self) -> Info {
         Info::new("libtest", env!("CARGO_PKG_VERSION"))
             .about("cargo test: unit tests, integration tests and doctests")
-            .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
+            .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .markers(console::MARKERS)
             .reads(["Cargo.toml"])
     }
@@ -41,6 +43,10 @@ impl Plugin for Libtest {
 
     fn skip_snippet(&self, tests: &[TestId]) -> Option<Snippet> {
         drive::skip_snippet(tests)
+    }
+
+    fn reach(&self, question: &Question) -> Result<Answer, Unsupported> {
+        reach::reach(question)
     }
 
     fn suggest(&self, project: &Project) -> Option<Suggestion> {

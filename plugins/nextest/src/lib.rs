@@ -3,9 +3,11 @@
 mod console;
 mod documents;
 mod drive;
+mod reach;
 mod message;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
+use flakehost_plugin::reach::{Answer, Question};
 use flakehost_plugin::{Confidence, Format, Hook, Info, Input, Parsed, Plugin, Test, TestId};
 
 const CONFIG: &str = ".config/nextest.toml";
@@ -20,7 +22,7 @@ impl Plugin for Nextest {
     fn info(&self) -> Info {
         Info::new("nextest", env!("CARGO_PKG_VERSION"))
             .about("cargo-nextest: console, retries and JUnit XML")
-            .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
+            .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .priority(10)
             .markers(console::MARKERS.into_iter().chain([documents::LIST_MARKER]))
             .reads([CONFIG])
@@ -56,6 +58,10 @@ impl Plugin for Nextest {
         let note = "It skips exactly these tests; --ignore-default-filter runs them again.";
         (!tests.is_empty())
             .then(|| Snippet::new(CONFIG, format!("[profile.default]\ndefault-filter = {filter}\n"), note))
+    }
+
+    fn reach(&self, question: &Question) -> Result<Answer, Unsupported> {
+        reach::reach(question)
     }
 
     fn suggest(&self, project: &Project) -> Option<Suggestion> {

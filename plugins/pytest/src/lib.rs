@@ -3,6 +3,7 @@
 mod args;
 mod console;
 mod drive;
+mod reach;
 pub mod helper;
 mod id;
 mod junit;
@@ -11,6 +12,7 @@ mod project;
 mod report;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
+use flakehost_plugin::reach::{Answer, Question};
 use flakehost_plugin::{Confidence, Format, Hook, Info, Input, Parsed, Plugin, TestId};
 
 /// The plugin.
@@ -23,7 +25,7 @@ impl Plugin for Pytest {
     fn info(&self) -> Info {
         Info::new("pytest", env!("CARGO_PKG_VERSION"))
             .about("pytest, with xdist, rerunfailures, subtests and timeout: console and JUnit XML")
-            .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
+            .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .markers(console::MARKERS)
             .reads(project::FILES)
     }
@@ -54,6 +56,10 @@ impl Plugin for Pytest {
 
     fn skip_snippet(&self, tests: &[TestId]) -> Option<Snippet> {
         project::skip_snippet(tests)
+    }
+
+    fn reach(&self, question: &Question) -> Result<Answer, Unsupported> {
+        reach::reach(question)
     }
 
     fn suggest(&self, project: &Project) -> Option<Suggestion> {

@@ -1,7 +1,7 @@
 //! Steers Vitest by its flags, and by a reporter that can reach its configuration.
 
 use flakehost_plugin::TestId;
-use flakehost_plugin::drive::{EnvMode, Invocation, Request, Unsupported};
+use flakehost_plugin::drive::{EnvMode, Invocation, Request, Unsupported, Want};
 use flakehost_plugin::js::{self, Plan, Words};
 
 use crate::Parts;
@@ -27,19 +27,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         }
         return Ok(invocation);
     }
-    let mut words = Words::of(request, &["vitest"], &["npx", "vitest", "run"])?;
-    if words.subcommand(&["bench", "list", "init"]) {
-        return Err(Unsupported::new("this Vitest command runs no tests"));
-    }
-    words.remove_switches(&["--watch", "-w", "--ui"]);
-    let is_replaced = |word: &str| matches!(word, "watch" | "dev") || (word == "related" && plan.chosen.is_some());
-    if let Some(first) = words.args.first_mut().filter(|word| is_replaced(word)) {
-        *first = "run".into();
-    }
-    if !words.subcommand(&["run"]) && !words.has(&["--run"]) {
-        words.add(["--run"]);
-    }
-
+    let mut words = words(request)?;
     if request.keep_going {
         words.remove_options(&["--bail"]);
         words.add((!request.for_people).then_some("--bail=0"));
@@ -69,6 +57,24 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     }
     invocation.argv = words.join();
     Ok(invocation)
+}
+
+/// The user's command, made to run once.
+pub fn words(request: &Request) -> Result<Words, Unsupported> {
+    let selects = request.wants.iter().any(|want| matches!(want, Want::Only(_) | Want::Sequence(_)));
+    let mut words = Words::of(request, &["vitest"], &["npx", "vitest", "run"])?;
+    if words.subcommand(&["bench", "list", "init"]) {
+        return Err(Unsupported::new("this Vitest command runs no tests"));
+    }
+    words.remove_switches(&["--watch", "-w", "--ui"]);
+    let is_replaced = |word: &str| matches!(word, "watch" | "dev") || (word == "related" && selects);
+    if let Some(first) = words.args.first_mut().filter(|word| is_replaced(word)) {
+        *first = "run".into();
+    }
+    if !words.subcommand(&["run"]) && !words.has(&["--run"]) {
+        words.add(["--run"]);
+    }
+    Ok(words)
 }
 
 fn add_reporter(request: &Request, words: &mut Words, invocation: &mut Invocation) {

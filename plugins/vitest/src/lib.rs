@@ -3,9 +3,11 @@
 
 mod console;
 mod drive;
+mod reach;
 mod report;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
+use flakehost_plugin::reach::{Answer, Question};
 use flakehost_plugin::{Attempt, Confidence, Format, Hook, Info, Input, Outcome, Parsed, Plugin, TestId, js};
 
 #[derive(Default)]
@@ -17,7 +19,7 @@ impl Plugin for Vitest {
     fn info(&self) -> Info {
         Info::new("vitest", env!("CARGO_PKG_VERSION"))
             .about("Vitest: console, JSON and JUnit, with projects")
-            .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
+            .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .markers(["Test Files  ", "RUN  v", "FAIL  "])
             .reads(["package.json"])
     }
@@ -59,6 +61,10 @@ impl Plugin for Vitest {
         let entries: Vec<String> =
             [js::quote("**/node_modules/**")].into_iter().chain(files.into_iter().map(glob)).collect();
         js::skip_files("vitest.config.js", "exclude", &entries, tests)
+    }
+
+    fn reach(&self, question: &Question) -> Result<Answer, Unsupported> {
+        reach::reach(question)
     }
 
     fn suggest(&self, project: &Project) -> Option<Suggestion> {

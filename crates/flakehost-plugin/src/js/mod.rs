@@ -3,6 +3,7 @@
 pub mod outline;
 mod plan;
 mod print;
+pub mod reach;
 pub mod tap;
 mod words;
 

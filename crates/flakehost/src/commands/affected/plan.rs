@@ -1,10 +1,14 @@
 //! `flakehost affected plan`: list the tests that a change can reach.
 
 use anyhow::Result;
+use flakehost_affected::results::{self, PLAN_FILE, Plan};
+use flakehost_report::json::Json;
+use flakehost_report::{Document, Page};
 
 use super::options::Shared;
 use crate::context::Context;
 use crate::exit::Exit;
+use crate::output;
 
 /// List the tests that your changes can reach, each with its reason
 #[derive(clap::Args)]
@@ -17,6 +21,34 @@ pub struct Args {
     shared: Shared,
 }
 
-pub fn run(_context: &Context, _args: Args) -> Result<Vec<Exit>> {
-    anyhow::bail!("`affected plan` is not built yet")
+struct Planned {
+    plan: Plan,
+    next: String,
+}
+
+pub fn run(context: &Context, Args { shared }: Args) -> Result<Vec<Exit>> {
+    let workspace = shared.open(context, &[])?;
+    let mut selection = shared.select(&workspace)?;
+    workspace.selector(None, shared.allow_incomplete_discovery).spell_out(&mut selection)?;
+    if shared.results.is_some() {
+        results::clear(&shared.results(context))?;
+        output::write_file(&shared.results(context).join(PLAN_FILE), &selection.plan.to_json())?;
+    }
+    context.emit(&Planned { plan: selection.plan, next: shared.suggest(context, "run") })?;
+    Ok(vec![])
+}
+
+impl Document for Planned {
+    fn page(&self) -> Page {
+        let mut page = self.plan.summary();
+        page.append(self.plan.tests());
+        if !self.plan.selected.is_empty() || self.plan.fallback.is_some() {
+            page.text("Next, run them:").command(&self.next);
+        }
+        page
+    }
+
+    fn json(&self) -> String {
+        self.plan.to_json()
+    }
 }

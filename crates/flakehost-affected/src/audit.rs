@@ -1,0 +1,90 @@
+//! Holds a selection against a full run.
+
+use std::collections::{BTreeSet, HashSet};
+
+use flakehost_host::read::Reading;
+use flakehost_plugin::Outcome;
+
+use crate::recording::{Doubted, Recording};
+use crate::results::{Check, Other, Plan};
+
+/// The tests that a run really executed.
+fn executed(run: &Reading) -> HashSet<&str> {
+    run.tests().filter(|(_, test)| test.outcome() != Outcome::Skipped).map(|(_, test)| test.id.as_str()).collect()
+}
+
+fn has_passed(run: &Reading, id: &str) -> bool {
+    run.test(id).is_some_and(|test| test.outcome() == Outcome::Passed)
+}
+
+impl Plan {
+    fn covers(&self, id: &str) -> bool {
+        let in_a_group = |prefix: &String| id.starts_with(prefix) || prefix.strip_prefix(id).is_some_and(is_separator);
+        self.fallback.is_some()
+            || self.selected.iter().any(|entry| entry.id == id)
+            || self.selected_prefixes.iter().any(in_a_group)
+    }
+}
+
+/// A file or package that cannot be loaded fails under its bare name, which its tests' ids go on from.
+fn is_separator(rest: &str) -> bool {
+    !rest.contains(char::is_alphanumeric)
+}
+
+impl Check {
+    /// Sorts the failures of a full run into old and new.
+    pub fn of(full: &Reading, already_failing: &[String]) -> Self {
+        let failed: BTreeSet<String> = full.failed().map(|test| test.id.to_string()).collect();
+        let (already_failing, new_failures) = failed.into_iter().partition(|id| already_failing.contains(id));
+        Self { already_failing, new_failures, total: full.tests().count() as u64, ..Self::default() }
+    }
+
+    /// A check that had nothing to compare with, so that no failure is known to be new.
+    pub fn without_selection(full: &Reading, (kind, why): Doubted) -> Self {
+        Self { unchecked: Some(why), unchecked_kind: Some(kind), new_failures: Vec::new(), ..Self::of(full, &[]) }
+    }
+
+    /// Finds the new failures that a plan left out, or that its run, if there was one, did not execute.
+    pub fn audit(&mut self, plan: &Plan, ran: Option<&Reading>) {
+        let executed = ran.map(executed);
+        let was_run = |id: &str| executed.as_ref().map_or_else(|| plan.covers(id), |executed| executed.contains(id));
+        self.misses = self.new_failures.iter().filter(|id| !was_run(id)).cloned().collect();
+        self.selected = if plan.fallback.is_some() { self.total } else { plan.selected.len() as u64 };
+        (self.checked, self.recording, self.changed) = (true, plan.recording.clone(), plan.changed.clone());
+    }
+
+    /// Finds the new failures that another selector's run did not execute.
+    pub fn audit_other(&mut self, name: &str, ran: &Reading) {
+        let executed = executed(ran);
+        let misses = self.new_failures.iter().filter(|id| !executed.contains(id.as_str())).cloned().collect();
+        self.others.push(Other { name: name.into(), executed: executed.len() as u64, misses });
+        self.checked = true;
+    }
+
+    pub fn has_suspects(&self) -> bool {
+        !self.misses.is_empty() || self.others.iter().any(|other| !other.misses.is_empty())
+    }
+
+    /// Takes another full run of the same revision: a suspect that passed there is flaky, and no miss.
+    pub fn acquit(&mut self, again: &Reading) {
+        let suspects = self.misses.iter().chain(self.others.iter().flat_map(|other| &other.misses));
+        let flaky: BTreeSet<String> = suspects.filter(|id| has_passed(again, id)).cloned().collect();
+        let lists = [&mut self.misses, &mut self.new_failures].into_iter();
+        for list in lists.chain(self.others.iter_mut().map(|other| &mut other.misses)) {
+            list.retain(|id| !flaky.contains(id));
+        }
+        self.flaky = flaky.into_iter().chain(self.flaky.drain(..)).collect::<BTreeSet<_>>().into_iter().collect();
+        self.rerun = true;
+    }
+
+    /// The verdict that an earlier recording of this revision saved, with what this further run of it shows.
+    pub fn repeated(earlier: &Recording, full: &Reading) -> Option<Self> {
+        let mut check = earlier.verdict.clone().filter(|verdict| verdict.checked)?;
+        check.acquit(full);
+        let passed_then = full.failed().filter(|test| earlier.tests.get(&test.id) == Some(&Outcome::Passed));
+        check.flaky.extend(passed_then.map(|test| test.id.to_string()));
+        check.flaky.sort();
+        check.flaky.dedup();
+        Some(check)
+    }
+}

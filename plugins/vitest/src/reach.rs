@@ -1,0 +1,23 @@
+//! Selects the test files that import a change, by Vite's own module graph.
+
+use flakehost_plugin::drive::{Invocation, Unsupported};
+use flakehost_plugin::js;
+use flakehost_plugin::reach::{Answer, Question};
+
+use crate::drive;
+
+pub fn reach(question: &Question) -> Result<Answer, Unsupported> {
+    js::reach::reach(question, || {
+        let mut words = drive::words(&question.request)?;
+        if words.has(&["--shard"]) {
+            return Err(Unsupported::new("Vitest cannot select within one `--shard`"));
+        }
+        words.remove_options(&["--reporter"]);
+        words.remove_switches(&["--coverage", "--coverage.enabled", "--no-coverage"]);
+        let reporter = format!("--reporter={}", question.request.scratch_path("related.mjs"));
+        words.add([reporter, "--coverage.enabled=false".into()]);
+        let mut invocation = Invocation::new(words.join());
+        invocation.files.insert("related.mjs".into(), include_str!("../helper/related.mjs").into());
+        Ok(invocation)
+    })
+}
