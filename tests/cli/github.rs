@@ -3,6 +3,7 @@
 #[path = "../support/github/mod.rs"]
 pub mod stand_in;
 
+mod affected_report;
 mod client;
 mod faults;
 mod scan;

@@ -5,6 +5,7 @@ mod support;
 
 mod actions;
 mod affected;
+mod affected_actions;
 mod diagnose;
 mod driven;
 mod evidence;

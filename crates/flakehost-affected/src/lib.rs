@@ -7,6 +7,7 @@ mod consult;
 pub mod pages;
 pub mod recording;
 pub mod repository;
+pub mod report;
 pub mod results;
 pub mod rules;
 pub mod select;

@@ -46,6 +46,11 @@ impl Repo {
             && run.head_repository.as_ref().is_some_and(|head| head.is(&self.info))
     }
 
+    /// Whether a run tested another repository's code. One whose fork was deleted names none.
+    pub fn is_from_fork(&self, run: &WorkflowRun) -> bool {
+        run.head_repository.as_ref().is_none_or(|head| !head.is(&self.info))
+    }
+
     /// A text file of the default branch, if it is there.
     pub fn file(&self, path: &str) -> Result<Option<String>> {
         #[derive(Serialize, Deserialize)]

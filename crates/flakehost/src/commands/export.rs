@@ -27,7 +27,7 @@ Examples:
   flakehost export --out tables/shop --format jsonl")]
 pub struct Args {
     /// The table to write [default with --out: all]
-    #[arg(value_enum, ignore_case = true, required_unless_present = "out")]
+    #[arg(value_enum, ignore_case = true)]
     table: Option<Name>,
     /// Write each table to a file in this folder, instead of to stdout
     #[arg(short, long, value_name = "DIR")]
@@ -61,6 +61,11 @@ impl Name {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
+    if args.table.is_none() && args.out.is_none() {
+        bail!(
+            "name a table (runs, failures or daily), or a folder for all three, as in `flakehost export --out tables`"
+        );
+    }
     let (extension, encoding) = encoding_of(context.globals.format())?;
     let mut files = Vec::new();
     for (format, path) in &context.globals.write {

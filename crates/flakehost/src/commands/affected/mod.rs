@@ -4,6 +4,7 @@ mod check;
 mod options;
 mod plan;
 mod record;
+mod report;
 mod run;
 
 use anyhow::Result;
@@ -28,6 +29,7 @@ enum Action {
     Plan(plan::Args),
     Run(run::Args),
     Check(check::Args),
+    Report(report::Args),
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
@@ -36,5 +38,6 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         Action::Plan(args) => plan::run(context, args),
         Action::Run(args) => run::run(context, args),
         Action::Check(args) => check::run(context, args),
+        Action::Report(args) => report::run(context, args),
     }
 }
