@@ -7,29 +7,27 @@ The exit code is 1 when a target is missed, and 2 when an answer is wrong.
 example: bench/speed.py log --tenfold
 """
 
-import argparse
 import hashlib
 import json
 import os
-import platform
-import re
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import make_ledger
 import make_log
 import make_reports
 import make_suite
+import workshop
+from workshop import Command, fail, say
 
 BENCH = Path(__file__).resolve().parent
-PAGE = BENCH.parent / "docs" / "performance.md"
 PEERS = ["flakeguard==0.9.0", "redherring==0.3.0", "pytest==9.2.0"]
 MB = 1e6
 MOST_GROWTH = 12
@@ -43,7 +41,6 @@ tests = explain_log(open(sys.argv[1], encoding="utf-8", newline="").read())[1]
 print(json.dumps({"seconds": time.perf_counter() - began, "failed": len(tests)}))
 """
 
-Command = Sequence[str | Path]
 Planted = dict[str, list[str]]
 
 
@@ -78,15 +75,7 @@ class Bench:
     work: Path
 
     def peer(self, program: str) -> Path:
-        venv = self.work / "venv"
-        stamp = venv / "-".join(PEERS)
-        if not stamp.exists():
-            say(f"installing {', '.join(PEERS)} in {venv}")
-            subprocess.run([sys.executable, "-m", "venv", "--clear", venv], check=True)
-            pip = [venv / "bin" / "pip", "install", "-q", "--disable-pip-version-check"]
-            subprocess.run([*map(str, pip), *PEERS], check=True)
-            stamp.touch()
-        return venv / "bin" / program
+        return workshop.install(self.work, PEERS) / program
 
     def inputs(
         self, make: Callable[[Path, int], Planted], scale: int
@@ -268,51 +257,20 @@ BENCHMARKS = {job.__name__: job for job in (reports, log, run, ledger)}
 
 def table(rows: list[tuple[Row, Timing | None]]) -> str:
     """Markdown, for each row and its timing at ten times the size."""
-    lines = [
-        "| Work | flakehost | Peer | Ratio | Target | At ten times the size |",
-        "|---|---|---|---|---|---|",
-    ]
+    lines = []
     for row, tenfold in rows:
         grown = "not run"
         if tenfold:
             growth = tenfold.seconds / row.ours.seconds
             grown = f"{growth:.1f}x: {tenfold}{'' if grows_well(row, tenfold) else ' (**missed**)'}"
         target = f"{row.target}: {'met' if row.met else '**missed**'}"
-        cells = [row.work, str(row.ours), row.peer, row.ratio, target, grown]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join([*lines, "", machine()])
+        lines.append([row.work, str(row.ours), row.peer, row.ratio, target, grown])
+    heads = ["Work", "flakehost", "Peer", "Ratio", "Target", "At ten times the size"]
+    return f"{workshop.table(heads, lines)}\n\n{workshop.machine()}"
 
 
 def grows_well(row: Row, tenfold: Timing | None) -> bool:
     return tenfold is None or tenfold.seconds <= MOST_GROWTH * row.ours.seconds
-
-
-def machine() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    model = re.search(
-        r"model name\s*: (.*)", cpuinfo.read_text() if cpuinfo.exists() else ""
-    )
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
-    return (
-        f"Measured on {platform.system()} with {os.cpu_count()} cores of "
-        f"{model[1] if model else platform.machine()}, {memory:.0f} GiB and Python {platform.python_version()}."
-    )
-
-
-def release_build() -> Path:
-    cargo = "cargo build --release --locked -p flakehost --message-format json-render-diagnostics"
-    built = subprocess.check_output(cargo.split(), cwd=BENCH.parent, text=True)
-    programs = (json.loads(line).get("executable") for line in built.splitlines())
-    return Path(next(filter(None, programs)))
-
-
-def say(text: str) -> None:
-    print(text, file=sys.stderr)
-
-
-def fail(text: str) -> NoReturn:
-    say(text)
-    sys.exit(2)
 
 
 def check(is_right: bool, what: str) -> None:
@@ -320,39 +278,15 @@ def check(is_right: bool, what: str) -> None:
         fail(f"flakehost got {what} wrong")
 
 
-def arguments() -> argparse.Namespace:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    add = parser.add_argument
-    add("only", nargs="?", choices=BENCHMARKS, help="run just this benchmark")
-    add(
-        "--tenfold",
-        action="store_true",
-        help="also run at ten times each size (1.5 GB of inputs)",
-    )
-    add("--binary", type=Path, help="time this program instead of building one")
-    add(
-        "--work",
-        type=Path,
-        default=cache / "flakehost-bench",
-        help="default: %(default)s",
-    )
-    add(
-        "--update-docs",
-        action="store_true",
-        help=f"run everything, and put the table in docs/{PAGE.name}",
-    )
+def main() -> int:
+    parser = workshop.parser(__doc__, "performance.md")
+    parser.add_argument("only", nargs="?", choices=BENCHMARKS, help="run just this one")
+    tenfold_help = "also run at ten times each size (1.5 GB of inputs)"
+    parser.add_argument("--tenfold", action="store_true", help=tenfold_help)
     args = parser.parse_args()
     if args.update_docs and args.only:
         parser.error("--update-docs runs every benchmark")
-    return args
-
-
-def main() -> int:
-    args = arguments()
-    bench = Bench((args.binary or release_build()).resolve(), args.work.resolve())
+    bench = Bench(workshop.binary(args), args.work.resolve())
     rows = []
     for name in [args.only] if args.only else BENCHMARKS:
         say(f"timing {name}")
@@ -360,11 +294,7 @@ def main() -> int:
         if args.tenfold or args.update_docs:
             tenfold = BENCHMARKS[name](bench, 10).ours
         rows.append((row, tenfold))
-    text = table(rows)
-    print(text)
-    if args.update_docs:
-        before, _, after = PAGE.read_text().split("<!-- figures -->")
-        PAGE.write_text(f"{before}<!-- figures -->\n{text}\n<!-- figures -->{after}")
+    workshop.publish(args, table(rows))
     return 0 if all(row.met and grows_well(row, grown) for row, grown in rows) else 1
 
 

@@ -14,7 +14,10 @@ fn used<'a>(ran: &'a Ran, other: &str) -> Option<&'a HashMap<String, String>> {
 /// A project whose flakehost prints its arguments, and then runs this script.
 fn with_stand_in(script: &str) -> Project {
     let project = Project::new();
-    project.write("stand-in", format!("#!/bin/sh\nprintf '%s\\n' \"$@\"\n{script}\n")).sh("chmod +x stand-in").expect(0);
+    project
+        .write("stand-in", format!("#!/bin/sh\nprintf '%s\\n' \"$@\"\n{script}\n"))
+        .sh("chmod +x stand-in")
+        .expect(0);
     let binary = project.path("stand-in").display().to_string();
     project.env("FLAKEHOST_BIN", binary)
 }
@@ -27,7 +30,10 @@ fn a_recording_is_saved_only_from_the_default_branch_and_even_when_a_test_failed
     };
     let ran = record(&[]);
     let (restored, saved) = (used(&ran, "actions/cache/restore").unwrap(), used(&ran, "actions/cache/save").unwrap());
-    assert_eq!((ran.done.code, &*saved["key"], &saved["path"]), (Some(1), "flakehost-Linux--c0ffee-1-2", &restored["path"]));
+    assert_eq!(
+        (ran.done.code, &*saved["key"], &saved["path"]),
+        (Some(1), "flakehost-Linux--c0ffee-1-2", &restored["path"])
+    );
     assert_eq!(restored["restore-keys"], "flakehost-Linux--c0ffee-\nflakehost-Linux--\n");
     assert_eq!(used(&ran, "actions/upload-artifact").unwrap()["name"], "affected-flakehost-Linux");
 
@@ -61,7 +67,8 @@ fn a_prefix_that_could_restore_another_s_recordings_is_refused() {
 #[test]
 fn each_input_arrives_as_one_argument() {
     let project = with_stand_in("");
-    let shared = [("github.sha", "c0ffee"), ("command", "pytest -k \"$(a) b\""), ("env", "A\r\n\nB"), ("results", "my results")];
+    let shared =
+        [("github.sha", "c0ffee"), ("command", "pytest -k \"$(a) b\""), ("env", "A\r\n\nB"), ("results", "my results")];
     let own = [("full", "a b.xml\nc*.xml"), ("other", "theirs=t.xml"), ("rerun", "false"), ("upload", "false")];
     let ran = action::run(&project, "check", &[shared, own].concat());
     let results = project.path("my results").display().to_string();
@@ -69,7 +76,10 @@ fn each_input_arrives_as_one_argument() {
     let printed = ran.done.expect(0).stdout;
     let printed: Vec<&str> = printed.lines().filter(|line| !line.starts_with("--recordings=")).collect();
     let own = ["affected", "check", "--full=a b.xml", "--full=c*.xml", "--other=theirs=t.xml", "--no-rerun"];
-    assert_eq!(printed, [&own[..], &[&format!("--results={results}"), "--env=A", "--env=B", "--", shared[1].1]].concat());
+    assert_eq!(
+        printed,
+        [&own[..], &[&format!("--results={results}"), "--env=A", "--env=B", "--", shared[1].1]].concat()
+    );
     action::run(&project, "record", &[shared[0], ("fail-on-miss", "yes")]).done.expect(2).says("must be true or false");
 }
 
@@ -110,7 +120,8 @@ fn a_miss_goes_from_a_push_through_its_artifact_to_an_issue() {
     upload(&push, 1);
 
     let own = github.add(Run { workflow: "Report".into(), finished: false, ..Run::new(0, [Job::passed("report")]) });
-    let report = action::run(&project, "report", &[("github.token", TOKEN), ("github.run_id", &own), ("workflow", "CI")]);
+    let report =
+        action::run(&project, "report", &[("github.token", TOKEN), ("github.run_id", &own), ("workflow", "CI")]);
     for row in ["| `affected-flakehost-Linux` | 1 | 50% | 0 |", "| `affected-flakehost-Linux` | 1 of 2 | 1 | 0 | 1 |"] {
         assert!(report.summary.contains(row), "{report:?}");
     }

@@ -118,7 +118,9 @@ fn go_order_and_repeat() {
 #[test]
 fn with_every_factor_open_the_right_one_is_confirmed_and_verify_uses_it() {
     let project = planted("python");
-    project.write(".flake.toml", "[run]\ncommand = 'python -m unittest test_planted.Planted -k clock -k locale'\n").commit();
+    project
+        .write(".flake.toml", "[run]\ncommand = 'python -m unittest test_planted.Planted -k clock -k locale'\n")
+        .commit();
     confirms(&project, "test_clock", "clock");
     project.sh("flakehost verify test_planted.Planted.test_clock").expect(3);
 

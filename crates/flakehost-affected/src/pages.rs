@@ -52,9 +52,9 @@ impl Plan {
             Some(Doubt::UnaccountedFile) => {
                 page.text("If you know which tests such a file can reach, say so under [affected] in .flake.toml.")
             }
-            Some(kind) if kind.lacks_recording() => {
-                page.text(Line::from("To select fewer, run ").code("flakehost affected record").text(" on the default branch."))
-            }
+            Some(kind) if kind.lacks_recording() => page.text(
+                Line::from("To select fewer, run ").code("flakehost affected record").text(" on the default branch."),
+            ),
             _ => &mut page,
         };
         page
@@ -64,7 +64,10 @@ impl Plan {
     pub fn tests(&self) -> Page {
         let (mut page, mut table) = (Page::new(), Table::new(&["Test", "Reason"]));
         if self.fallback.is_none() {
-            self.selected.iter().take(ROWS).for_each(|test| table.row([Line::new().code(&test.id), (*test.reason).into()]));
+            self.selected
+                .iter()
+                .take(ROWS)
+                .for_each(|test| table.row([Line::new().code(&test.id), (*test.reason).into()]));
             and_more(page.table(table), self.selected.len());
         }
         page
@@ -73,7 +76,10 @@ impl Plan {
     /// How many tests each reason selected.
     pub fn reasons(&self) -> Page {
         let mut counts = BTreeMap::<&str, usize>::new();
-        self.selected.iter().filter(|_| self.fallback.is_none()).for_each(|t| *counts.entry(&t.reason).or_default() += 1);
+        self.selected
+            .iter()
+            .filter(|_| self.fallback.is_none())
+            .for_each(|t| *counts.entry(&t.reason).or_default() += 1);
         let mut counts: Vec<(&str, usize)> = counts.into_iter().collect();
         counts.sort_by_key(|&(_, tests)| std::cmp::Reverse(tests));
         let (mut page, mut table) = (Page::new(), Table::new(&["Tests", "Reason"]).numeric(&[0]));
@@ -90,14 +96,17 @@ impl Check {
         let failures = count(self.new_failures.len(), "new failure");
         match &self.unchecked {
             Some(why) if self.checked => page.text(format!("flakehost's own selection was not checked: {why}.")),
-            Some(why) => page.text(Line::new().toned(Tone::Warn, "The selection was not checked: ").text(why).text(".")),
+            Some(why) => {
+                page.text(Line::new().toned(Tone::Warn, "The selection was not checked: ").text(why).text("."))
+            }
             None => page.text(
                 Line::new()
                     .toned(if self.misses.is_empty() { Tone::Good } else { Tone::Bad }, misses)
                     .text(format!(" among {failures}. The selection had {}.", share(self.selected, self.total))),
             ),
         };
-        let suspected = if self.rerun { "Missed, and failed again:" } else { "Missed (not run again, so perhaps flaky):" };
+        let suspected =
+            if self.rerun { "Missed, and failed again:" } else { "Missed (not run again, so perhaps flaky):" };
         listed(&mut page, Tone::Bad, suspected, &self.misses);
         listed(&mut page, Tone::Warn, "Flaky: failed and passed on this revision:", &self.flaky);
         listed(&mut page, Tone::Dim, "Already failing in the recording:", &self.already_failing);

@@ -31,12 +31,12 @@ pub struct Repository {
 
 impl Repository {
     /// Opens the repository that `dir` is in. `state` is the project's state folder.
-    pub fn open(dir: &Path, state: &Path, ours: Vec<PathBuf>) -> Result<Self> {
+    pub fn open(dir: &Path, state: &Path, ledger: &Path, ours: Vec<PathBuf>) -> Result<Self> {
         let needs = "`flakehost affected` compares commits. Run it in a git repository that has one";
         let top = git::run(dir, &["rev-parse", "--show-toplevel"]).context(needs)?;
         let head = git::run(dir, &["rev-parse", "--verify", "HEAD"]).context(needs)?;
         let (top, head) = (PathBuf::from(top.trim_end()), head.trim().to_owned());
-        Ok(Self { top, head, snapshot: Snapshot::take(dir, state), ours })
+        Ok(Self { top, head, snapshot: Snapshot::take(dir, state, ledger), ours })
     }
 
     fn git(&self, args: &[&str]) -> Option<String> {
@@ -63,7 +63,8 @@ impl Repository {
     fn fetch(&self, option: Option<&str>, wanted: &[&str]) -> bool {
         let Some(remote) = self.remote() else { return false };
         let start = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"].into_iter().chain(option);
-        self.git(&start.chain(["--end-of-options", &remote]).chain(wanted.iter().copied()).collect::<Vec<_>>()).is_some()
+        self.git(&start.chain(["--end-of-options", &remote]).chain(wanted.iter().copied()).collect::<Vec<_>>())
+            .is_some()
     }
 
     /// Fetches one commit or branch, and keeps a shallow clone shallow.
@@ -104,12 +105,14 @@ impl Repository {
             let find = || self.commit(commit);
             return find().is_some() || self.fetch_tip(commit) || self.deepen_until(None, find).is_some();
         }
-        let on_a_branch = || self.git(&["for-each-ref", "--count=1", "--contains", commit]).is_some_and(|r| !r.is_empty());
+        let on_a_branch =
+            || self.git(&["for-each-ref", "--count=1", "--contains", commit]).is_some_and(|r| !r.is_empty());
         self.is_ancestor(commit) || on_a_branch() || (self.fetch(None, &[]) && on_a_branch())
     }
 
     fn is_ours(&self, path: &str) -> bool {
-        path.split('/').any(|part| part == STATE_DIR) || self.ours.iter().any(|ours| self.top.join(path).starts_with(ours))
+        path.split('/').any(|part| part == STATE_DIR)
+            || self.ours.iter().any(|ours| self.top.join(path).starts_with(ours))
     }
 
     /// The tracked files that differ from a commit, each with whether the commit has it.
@@ -129,7 +132,11 @@ impl Repository {
     }
 
     fn fingerprints(&self, files: BTreeMap<String, bool>) -> Edits {
-        files.into_keys().map(|path| (fingerprint(&self.top.join(&path)), path)).map(|(print, path)| (path, print)).collect()
+        files
+            .into_keys()
+            .map(|path| (fingerprint(&self.top.join(&path)), path))
+            .map(|(print, path)| (path, print))
+            .collect()
     }
 
     pub fn edits(&self) -> Result<Edits> {
@@ -184,7 +191,8 @@ impl Repository {
             rest = &rest[end + 1..];
             let Some(size) = header.rsplit(' ').next().and_then(|size| size.parse::<usize>().ok()) else { continue };
             let Some((content, later)) = rest.split_at_checked(size + 1) else { break };
-            let text = str::from_utf8(&content[..size]).ok().filter(|_| size <= TEXT_BYTES && header.contains(" blob "));
+            let text =
+                str::from_utf8(&content[..size]).ok().filter(|_| size <= TEXT_BYTES && header.contains(" blob "));
             texts.extend(text.map(|text| (path.clone(), text.to_owned())));
             rest = later;
         }

@@ -167,7 +167,14 @@ impl Selector<'_> {
             self.list_for(&mut answer)?;
         }
         self.note_incomplete(answer.incomplete.clone(), &mut selection.plan)?;
-        Ok(self.conclude(recording, answer, selection))
+        let concluded = self.conclude(recording, answer, selection);
+        if concluded.is_ok() && selection.plan.selected.is_empty() && self.suite.sequel()? == Sequel::More {
+            return Ok(Err((
+                Doubt::CannotSelect,
+                "no test is reached, but the command has steps after its tests".into(),
+            )));
+        }
+        Ok(concluded)
     }
 
     /// Lists the tests for a plugin that did not.
@@ -246,13 +253,11 @@ impl Selector<'_> {
         }
         reasons.retain(|id, _| grouped.contains_key(*id) || !selected.contains_key(id));
         selected.extend(reasons.iter().filter(|(id, _)| !grouped.contains_key(**id)));
-        if selected.is_empty() && self.suite.sequel() == Sequel::More {
-            return Err((Doubt::CannotSelect, "no test is reached, but the command has steps after its tests".into()));
-        }
 
         let plan = &mut selection.plan;
         plan.total = selection.known.len() as u64;
-        plan.selected = selected.iter().map(|(id, &reason)| Selected { id: id.to_string(), reason: reason.into() }).collect();
+        plan.selected =
+            selected.iter().map(|(id, &reason)| Selected { id: id.to_string(), reason: reason.into() }).collect();
         plan.selected_prefixes = selection.groups.iter().map(|(group, _)| group.prefix.clone()).collect();
         let targets: Vec<TestId> = reasons.into_keys().cloned().collect();
         if is_listed && plan.incomplete.is_none() && selected.len() < selection.known.len() {

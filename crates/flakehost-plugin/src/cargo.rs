@@ -120,15 +120,22 @@ fn reached<'a>(question: &'a Question, packages: &'a [Package]) -> BTreeMap<&'a 
 
     let mut reached = BTreeMap::<&str, Vec<&str>>::new();
     for path in question.paths().filter(|path| path.ends_with(".rs")) {
-        let nearest = folders.iter().filter(|(folder, _)| path.starts_with(folder)).max_by_key(|(folder, _)| folder.len());
+        let nearest =
+            folders.iter().filter(|(folder, _)| path.starts_with(folder)).max_by_key(|(folder, _)| folder.len());
         // A target's root file can lie outside its package's folder.
         let outside = packages.iter().filter(|package| {
             let home = folder(&package.manifest_path).unwrap_or_default();
             let roots = package.targets.iter().filter_map(|target| folder(&target.src_path));
-            roots.into_iter().any(|root| (!root.starts_with(&home) || root.contains("../")) && path.starts_with(&resolved(&root)))
+            roots
+                .into_iter()
+                .any(|root| (!root.starts_with(&home) || root.contains("../")) && path.starts_with(&resolved(&root)))
         });
-        let mut built: Vec<&str> =
-            nearest.and_then(|(_, package)| *package).into_iter().chain(outside).map(|package| &*package.name).collect();
+        let mut built: Vec<&str> = nearest
+            .and_then(|(_, package)| *package)
+            .into_iter()
+            .chain(outside)
+            .map(|package| &*package.name)
+            .collect();
         let uses = |package: &Package, built: &[&str], also_dev: bool| {
             let counts = |dependency: &&Dependency| also_dev || dependency.kind.as_deref() != Some("dev");
             package.dependencies.iter().filter(counts).any(|dependency| built.contains(&&*dependency.name))
@@ -136,7 +143,8 @@ fn reached<'a>(question: &'a Question, packages: &'a [Package]) -> BTreeMap<&'a 
         while let Some(next) = packages.iter().find(|next| !built.contains(&&*next.name) && uses(next, &built, false)) {
             built.push(&next.name);
         }
-        for package in packages.iter().filter(|package| built.contains(&&*package.name) || uses(package, &built, true)) {
+        for package in packages.iter().filter(|package| built.contains(&&*package.name) || uses(package, &built, true))
+        {
             reached.entry(&package.name).or_default().push(path);
         }
     }

@@ -2,11 +2,11 @@
 
 mod console;
 mod drive;
-mod reach;
 mod events;
 mod gotestsum;
 mod message;
 mod package;
+mod reach;
 mod report;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};

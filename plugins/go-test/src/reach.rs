@@ -122,7 +122,8 @@ fn select(question: &Question, packages: &BTreeMap<&str, Package>) -> Answer {
             answer.pick(&id, "its tests start another process");
         }
         if let Some(path) = question.paths().find(|path| !path.ends_with(".go")).filter(|_| package.has_tests)
-            && (package.test_imports.iter().chain(&package.imports)).any(|path| ["os", "io/ioutil", "embed"].contains(path))
+            && (package.test_imports.iter().chain(&package.imports))
+                .any(|path| ["os", "io/ioutil", "embed"].contains(path))
         {
             answer.pick(&id, format!("reads files, and {path} may be one"));
         }

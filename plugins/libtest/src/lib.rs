@@ -3,8 +3,8 @@
 mod binary;
 mod console;
 mod drive;
-mod reach;
 mod message;
+mod reach;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
 use flakehost_plugin::reach::{Answer, Question};

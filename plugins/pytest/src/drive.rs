@@ -43,7 +43,8 @@ impl<'a> Plan<'a> {
     fn new(request: &'a Request) -> Result<Self, Unsupported> {
         let Request { keep_going, no_retries, no_thresholds, gating, .. } = *request;
         let (sealed, report) = (request.command.sealed, (!request.for_people).then_some(REPORT));
-        let mut plan = Self { repeat: 1, keep_going, no_retries, no_thresholds, gating, sealed, report, ..Self::default() };
+        let mut plan =
+            Self { repeat: 1, keep_going, no_retries, no_thresholds, gating, sealed, report, ..Self::default() };
         let mut orders = Vec::new();
         for want in &request.wants {
             match want {

@@ -3,12 +3,12 @@
 mod args;
 mod console;
 mod drive;
-mod reach;
 pub mod helper;
 mod id;
 mod junit;
 mod message;
 mod project;
+mod reach;
 mod report;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};

@@ -64,7 +64,8 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let found = runner(command).filter(|_| !command.sealed);
     let mut invocation = Invocation::new(&command.argv);
     let report = (!request.for_people).then_some(REPORT);
-    let mut plan = Plan { repeat: 1, keep_going: request.keep_going, gating: request.gating, report, ..Plan::default() };
+    let mut plan =
+        Plan { repeat: 1, keep_going: request.keep_going, gating: request.gating, report, ..Plan::default() };
     let mut workers = None;
     for want in &request.wants {
         match want {
@@ -81,7 +82,8 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
             _ => return Err(Unsupported::want("unittest", want)),
         }
     }
-    plan.rearranged = plan.tests.or(plan.left_out).is_some() || plan.reversed || plan.shuffle_seed.is_some() || plan.repeat != 1;
+    plan.rearranged =
+        plan.tests.or(plan.left_out).is_some() || plan.reversed || plan.shuffle_seed.is_some() || plan.repeat != 1;
     let is_steered = plan.rearranged || plan.list || plan.random_seed.is_some();
     if is_steered && workers > Some(1) && !found.is_some_and(|(runner, _)| plan.fits_arguments(runner)) {
         return Err(Unsupported::new("Django's workers cannot be given an order or a seed"));

@@ -70,7 +70,8 @@ fn an_expired_entry_excuses_nothing_and_says_so() {
 #[test]
 fn a_date_has_many_spellings_and_an_unclear_one_is_refused() {
     let project = planned(&["P pay"], "");
-    let expiry = |more: &[&str]| each(&add(&project, "pay", &[more, &["--json"]].concat()).expect(0), "expires")[0].clone();
+    let expiry =
+        |more: &[&str]| each(&add(&project, "pay", &[more, &["--json"]].concat()).expect(0), "expires")[0].clone();
     for spelling in ["2999-02-01", "2999/2/1", "2999.02.01", "1 Feb 2999", "february 1, 2999", " 2999-02-01T10:00:00"] {
         assert_eq!(expiry(&["--expires", spelling]), "2999-02-01", "{spelling}");
     }

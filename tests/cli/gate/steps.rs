@@ -4,8 +4,14 @@ use super::{calls, gate, planned, quarantined};
 use crate::support::Project;
 
 /// Each way to spell "the tests, then `./lint`".
-const TESTS_THEN_LINT: [&str; 6] =
-    ["./bats && ./lint", "./bats; s=$?; ./lint && exit $s", "sh -e ci.sh", "./ci.sh", "make check", "make -s test lint"];
+const TESTS_THEN_LINT: [&str; 6] = [
+    "./bats && ./lint",
+    "./bats; s=$?; ./lint && exit $s",
+    "sh -e ci.sh",
+    "./ci.sh",
+    "make check",
+    "make -s test lint",
+];
 
 fn with_lint(plan: &[&str], config: &str, lint: u8) -> Project {
     let project = planned(plan, config);
@@ -93,7 +99,8 @@ fn two_tests_with_one_name_do_not_answer_for_each_other() {
 #[test]
 fn a_stale_report_is_no_pass() {
     let project = Project::new();
-    let case = r#"<testsuite name="s"><testcase classname="c" name="pay"><failure message="no"/></testcase></testsuite>"#;
+    let case =
+        r#"<testsuite name="s"><testcase classname="c" name="pay"><failure message="no"/></testcase></testsuite>"#;
     project.write("red.xml", case).write("once.sh", "[ -e r.xml ] && exit 0\ncp red.xml r.xml\nexit 1\n");
     gate(&project, &["-r", "r.xml", "--", "sh", "once.sh"]).expect(1).says("its report is stale");
 }

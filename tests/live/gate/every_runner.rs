@@ -23,7 +23,10 @@ fn excuses_and_refuses(Runner { language, command, fail_fast, pay, skips, new_te
     assert_eq!(unseen.json()["tests"][0]["id"], pay);
     assert_eq!(["pay", "more", "ship", "last"].map(|key| shop.attempts(key)), [2, 1, 1, 1]);
     let seen = ruling(&gate("pay=TP", "--fail-on-new-flakes").expect(0), "pay");
-    assert!(seen.starts_with("retried: it passed on attempt 2") && seen.contains("is likely order-dependent:"), "{seen}");
+    assert!(
+        seen.starts_with("retried: it passed on attempt 2") && seen.contains("is likely order-dependent:"),
+        "{seen}"
+    );
 
     shop.quarantine(pay);
     assert!(ruling(&gate("pay=T", "--retries 0").expect(0), "pay").starts_with("quarantined"));

@@ -28,9 +28,17 @@ fn a_later_step_sees_the_whole_suite_s_coverage() {
 fn a_teardown_error_is_not_excused_with_the_test_that_is_blamed_for_it() {
     let shop = Shop::new("python");
     let fixture = |scope: &str, fails: &str| {
-        format!("import os, pytest\n@pytest.fixture(scope='{scope}', autouse=True)\ndef pool():\n yield\n if {fails}: raise OSError('leak')\n")
+        format!(
+            "import os, pytest\n@pytest.fixture(scope='{scope}', autouse=True)\ndef pool():\n yield\n if {fails}: raise OSError('leak')\n"
+        )
     };
-    shop.0.write("conftest.py", fixture("session", "len(os.listdir(os.environ['STATE'])) > 1 and not os.path.exists('once') and not os.mkdir('once')"));
+    shop.0.write(
+        "conftest.py",
+        fixture(
+            "session",
+            "len(os.listdir(os.environ['STATE'])) > 1 and not os.path.exists('once') and not os.mkdir('once')",
+        ),
+    );
     shop.gate("", "-- pytest -q").expect(1).says("a shared fixture's teardown failed");
 
     shop.0.write("conftest.py", fixture("function", "os.getenv('LEAK')"));
@@ -47,7 +55,10 @@ fn a_teardown_error_is_not_excused_with_the_test_that_is_blamed_for_it() {
 #[test]
 fn an_unexpected_pass_is_not_excused_by_the_expected_failure_that_follows() {
     let shop = Shop::new("python");
-    shop.0.write("test_b.py", "import pytest, planted\n@pytest.mark.xfail(strict=True)\ndef test_new(): planted.act('new', print)\n");
+    shop.0.write(
+        "test_b.py",
+        "import pytest, planted\n@pytest.mark.xfail(strict=True)\ndef test_new(): planted.act('new', print)\n",
+    );
     shop.gate("new=PN", "--retries 1 -- pytest -q test_b.py").expect(1).says("no pass");
 }
 
@@ -75,7 +86,9 @@ fn a_script_that_flakehost_cannot_read_is_run_to_its_end_without_the_quarantined
     shop.quarantine(PAY);
     shop.gate("pay=T", "-- python ci.py true").expect(0).says("without the quarantined failures");
     shop.gate("pay=T", "-- python ci.py false").expect(1).says("no test failed");
-    assert!(ruling(&shop.gate("pay=T last=N", "--retries 1 -- python ci.py true").expect(1), "last").starts_with("failed"));
+    assert!(
+        ruling(&shop.gate("pay=T last=N", "--retries 1 -- python ci.py true").expect(1), "last").starts_with("failed")
+    );
 
     shop.quarantine("check_a.Shop.test_pay");
     shop.0.write("ci.sh", "set -e\nPYTHONPATH=$PYTHONPATH:cases python -m unittest check_a\n$1\n");
@@ -92,7 +105,10 @@ fn go_reruns_the_rest_of_a_test_that_returned_at_a_flaky_subtest() {
 #[test]
 fn cargo_reaches_its_later_binaries_and_its_doctests() {
     let shop = Shop::new("rust");
-    shop.0.write("src/lib.rs", shop.0.read("src/lib.rs").replace("pub fn act", "/// ```\n/// shop::act(\"doc\");\n/// ```\npub fn act"));
+    shop.0.write(
+        "src/lib.rs",
+        shop.0.read("src/lib.rs").replace("pub fn act", "/// ```\n/// shop::act(\"doc\");\n/// ```\npub fn act"),
+    );
     shop.gate("pay=TP doc=TP", "-- cargo test").expect(0);
     assert_eq!(["pay", "last", "doc"].map(|key| shop.attempts(key)), [2, 1, 2]);
     shop.quarantine("größe::pay");
@@ -103,7 +119,10 @@ fn cargo_reaches_its_later_binaries_and_its_doctests() {
 fn jest_s_threshold_and_npm_s_post_hook_count_beside_a_flake() {
     let shop = Shop::new("javascript");
     let threshold = r#"--coverage --coverageProvider=v8 --coverageThreshold='{"global":{"branches":100}}'"#;
-    shop.gate("pay=TP", &format!("-- jest -i {threshold}")).expect(1).says("failed outside its tests").says("threshold");
+    shop.gate("pay=TP", &format!("-- jest -i {threshold}"))
+        .expect(1)
+        .says("failed outside its tests")
+        .says("threshold");
     shop.0.write("package.json", r#"{"scripts": {"test": "jest -i --transform '{}'", "posttest": "exit $LINT"}}"#);
     shop.quarantine("a.test.js > ship");
     shop.gate("ship=T", "-- LINT=0 npm test").expect(0);
@@ -117,7 +136,10 @@ fn vitest_s_threshold_and_unhandled_rejection_count_beside_a_flake() {
     shop.0.write("unused.js", "export const unused = () => 1;\n");
     let coverage = "--coverage --coverage.include=unused.js --coverage.thresholds.lines=50";
     shop.gate("pay=TP", &format!("{vitest} {coverage}")).expect(1).says("failed outside its tests").says("threshold");
-    shop.0.write("b.test.js", "test('leaks', async () => { Promise.reject(new Error('lost')); await new Promise(setImmediate); });");
+    shop.0.write(
+        "b.test.js",
+        "test('leaks', async () => { Promise.reject(new Error('lost')); await new Promise(setImmediate); });",
+    );
     shop.gate("pay=TP", vitest).expect(1).says("failed outside its tests");
 }
 

@@ -35,7 +35,11 @@ impl<'s> Gate<'_, 's> {
             }
             // Quarantined tests are retried only for the ledger's sake.
             let are_few = state.failed().count() <= options.max_failures;
-            let open = || state.failed().filter(|trail| trail.retries < options.retries && !trail.is_new && options.bar(trail).is_none());
+            let open = || {
+                state
+                    .failed()
+                    .filter(|trail| trail.retries < options.retries && !trail.is_new && options.bar(trail).is_none())
+            };
             let deciding = ids(open().filter(|trail| !options.is_quarantined(trail)));
             let open = if are_few { ids(open()) } else { deciding.clone() };
             let can_pass = deciding.len() == unexcused && state.tests.values().all(|t| options.bar(t).is_none());

@@ -147,7 +147,9 @@ fn drop_namesakes(sections: &mut [Section]) {
     let test = |(section, at): (usize, usize)| &sections[section].parsed.tests[at];
     let failing = dropped.iter().map(|&place| test(place)).filter(|gone| gone.ended_failed());
     let failures: Vec<_> = failing
-        .filter_map(|gone| Some((worst[gone.id.as_str()], gone.attempts.last().filter(|a| a.message.is_some())?.clone())))
+        .filter_map(|gone| {
+            Some((worst[gone.id.as_str()], gone.attempts.last().filter(|a| a.message.is_some())?.clone()))
+        })
         .collect();
     for ((section, at), failure) in failures {
         let (attempts, signature) = (&mut sections[section].parsed.tests[at].attempts, Signature::of(&failure));

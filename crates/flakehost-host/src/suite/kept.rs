@@ -40,7 +40,8 @@ impl Suite<'_> {
             let values = site.command.argv.iter().skip(1).filter_map(|word| word.rsplit('=').next());
             named.extend(values.map(|value| site.dir.join(value)));
         }
-        let found = documents(&self.spec.dir).filter(is_fresh).filter_map(read).filter(|(_, bytes)| self.is_report(bytes));
+        let found =
+            documents(&self.spec.dir).filter(is_fresh).filter_map(read).filter(|(_, bytes)| self.is_report(bytes));
         Kept(named.into_iter().filter(is_fresh).filter_map(read).chain(found).collect())
     }
 
@@ -64,9 +65,11 @@ fn documents(dir: &Path) -> impl Iterator<Item = PathBuf> {
 impl Kept {
     /// Puts back each file that has changed.
     pub fn restore(self) -> Result<()> {
-        self.0.into_iter().filter(|(path, old)| !fs::read(path).is_ok_and(|now| now == *old)).try_for_each(|(path, old)| {
-            let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, old));
-            written.with_context(|| format!("cannot put back {}, which a retry replaced", path.display()))
-        })
+        self.0.into_iter().filter(|(path, old)| !fs::read(path).is_ok_and(|now| now == *old)).try_for_each(
+            |(path, old)| {
+                let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, old));
+                written.with_context(|| format!("cannot put back {}, which a retry replaced", path.display()))
+            },
+        )
     }
 }

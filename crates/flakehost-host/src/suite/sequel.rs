@@ -37,7 +37,8 @@ impl Suite<'_> {
             return Ok(if is_last(own, &all) { Sequel::Nothing } else { Sequel::More });
         }
         let Some(entry) = self.harness() else { return Ok(Sequel::Unknown) };
-        let steps: Vec<Site> = all.into_iter().flat_map(|site| script_of(&site).unwrap_or_else(|| vec![site])).collect();
+        let steps: Vec<Site> =
+            all.into_iter().flat_map(|site| script_of(&site).unwrap_or_else(|| vec![site])).collect();
         for step in &steps {
             if entry.call(|plugin| plugin.recognize(&step.command))? == Confidence::Sure {
                 return Ok(if is_last(step, &steps) { Sequel::Nothing } else { Sequel::More });

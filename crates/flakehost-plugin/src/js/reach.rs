@@ -75,7 +75,8 @@ fn snapshot_owner(path: &str) -> Option<String> {
 }
 
 fn select(question: &Question, graph: Graph) -> Answer {
-    let kinds: BTreeMap<&str, ChangeKind> = question.changes.iter().map(|change| (&*change.path, change.kind)).collect();
+    let kinds: BTreeMap<&str, ChangeKind> =
+        question.changes.iter().map(|change| (&*change.path, change.kind)).collect();
     let mut answer = Answer::default();
     for test in graph.tests {
         let (id, file) = (test.id.as_str(), question.relative(&test.file).unwrap_or_default());

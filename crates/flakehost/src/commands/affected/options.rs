@@ -64,7 +64,8 @@ impl Shared {
         let ours = ours.chain(inputs.iter().cloned()).map(|path| dunce::canonicalize(&path).unwrap_or(path));
         // A folder that holds the project itself is not only ours.
         let ours = ours.filter(|path| !opened.suite.spec.dir.starts_with(path)).collect();
-        let repository = Repository::open(&opened.suite.spec.dir, &state_dir(&context.root)?, ours)?;
+        let repository =
+            Repository::open(&opened.suite.spec.dir, &state_dir(&context.root)?, &context.ledger().path, ours)?;
 
         let top = dunce::canonicalize(&repository.top)?;
         let from_top = |path: &Path| Some(path.strip_prefix(&top).ok()?.to_string_lossy().replace('\\', "/"));
@@ -92,7 +93,8 @@ impl Shared {
 
     /// Selects by the best recording there is.
     pub fn select(&self, workspace: &Workspace) -> Result<Selection> {
-        let (base, recording) = (self.base(), workspace.shelf.best(&workspace.surroundings, &workspace.repository, |_| true));
+        let (base, recording) =
+            (self.base(), workspace.shelf.best(&workspace.surroundings, &workspace.repository, |_| true));
         workspace.selector(base.as_deref(), self.allow_incomplete_discovery).select(recording.as_ref())
     }
 

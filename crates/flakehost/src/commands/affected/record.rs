@@ -131,7 +131,8 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     output::note("");
     context.emit(&recorded)?;
     output::job_summary(&recorded.page());
-    let mut exits = recorded.check.as_ref().map(|verdict| check::outcomes(verdict, args.fail_on_miss)).unwrap_or_default();
+    let mut exits =
+        recorded.check.as_ref().map(|verdict| check::outcomes(verdict, args.fail_on_miss)).unwrap_or_default();
     exits.extend(recorded.problem.is_some().then_some(Exit::Crashed));
     exits.extend((args.fail_on_test_failure && !recorded.failed.is_empty()).then_some(Exit::Broken));
     Ok(exits)

@@ -87,7 +87,8 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         let only_built = execution.empty && execution.status.is_success() && selection.targets.is_some();
         ran.crash = execution.crash.clone().filter(|_| !only_built);
         ran.failed = execution.reading.failed().map(|test| test.id.to_string()).collect();
-        ran.executed = execution.reading.tests().filter(|(_, test)| test.outcome().as_str() != "skipped").count() as u64;
+        ran.executed =
+            execution.reading.tests().filter(|(_, test)| test.outcome().as_str() != "skipped").count() as u64;
         ran.reading = execution.reading;
         if execution.crash.is_none() {
             exits = repeat(context, &args, suite, &session, (first, selection.targets.clone()), &mut ran)?;
@@ -152,7 +153,8 @@ fn repeat(
     batch.history.add(first, &ran.reading.sections);
     let mut analysis = scoring::analyze(context, &batch.history)?;
     let diagnose = |test: &TestId| args.shared.suite.suggest(context, &["diagnose", test.as_str()]);
-    let shaken = shake.map(|shake| shake.conclude(&mut analysis, &batch.history, &context.dir, &diagnose)).transpose()?;
+    let shaken =
+        shake.map(|shake| shake.conclude(&mut analysis, &batch.history, &context.dir, &diagnose)).transpose()?;
     let next = scoring::next_step(context, &args.shared.suite, &analysis);
     ran.reruns = Report { interrupted: batch.interrupted, shaken, next, ..scoring::report(context, &analysis) }.page();
     ran.flaky = analysis.with_verdict(Verdict::Flaky).map(|score| score.id.to_string()).collect();
