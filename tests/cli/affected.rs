@@ -135,6 +135,13 @@ fn a_check_on_a_push_tells_a_miss_from_a_flake_and_remembers() {
     assert_eq!((&flaked["misses"], &flaked["flaky"]), (&json!([]), &json!(["cart"])));
     assert_eq!(project.sh("flakehost analyze --json").verdicts(), ["cart flaky"]);
 
+    // Its failure in that recording was a flake, and so excuses no later one.
+    project.write("tax", "ok, broken").write("../state/cart", "").commit();
+    assert_eq!(project.sh(check).expect(0).json()["check"]["new_failures"], json!(["cart"]));
+    project.sh("rm \"$STATE/cart\"").expect(0);
+    project.commit();
+    project.sh(check).expect(0);
+
     project.write("tax", "ok, 3").write("../state/cart", "").commit();
     for _attempt in 0..2 {
         assert_eq!(project.sh(check).expect(1).json()["check"]["misses"], json!(["cart"]));
@@ -146,7 +153,7 @@ fn a_check_on_a_push_tells_a_miss_from_a_flake_and_remembers() {
 fn junit(cases: &[(&str, &str)]) -> String {
     let cases: String =
         cases.iter().map(|(name, inner)| format!("<testcase name='{name}'>{inner}</testcase>")).collect();
-    format!("<testsuite name='shop'>{cases}</testsuite>")
+    format!("<testsuite>{cases}</testsuite>")
 }
 
 #[test]

@@ -108,10 +108,10 @@ fn a_shaken_failure_is_flaky_and_in_no_rate() {
     let shake = "flakehost run --shake --seed 7 --factor timezone -n 5";
     let report = project.sh(&format!("{shake} --json")).expect(3).says("--seed 7").json();
     let test = &report["tests"][0];
-    assert_eq!((&test["verdict"], &test["failures"], &test["runs"]), (&"flaky".into(), &0.into(), &1.into()));
-    assert_eq!(report["shake"]["runs"].as_array().unwrap().len(), 4);
+    assert_eq!((&test["verdict"], &test["failures"], &test["runs"]), (&"flaky".into(), &0.into(), &2.into()));
+    assert_eq!(report["shake"]["runs"].as_array().unwrap().len(), 3);
     assert_eq!(project.sh(&format!("{shake} --json")).json()["shake"], report["shake"]);
-    project.sh(shake).says("0/1 in plain runs").says("in time zone").says("flakehost diagnose cart");
+    project.sh(shake).says("0/2 in plain runs").says("in time zone").says("flakehost diagnose cart");
     project.sh("flakehost analyze").expect(0);
 }
 

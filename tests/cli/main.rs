@@ -12,6 +12,7 @@ mod github;
 mod html;
 mod install;
 mod ledger;
+mod limits;
 mod logs;
 mod plugins;
 mod reports;

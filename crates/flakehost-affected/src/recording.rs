@@ -132,6 +132,12 @@ impl Recording {
         self.tests.iter().filter(|(_, outcome)| outcome.is_failure()).map(|(id, _)| id)
     }
 
+    /// The failures that its check did not show to be flakes.
+    pub fn broken(&self) -> impl Iterator<Item = &TestId> {
+        let flaky = self.verdict.as_ref().map_or(&[][..], |verdict| &verdict.flaky);
+        self.failed().filter(|id| !flaky.iter().any(|flake| flake == id.as_str()))
+    }
+
     pub fn is_of(&self, commit: &str, edits: &Edits) -> bool {
         self.commit == commit && self.edits == *edits
     }

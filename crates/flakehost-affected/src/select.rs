@@ -85,7 +85,7 @@ impl Selector<'_> {
         let outcome = match recording {
             Ok(recording) => {
                 plan.recording = Some(recording.commit.clone());
-                plan.already_failing = recording.failed().map(TestId::to_string).collect();
+                plan.already_failing = recording.broken().map(TestId::to_string).collect();
                 selection.known = recording.tests.keys().cloned().collect();
                 self.narrow(recording, &mut selection)?
             }

@@ -75,8 +75,11 @@ fn read_up_to(reader: impl Read, stated: u64, limit: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// A `.gz` states no size that can be trusted, so it is measured before any memory is spent on it.
 fn gunzip(bytes: &[u8]) -> Result<Vec<u8>> {
-    read_up_to(flate2::read::MultiGzDecoder::new(bytes), 0, EXPANSION_LIMIT)
+    let unpacked = || flate2::read::MultiGzDecoder::new(bytes);
+    let size = std::io::copy(&mut unpacked().take(EXPANSION_LIMIT + 1), &mut std::io::sink())?;
+    read_up_to(unpacked(), size, EXPANSION_LIMIT)
 }
 
 fn unzip(name: &str, bytes: &[u8]) -> Result<Vec<Source>> {

@@ -1,0 +1,51 @@
+//! Input past each stated limit is refused, and endless output is survived, in a capped address space.
+#![cfg(target_os = "linux")]
+
+use std::io::Write;
+
+use crate::support::{Done, Project};
+
+/// Runs a script in less memory than its input has. Each thread would otherwise reserve 64 MiB of its own.
+fn capped(project: &Project, script: &str) -> Done {
+    project.sh(&format!("export MALLOC_ARENA_MAX=1 RAYON_NUM_THREADS=2; ulimit -v 450000; {script}"))
+}
+
+#[test]
+fn a_file_past_the_size_limit() {
+    let refused = capped(&Project::new(), "truncate -s 2G huge.log; flakehost parse huge.log");
+    refused.expect(2).says("huge.log").says("limit of 1024 MiB");
+}
+
+#[test]
+fn an_archive_that_expands_past_the_limit() {
+    let mut member = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    member.write_all(&[b'a'; 1 << 20]).unwrap();
+    let project = Project::new();
+    project.write("bomb.gz", member.finish().unwrap().repeat(600));
+    capped(&project, "flakehost parse bomb.gz").expect(2).says("bomb.gz").says("limit of 512 MiB");
+}
+
+#[test]
+fn xml_past_the_depth_limit_is_never_a_pass() {
+    let project = Project::new();
+    project.write("deep.xml", format!("<testsuite><testcase name='a'/>{}", "<testsuite>".repeat(500_000)));
+    let report = capped(&project, "flakehost analyze deep.xml --json").says("limit of 256 elements").json();
+    assert_eq!((&report["summary"]["green_runs"], &report["summary"]["crashed_runs"]), (&0.into(), &1.into()));
+}
+
+#[test]
+fn a_long_message_is_cut() {
+    let project = Project::new();
+    let failure = format!("<failure message='{}'/>", "word ".repeat(1 << 20));
+    project.write("long.xml", format!("<testsuite><testcase name='a'>{failure}</testcase></testsuite>"));
+    let parsed = capped(&project, "flakehost parse long.xml --json").json();
+    assert!((4000..=4096).contains(&parsed["tests"][0]["message"].as_str().unwrap().len()));
+}
+
+#[test]
+fn a_test_that_prints_a_gigabyte_on_one_line_is_still_read() {
+    let suite = "echo 'TAP version 13'; head -c 1G /dev/zero | tr '\\0' x; printf '\\nnot ok 1 - loud\\n1..1\\n'; exit 1";
+    let project = Project::new();
+    project.write("suite", suite);
+    assert_eq!(capped(&project, "flakehost run -n 1 --json -- sh suite").expect(1).verdicts(), ["loud broken"]);
+}
