@@ -15,7 +15,7 @@ module.exports = [
   { files: ["tests/live/html/*.spec.js"], languageOptions: { globals: globals.browser } },
   {
     // Some suites take these as globals, and others import them.
-    files: ["**/suite/**"],
+    files: ["**/suite/**", "tests/live/**/*.test.js"],
     languageOptions: { globals: { ...globals.jest, ...globals.mocha, Deno: "readonly" } },
     rules: { "no-redeclare": ["error", { builtinGlobals: false }] },
   },

@@ -42,7 +42,11 @@ def listed(output: str) -> set[str]:
 
 
 def failures(output: str) -> set[str]:
-    return set(re.findall(r"^(?:FAILED|ERROR) (\S+?(?:\[.*?\])?)(?: - .*)?$", output, re.M))
+    return set(
+        re.findall(
+            r"^(?:FAILED|ERROR) (\S+?(?:\[.*?\])?)(?: - .*)?$", output, re.MULTILINE
+        )
+    )
 
 
 def selectors(package: Package, flakehost: Path) -> dict[str, Callable[[], set[str]]]:
@@ -93,12 +97,16 @@ def write(file: Path, source: bytes) -> None:
 
 def broken_by(package: Package) -> set[str]:
     try:
-        return failures(package.run(*PYTEST, "--tb=no", "-rfE", timeout=PATIENCE).stdout)
+        return failures(
+            package.run(*PYTEST, "--tb=no", "-rfE", timeout=PATIENCE).stdout
+        )
     except subprocess.TimeoutExpired:
         return set()
 
 
-def audit(package: Package, flakehost: Path, wanted: int) -> tuple[int, dict[str, Tally]]:
+def audit(
+    package: Package, flakehost: Path, wanted: int
+) -> tuple[int, dict[str, Tally]]:
     tests = listed(package.run(*PYTEST, "--collect-only").stdout)
     select = selectors(package, flakehost)
     tallies = {name: Tally() for name in select}
@@ -114,7 +122,9 @@ def audit(package: Package, flakehost: Path, wanted: int) -> tuple[int, dict[str
             tally.shares.append(len(covered(selected, tests)) / len(tests))
             tally.missed_tests += len(missed)
             tally.edits_with_a_miss += bool(missed)
-            say(f"{edit}: {name} selects {tally.shares[-1]:.0%}, misses {sorted(missed)[:3]}")
+            say(
+                f"{edit}: {name} selects {tally.shares[-1]:.0%}, misses {sorted(missed)[:3]}"
+            )
         write(edit.file, source)
         if len(tallies["flakehost"].shares) == wanted:
             return len(tests), tallies
@@ -136,9 +146,17 @@ def main() -> int:
         about = f"{name} {version}: {tests} tests, {args.edits} edits"
         for selector, tally in tallies.items():
             share = f"{sum(tally.shares) / len(tally.shares):.1%}"
-            rows.append([about, selector, share, tally.missed_tests, tally.edits_with_a_miss])
+            rows.append(
+                [about, selector, share, tally.missed_tests, tally.edits_with_a_miss]
+            )
             about = ""
-    heads = ["Package", "Selector", "Tests selected", "Tests missed", "Edits with a miss"]
+    heads = [
+        "Package",
+        "Selector",
+        "Tests selected",
+        "Tests missed",
+        "Edits with a miss",
+    ]
     workshop.publish(args, workshop.table(heads, rows))
     return int(misses > 0)
 

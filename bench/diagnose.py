@@ -62,7 +62,9 @@ if "pytest" in sys.orig_argv or "-mpytest" in sys.orig_argv:
 
 def ask(package: Package, flakehost: Path, *arguments: str) -> Any:
     suite = SUITES[package.folder.name][1]
-    return json.loads(package.run(flakehost, *arguments, "--json", "--", *PYTEST, suite).stdout)
+    return json.loads(
+        package.run(flakehost, *arguments, "--json", "--", *PYTEST, suite).stdout
+    )
 
 
 def peer(package: Package, flake: Flake) -> tuple[int, bool]:
@@ -73,12 +75,16 @@ def peer(package: Package, flake: Flake) -> tuple[int, bool]:
     starts = package.folder / ".starts"
     starts.write_text("")
     given = ["--failing-test", flake.test, "--tests", SUITES[flake.package][1]]
-    said = package.run("env", f"PYTHONPATH={counter}", "detect-test-pollution", *given).stdout
+    said = package.run(
+        "env", f"PYTHONPATH={counter}", "detect-test-pollution", *given
+    ).stdout
     named = re.search(r"the polluting test is: (.*)", said)
     return len(starts.read_text()), bool(named and flake.culprit in named[1])
 
 
-def diagnose(package: Package, flakehost: Path, flake: Flake) -> tuple[list[object], bool]:
+def diagnose(
+    package: Package, flakehost: Path, flake: Flake
+) -> tuple[list[object], bool]:
     say(f"diagnosing {flake.test}")
     found = ask(package, flakehost, "diagnose", flake.test, "--seed=1", "--budget=20m")
     factors = [proof["factor"] for proof in found["confirmed"]]
@@ -87,7 +93,10 @@ def diagnose(package: Package, flakehost: Path, flake: Flake) -> tuple[list[obje
     if flake.culprit:
         is_right &= [flake.culprit in test for test in found["culprits"]] == [True]
         starts, named = peer(package, flake)
-        search, theirs = found["search_invocations"], str(starts) if named else "gives up"
+        search, theirs = (
+            found["search_invocations"],
+            str(starts) if named else "gives up",
+        )
         is_right &= not named or found["search_invocations"] <= starts
     name = f"{flake.package} `{flake.test.rpartition('::')[2]}`"
     factor = f"`{flake.factor}`{'' if is_right else ' (**missed**)'}"
@@ -108,15 +117,26 @@ def main() -> int:
         return Package.unpack(args.work, programs, name, SUITES[name][0])
 
     results = [diagnose(fresh(flake.package), flakehost, flake) for flake in FLAKES]
-    heads = ["Flake", "Factor", "Starts to the culprit", "All starts", "detect-test-pollution"]
+    heads = [
+        "Flake",
+        "Factor",
+        "Starts to the culprit",
+        "All starts",
+        "detect-test-pollution",
+    ]
     ways = [["-n10", "--shake", "--seed=1"], ["-n10"], ["-n100"]]
     found = [
-        [f"{name} {version}", *(flakes_found(fresh(name), flakehost, *way) for way in ways)]
+        [
+            f"{name} {version}",
+            *(flakes_found(fresh(name), flakehost, *way) for way in ways),
+        ]
         for name, (version, _) in SUITES.items()
     ]
     tables = [
         workshop.table(heads, [row for row, _ in results]),
-        workshop.table(["Flaky tests found in", "10 shaken runs", "10 plain", "100 plain"], found),
+        workshop.table(
+            ["Flaky tests found in", "10 shaken runs", "10 plain", "100 plain"], found
+        ),
     ]
     workshop.publish(args, "\n\n".join(tables))
     return int(not all(is_right for _, is_right in results))

@@ -46,8 +46,12 @@ def within(file: Path, node: ast.AST, in_function: bool) -> Iterator[Edit]:
         value = node.value
         other = value + "x" if isinstance(value, str) else value + 1
         kind = "constant" if in_function else "constant read on import"
-        yield Edit(file, kind, node, repr(not value if isinstance(value, bool) else other))
-    body = node.body if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) else []
+        yield Edit(
+            file, kind, node, repr(not value if isinstance(value, bool) else other)
+        )
+    body = (
+        node.body if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) else []
+    )
     for child in ast.iter_child_nodes(node):
         yield from within(file, child, in_function or child in body)
 

@@ -173,7 +173,7 @@ class Job:
                 mark = paint("31", "✕") if test in failed else paint("32", "✓")
                 yield f"    {mark} {paint('2', f'{title} ({self.rng.randrange(1, 90)} ms)')}"
             for test in failed:
-                self.failed.append(f"{file}::{area} {titles[test]}")
+                self.failed.append(f"{file} > {area} {titles[test]}")
                 yield from ["", paint("1;31", f"  ● {area} › {titles[test]}"), ""]
                 yield '    thrown: "Exceeded timeout of 5000 ms for a test."'
                 yield from ["", paint("2", f"      at Object.<anonymous> ({file}:9:3)")]

@@ -77,7 +77,13 @@ class Package:
         downloads = work / "downloads" / f"{name}-{version}"
         if not any(downloads.glob("*.tar.gz")):
             pip: Command = [programs / "pip", "download", "-q", "--no-deps"]
-            wanted: Command = ["--no-binary", name, "-d", downloads, f"{name}=={version}"]
+            wanted: Command = [
+                "--no-binary",
+                name,
+                "-d",
+                downloads,
+                f"{name}=={version}",
+            ]
             subprocess.run([*pip, "--disable-pip-version-check", *wanted], check=True)
         package = cls(work / "packages" / name, programs)
         shutil.rmtree(package.folder, ignore_errors=True)

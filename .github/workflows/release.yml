@@ -31,6 +31,8 @@ jobs:
       - run: cargo build --release --locked --package flakehost
       - name: Check that the tag is the version
         run: test "$(target/release/flakehost --version)" = "flakehost ${GITHUB_REF_NAME#v}"
+      - if: matrix.runner == 'ubuntu-22.04'
+        run: scripts/check-install
       - run: scripts/archive target/release/flakehost dist
       - uses: actions/upload-artifact@v4
         with:

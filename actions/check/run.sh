@@ -3,6 +3,8 @@
 set -euo pipefail
 # shellcheck source-path=SCRIPTDIR source=../lib.sh
 . "$(dirname "$0")/../lib.sh"
+# shellcheck source-path=SCRIPTDIR source=../selection.sh
+. "$(dirname "$0")/../selection.sh"
 
 options --full "$INPUT_FULL"
 options --other "$INPUT_OTHER"

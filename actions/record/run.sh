@@ -3,6 +3,8 @@
 set -euo pipefail
 # shellcheck source-path=SCRIPTDIR source=../lib.sh
 . "$(dirname "$0")/../lib.sh"
+# shellcheck source-path=SCRIPTDIR source=../selection.sh
+. "$(dirname "$0")/../selection.sh"
 
 if enabled check "$INPUT_CHECK"; then args+=(--check); fi
 if enabled fail-on-miss "$INPUT_FAIL_ON_MISS"; then args+=(--fail-on-miss); fi

@@ -3,6 +3,8 @@
 set -euo pipefail
 # shellcheck source-path=SCRIPTDIR source=../lib.sh
 . "$(dirname "$0")/../lib.sh"
+# shellcheck source-path=SCRIPTDIR source=../selection.sh
+. "$(dirname "$0")/../selection.sh"
 
 option --base "$INPUT_BASE"
 option --runs "$INPUT_RUNS"

@@ -44,7 +44,8 @@ fn a_long_message_is_cut() {
 
 #[test]
 fn a_test_that_prints_a_gigabyte_on_one_line_is_still_read() {
-    let suite = "echo 'TAP version 13'; head -c 1G /dev/zero | tr '\\0' x; printf '\\nnot ok 1 - loud\\n1..1\\n'; exit 1";
+    let suite =
+        "echo 'TAP version 13'; head -c 1G /dev/zero | tr '\\0' x; printf '\\nnot ok 1 - loud\\n1..1\\n'; exit 1";
     let project = Project::new();
     project.write("suite", suite);
     assert_eq!(capped(&project, "flakehost run -n 1 --json -- sh suite").expect(1).verdicts(), ["loud broken"]);

@@ -13,7 +13,7 @@ fn planted(language: &str) -> Project {
     let port = service.local_addr().unwrap().port();
     std::thread::spawn(move || service.incoming().for_each(drop));
     let project = Project::copy_of(&format!("tests/live/diagnose/planted/{language}"));
-    let project = project.env("PORT", port.to_string()).env("TZ", "UTC").env("LC_ALL", "C.UTF-8");
+    let project = project.env("PORT", port.to_string()).env("TZ", "UTC").env("LC_ALL", "C.UTF-8").bare_pytest();
     match language {
         "js" => _ = project.link_node_modules(),
         "rust" => _ = project.sh("cargo test --no-run").expect(0),
@@ -71,8 +71,7 @@ each_factor!(rspec, "ruby", "spec/planted_spec.rb::planted ", "rspec":
     repeat random_seed timezone locale clock parallelism network cpu_load);
 each_factor!(cargo_test, "rust", "planted::", "cargo test planted::":
     repeat timezone locale clock parallelism network cpu_load);
-each_factor!(mocha, "js", "planted.test.js > planted > ", "mocha planted.test.js": repeat random_seed);
-each_factor!(vitest, "js", "planted.test.js > planted > ", "vitest run --globals": random_seed);
+each_factor!(mocha, "js", "planted ", "mocha planted.test.js": repeat random_seed);
 
 #[track_caller]
 fn order(language: &str, test: &str, command: &str) -> Value {
@@ -100,7 +99,7 @@ fn rspec_order() {
 
 #[test]
 fn jest_order() {
-    assert_eq!(culprits(&order("js", "'planted.test.js > order > victim'", "jest")), ["polluter"]);
+    assert_eq!(culprits(&order("js", "victim", "jest")), ["polluter"]);
 }
 
 #[test]

@@ -87,7 +87,7 @@ fn the_example_reads_and_drives_bats() {
 /// Builds tests/support/any_built_in.rs, for which everything else is built already.
 fn any_built_in() -> Box<dyn Plugin> {
     let mut cargo = std::process::Command::new(env!("CARGO"));
-    cargo.current_dir(repository()).args(["build", "--offline", "-p", "flakehost", "--example", "any_built_in"]);
+    cargo.current_dir(repository()).args(["build", "--offline", "--workspace", "--example", "any_built_in"]);
     // Cargo gives these to a test, and some build scripts run again when they see them change.
     for (name, _) in
         env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))

@@ -71,6 +71,11 @@ impl Project {
         self
     }
 
+    /// Has pytest load none of its installed plugins, which saves a fifth of each start.
+    pub fn bare_pytest(self) -> Self {
+        self.env("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    }
+
     pub fn write(&self, file: &str, content: impl AsRef<[u8]>) -> &Self {
         fs::create_dir_all(self.path(file).parent().unwrap()).unwrap();
         fs::write(self.path(file), content).unwrap();

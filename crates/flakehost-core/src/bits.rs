@@ -87,7 +87,11 @@ impl Bits {
         for chunk in rows.chunks(64) {
             let mut square = [0; 64];
             square.iter_mut().zip(chunk).for_each(|(word, row)| *word = row.word(block));
-            transpose(&mut square);
+            // Neighbouring runs mostly have the same tests.
+            match square[0] {
+                first if square == [first; 64] => square = std::array::from_fn(|bit| (first >> bit & 1).wrapping_neg()),
+                _ => transpose(&mut square),
+            }
             columns.iter_mut().zip(square).for_each(|(column, word)| column.0.push(word));
         }
         columns
@@ -133,7 +137,7 @@ mod tests {
     #[test]
     fn columns_agree_with_rows() {
         let sets = random_sets();
-        let rows: Vec<&Bits> = sets.iter().collect();
+        let rows: Vec<&Bits> = std::iter::repeat_n(&sets[1], 70).chain(&sets).collect();
         for member in 0..256 {
             let expected: Bits = (0..rows.len()).filter(|&row| rows[row].contains(member)).collect();
             assert_eq!(Bits::columns(&rows, member / 64)[member % 64], expected);

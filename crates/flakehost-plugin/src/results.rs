@@ -1,6 +1,6 @@
 //! A collector for parsers that meet one test several times in a log.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::{Attempt, Ending, Parsed, Test, TestId, Totals};
 

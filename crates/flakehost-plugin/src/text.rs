@@ -51,6 +51,17 @@ pub fn lines_with<'a>(text: &'a str, literal: &str) -> impl Iterator<Item = &'a 
     })
 }
 
+/// Where `literal` first stands in a short text. [`str::find`] takes longer to prepare than a line takes to search.
+pub fn find(line: &str, literal: &str) -> Option<usize> {
+    let Some(&first) = literal.as_bytes().first() else { return Some(0) };
+    memchr::memchr_iter(first, line.as_bytes()).find(|&at| line.as_bytes()[at..].starts_with(literal.as_bytes()))
+}
+
+/// How often `literal` stands in a text.
+pub fn occurrences(text: &str, literal: &str) -> usize {
+    memchr::memmem::find_iter(text.as_bytes(), literal).count()
+}
+
 /// The number of spaces that a line starts with.
 pub fn indent(line: &str) -> usize {
     line.len() - line.trim_start_matches(' ').len()

@@ -5,7 +5,6 @@ use std::borrow::Cow;
 
 use quick_xml::Reader;
 use quick_xml::escape::resolve_xml_entity;
-use quick_xml::events::attributes::Attributes;
 use quick_xml::events::{BytesStart, Event};
 
 use crate::{Ending, Format, Input, Parsed, text};
@@ -50,12 +49,17 @@ impl<'a> Element<'a> {
         self.escaped().map(|(key, _)| key)
     }
 
+    /// The library's own iterator looks at each byte of a value, which is most of the time that a report takes.
     pub(crate) fn escaped(&self) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
-        let mut attributes = Attributes::new(self.attributes, 0);
-        attributes.with_checks(false);
-        attributes.flatten().filter_map(|attribute| match attribute.value {
-            Cow::Borrowed(value) => Some((attribute.key.0, value)),
-            Cow::Owned(_) => None,
+        let mut rest = self.attributes;
+        std::iter::from_fn(move || {
+            let open = rest.bytes().position(|byte| byte == b'"' || byte == b'\'')?;
+            let close = open + 1 + memchr::memchr(rest.as_bytes()[open], &rest.as_bytes()[open + 1..])?;
+            let key = rest[..open].trim_ascii_end().strip_suffix('=').unwrap_or("").trim_ascii();
+            let value = &rest[open + 1..close];
+            rest = &rest[close + 1..];
+            // What comes before the name is an attribute that lacks its quotes or its value.
+            Some((&key[key.bytes().rposition(|byte| byte <= b' ').map_or(0, |space| space + 1)..], value))
         })
     }
 }

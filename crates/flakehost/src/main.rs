@@ -25,6 +25,10 @@ use crate::cli::{Cli, Command};
 use crate::context::Context;
 use crate::exit::{Codes, Exit};
 
+/// Reading reports is mostly small allocations, and the system's allocator would take a third of the time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let cli = Cli::parse();
     output::choose_colour(&cli.globals);

@@ -82,6 +82,7 @@ pub fn find<'a>(lines: &[Line<'a>]) -> Vec<Sign<'a>> {
 /// Where `piece` first ends after `from`, within a short way.
 fn word_at(text: &str, piece: &str, from: usize) -> Option<usize> {
     let near = flakehost_plugin::text::cut(text.get(from..)?, 400);
+    let near = Some(near).filter(|near| near.contains(piece))?;
     near.match_indices(piece).map(|(at, _)| from + at).find(|&at| stands_at(text, piece, at)).map(|at| at + piece.len())
 }
 

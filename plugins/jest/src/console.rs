@@ -57,7 +57,7 @@ struct Run<'a> {
 
 pub fn parse(input: &Input) -> Parsed {
     let log = js::repair(input.text);
-    let mut lines = log.lines().map(str::trim_end).peekable();
+    let mut lines = text::lines(&log).map(|(_, line)| line.trim_end()).peekable();
     let (mut results, mut run, mut ending) = (Results::default(), Run::default(), None);
 
     while let Some(line) = lines.next() {

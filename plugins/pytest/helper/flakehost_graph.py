@@ -77,7 +77,7 @@ def dependents(traces: list[dict[str, Any]]) -> dict[str, list[str]]:
     for trace in traces:
         nodes = trace["nodes"]
         lists = [found.setdefault(node, []) for node in nodes]
-        for node, row in zip(nodes, trace["edges"]):  # noqa: B905
+        for node, row in zip(nodes, trace["edges"]):
             for number in row:
                 lists[number].append(node)
     return found

@@ -21,7 +21,7 @@ CONSTRUCTORS = {"__init__", "__post_init__"}
 BYPASSED = {"__get__", "__getattr__", "__missing__"}
 
 # `functools.lru_cache`, `SimpleLazyObject`
-CACHING = re.compile(r"cache|memo|lazy|once|reify|singleton|defaultdict", re.I)
+CACHING = re.compile(r"cache|memo|lazy|once|reify|singleton|defaultdict", re.IGNORECASE)
 # `registry.setdefault`, `store.put`
 STORING = re.compile(
     r"(set|add|put|store|save|register|get_or)(_\w+)?|setdefault|append(left)?|extend"
@@ -116,7 +116,7 @@ class Part:
 
     def imports(self, package: str) -> set[str]:
         """The modules that it may import, in full. `*` is any of them."""
-        found = set()
+        found: set[str] = set()
         for node in self.walk():
             if isinstance(node, ast.Import):
                 found.update(alias.name for alias in node.names)
@@ -128,8 +128,8 @@ class Part:
                 name = getattr(node.args[0], "value", None) if node.args else None
                 found.add(name if isinstance(name, str) else "*")
             elif isinstance(node, ast.Subscript) and dotted(node) == "sys.modules":
-                if "__name__" not in ast.dump(node.slice) and not is_stored(node):
-                    found.add("*")
+                is_own = "__name__" in ast.dump(node.slice) or is_stored(node)
+                found.update(() if is_own else ["*"])
         return found
 
 
@@ -173,7 +173,9 @@ class Source:
             elif not isinstance(child, ast.expr):
                 self.find_functions(child, prefix, found)
 
-    def take_body(self, name: str, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+    def take_body(
+        self, name: str, node: ast.FunctionDef | ast.AsyncFunctionDef
+    ) -> None:
         """Moves a function's body out of the outline, into its unit."""
         inside = list(ast.walk(node))
         last = max(getattr(inner, "lineno", 0) for inner in inside)
@@ -221,7 +223,9 @@ class Source:
         return "self" if own and node.name not in CONSTRUCTORS else None
 
     def unit_at(self, line: int) -> str | None:
-        return next((name for low, high, name in self.spans if low <= line <= high), None)
+        return next(
+            (name for low, high, name in self.spans if low <= line <= high), None
+        )
 
     def cached_names(self) -> set[str]:
         """The functions that the outline hands to a cache, as in `cache(load)`."""

@@ -112,7 +112,9 @@ class Recorder:
 
 
 def is_conftest(node: str) -> bool:
-    return node.startswith("module:") and node.endswith(("/conftest.py", ":conftest.py"))
+    return node.startswith("module:") and node.endswith(
+        ("/conftest.py", ":conftest.py")
+    )
 
 
 def link_imports() -> None:
@@ -142,7 +144,9 @@ def link_imports() -> None:
         # After `import shop`, `shop.tax` is there if anyone has imported it.
         root = name if mentioned is None else name.partition(".")[0]
         inner = below.get(root, {}).items()
-        return found | {n for n, leaf in inner if mentioned is None or leaf in mentioned}
+        return found | {
+            n for n, leaf in inner if mentioned is None or leaf in mentioned
+        }
 
     for used in TRACER.edges.values():
         for node in [node for node in used if node.startswith("import:")]:
@@ -150,7 +154,9 @@ def link_imports() -> None:
             used |= resolve(node.partition(":")[2], set())
     for path, source in TRACER.sources.items():
         inits = (f"{folder}__init__.py" for folder in folders(path))
-        TRACER.link(f"module:{path}", *(f"module:{i}" for i in inits if i in TRACER.sources))
+        TRACER.link(
+            f"module:{path}", *(f"module:{i}" for i in inits if i in TRACER.sources)
+        )
         parts = {f"unit:{path}:{name}": unit for name, unit in source.units.items()}
         parts[f"module:{path}"] = source.outline
         names = {node: part.names() for node, part in parts.items()}

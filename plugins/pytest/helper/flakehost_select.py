@@ -24,7 +24,9 @@ class Selector:
     def pytest_collection_finish(self, session: Any) -> None:
         files = {}
         for item in session.items:
-            file = os.path.relpath(str(getattr(item, "path", None) or item.fspath), ROOT)
+            file = os.path.relpath(
+                str(getattr(item, "path", None) or item.fspath), ROOT
+            )
             files[id_of(session.config, item.nodeid)] = file.replace(os.sep, "/")
         write("answer", answer(files))
 
@@ -36,11 +38,18 @@ def answer(files: dict[str, str]) -> dict[str, Any]:
         return {"other_environment": "another version of flakehost made the recording"}
     if all(trace["installed"] != INSTALLED for trace in traces):
         before, now = set(traces[0]["installed"]), set(INSTALLED)
-        had, has = (", ".join(sorted(s)[:3]) or "nothing" for s in (before - now, now - before))
-        return {"other_environment": f"the recording had {had} where this run has {has}"}
+        had, has = (
+            ", ".join(sorted(s)[:3]) or "nothing" for s in (before - now, now - before)
+        )
+        return {
+            "other_environment": f"the recording had {had} where this run has {has}"
+        }
     impact = Impact(dependents(traces), set(files.values()))
     impact.weigh(QUESTION["changes"])
-    reached, changed = impact.spread(), {change["path"] for change in QUESTION["changes"]}
+    reached, changed = (
+        impact.spread(),
+        {change["path"] for change in QUESTION["changes"]},
+    )
     picks = []
     for test, file in files.items():
         reason = reached.get(f"test:{test}")
@@ -50,7 +59,11 @@ def answer(files: dict[str, str]) -> dict[str, Any]:
             reason = "there is no record of what it runs"
         if reason:
             picks.append({"id": test, "reason": reason})
-    return {"picks": picks, "accounted": sorted(impact.accounted), "config": impact.config}
+    return {
+        "picks": picks,
+        "accounted": sorted(impact.accounted),
+        "config": impact.config,
+    }
 
 
 def parse(text: str | bytes | None) -> Source | None:
@@ -133,7 +146,9 @@ class Impact:
         pending = {change["path"]: change for change in added}
         queue = [c for c in changes if c["path"] in self.accounted | self.test_files]
         for change in queue:
-            source = parse(change.get("after")) if change["path"].endswith(".py") else None
+            source = (
+                parse(change.get("after")) if change["path"].endswith(".py") else None
+            )
             if source is None:
                 continue
             if change in added:
@@ -141,7 +156,9 @@ class Impact:
                 self.accounted.add(change["path"])
                 self.touch_importers(module_name(change["path"]), change["path"])
                 if source.effects():
-                    self.touch("all:", f"{change['path']} has side effects when imported")
+                    self.touch(
+                        "all:", f"{change['path']} has side effects when imported"
+                    )
             words = imported_words(source)
             queue += [pending.pop(p) for p in list(pending) if module_name(p) in words]
 
@@ -158,9 +175,9 @@ class Impact:
         changed = {change["path"] for change in QUESTION["changes"]}
         for file, source in self.loaded_with(name):
             is_there = os.path.exists(os.path.join(ROOT, file))
-            if is_there and name in imported_words(source):
-                if file not in changed or name in imported_before(file):
-                    self.touch(f"module:{file}", f"may import {path}")
+            is_old = file not in changed or name in imported_before(file)
+            if is_there and is_old and name in imported_words(source):
+                self.touch(f"module:{file}", f"may import {path}")
 
     def loaded_with(self, word: str) -> list[tuple[str, Source]]:
         """The recorded modules whose text holds a word."""
@@ -214,7 +231,9 @@ def module_name(path: str) -> str:
 
 def imported_words(source: Source) -> set[str]:
     parts = [source.outline, *source.units.values()]
-    return {word for part in parts for name in part.imports("") for word in name.split(".")}
+    return {
+        word for part in parts for name in part.imports("") for word in name.split(".")
+    }
 
 
 def imported_before(path: str) -> set[str]:

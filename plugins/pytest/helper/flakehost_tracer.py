@@ -37,7 +37,15 @@ STARTS = {"subprocess.Popen", "os.system", "os.exec", "os.fork", "os.forkpty"}
 STARTS |= {"os.posix_spawn", "os.spawn", "os.startfile", "_winapi.CreateProcess"}
 EVENTS = READS | LISTS | STARTS
 # These reach a process without an audit event, or one that is running already.
-HANDOVERS = {"start", "send", "send_bytes", "put", "submit", "apply_async", "_map_async"}
+HANDOVERS = {
+    "start",
+    "send",
+    "send_bytes",
+    "put",
+    "submit",
+    "apply_async",
+    "_map_async",
+}
 # These answer from a cache of their own, so that only the first caller opens a file.
 IMPORT: CodeType = importlib._bootstrap._gcd_import.__code__  # type: ignore[attr-defined]
 GET_LINES = linecache.getlines.__code__
@@ -62,7 +70,9 @@ class Scope:
 class Function:
     """What to note when a piece of the project's code runs."""
 
-    def __init__(self, code: CodeType, node: str, scope: str = "", keeps: str = "") -> None:
+    def __init__(
+        self, code: CodeType, node: str, scope: str = "", keeps: str = ""
+    ) -> None:
         # Holding the code keeps its id from being used again.
         self.code, self.node, self.scope, self.keeps = code, node, scope, keeps
         self.builds = code.co_name in CONSTRUCTORS and code.co_argcount > 0
@@ -158,7 +168,9 @@ class Tracer:
             self.born.clear()
             self.stack.append(scope)
         # A thread that is in the middle of a function may serve this scope too.
-        for top in sys._current_frames().values() if threading.active_count() > 1 else ():
+        for top in (
+            sys._current_frames().values() if threading.active_count() > 1 else ()
+        ):
             for frame in frames(top):
                 function = self.functions.get(id(frame.f_code))
                 if function:
@@ -197,7 +209,7 @@ class Tracer:
                 function = self.meet(code, frame)
                 if function is None:
                     return self.watch(code, frame)
-            except Exception:
+            except Exception:  # noqa: BLE001 - a fault here must not fail the test
                 self.note(BLIND)
                 return True
         used = self.stack[-1].used
@@ -205,7 +217,10 @@ class Tracer:
         if function.builds:
             self.born.add(id(frame.f_locals.get(code.co_varnames[0])))
         if function.scope:
-            if function.keeps != "self" or id(frame.f_locals.get("self")) not in self.born:
+            if (
+                function.keeps != "self"
+                or id(frame.f_locals.get("self")) not in self.born
+            ):
                 used.add(function.scope)
             with self.lock:
                 self.stack.append(Scope(code, function.scope))
@@ -282,7 +297,8 @@ class Tracer:
             for name in code.co_names if "frozen" not in code.co_filename else ():
                 self.note(f"import:{name}.*")
         elif code.co_name in HANDOVERS and (
-            "multiprocessing" in code.co_filename or code.co_filename.endswith("process.py")
+            "multiprocessing" in code.co_filename
+            or code.co_filename.endswith("process.py")
         ):
             self.starts(frame)
         else:
@@ -300,9 +316,12 @@ class Tracer:
                 self.reads(arguments[0], frame)
             else:
                 path = self.path("." if arguments[0] is None else arguments[0])
-                if path is not None and self.caller(frame, "import") in ("project", "other"):
+                if path is not None and self.caller(frame, "import") in (
+                    "project",
+                    "other",
+                ):
                     self.note(f"listing:{path}")
-        except Exception:
+        except Exception:  # noqa: BLE001 - a fault here must not fail the test
             self.note(BLIND)
 
     def reads(self, file: object, frame: FrameType | None) -> None:

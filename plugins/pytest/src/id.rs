@@ -1,13 +1,26 @@
 //! Node ids, such as `tests/test_a.py::TestB::test_c[1 - 2]`.
 
-use flakehost_plugin::{Ending, Outcome, Parsed, Test, Totals};
+use flakehost_plugin::{Ending, Outcome, Parsed, Test, Totals, text};
 
 /// An id without what depends on the OS, on pytest's version (`::()`) or on xdist (`@group`).
 pub fn normalize(id: &str) -> String {
+    if is_plain(id) {
+        return id.to_owned();
+    }
     let Some((path, rest)) = id.split_once("::") else { return id.replace('\\', "/") };
     let rest = rest.rsplit_once('@').filter(|(_, group)| !group.contains(']')).map_or(rest, |(rest, _)| rest);
     let (names, parameters) = split_parameters(rest);
     [&path.replace('\\', "/"), "::", &names.replace("::()", ""), parameters].concat()
+}
+
+/// Whether this part of an id has nothing that [`normalize`] could change.
+pub fn is_plain(part: &str) -> bool {
+    !part.bytes().fold(false, |found, byte| found | (byte == b'\\') | (byte == b'@') | (byte == b'('))
+}
+
+/// An id's file, and what follows it.
+pub fn split(id: &str) -> Option<(&str, &str)> {
+    text::find(id, "::").map(|at| (&id[..at], &id[at + 2..]))
 }
 
 fn split_parameters(text: &str) -> (&str, &str) {
@@ -29,8 +42,8 @@ pub fn from_heading(file: &str, heading: &str) -> String {
 
 /// Gives a test the leaf name and the file that its id holds.
 pub fn describe(test: &mut Test) {
-    let (file, rest) = test.id.as_str().split_once("::").unwrap_or((test.id.as_str(), ""));
-    let leaf = split_parameters(rest).0.rfind("::").map_or(0, |at| at + 2);
+    let (file, rest) = split(test.id.as_str()).unwrap_or((test.id.as_str(), ""));
+    let leaf = split_parameters(rest).0.as_bytes().windows(2).rposition(|pair| pair == b"::").map_or(0, |at| at + 2);
     test.name = (!rest.is_empty()).then(|| rest[leaf..].to_owned());
     test.file = (!file.is_empty()).then(|| file.to_owned());
 }

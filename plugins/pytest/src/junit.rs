@@ -1,7 +1,7 @@
 //! The report of `--junitxml`, with its dotted names turned back into node ids.
 
 use flakehost_plugin::junit::{self, Case, Entry, Repeats};
-use flakehost_plugin::{Input, Parsed};
+use flakehost_plugin::{Input, Parsed, Test, text};
 
 use crate::{id, message};
 
@@ -17,18 +17,18 @@ pub fn detect(input: &Input) -> bool {
 pub fn parse(input: &Input) -> Parsed {
     // rerunfailures writes a failed attempt as an empty case, which the suite does not count.
     let declared = junit::head(input).map_or(0, |head| head.suite.count("tests"));
-    let has_retries = input.text.matches("<testcase").count() as u64 > declared;
+    let has_retries = text::occurrences(input.text, "<testcase") as u64 > declared;
     let repeats = if has_retries { Repeats::RetriesShownAsPasses } else { Repeats::Distinct };
-    let mut errors = Vec::new();
+    let (mut errors, mut home) = (Vec::new(), Home::default());
     let mut parsed = junit::parse(input, repeats, |case| {
         if case.name.is_empty() {
             // What pytest leaves of the test that an interruption cut short.
             errors.push("pytest was interrupted".to_owned());
             return Entry::Ignored;
         }
-        let mut test = case.test(node_id(case));
-        let message = message_of(case);
+        let mut test = home.test(case);
         if let Some(attempt) = test.attempts.last_mut().filter(|attempt| attempt.outcome.is_failure()) {
+            let message = message_of(case);
             *attempt = message::attempt(attempt.outcome, &message);
             if case.classname == "pytest" && case.name == "internal" {
                 return Entry::Error(format!("pytest had an internal error: {message}"));
@@ -36,11 +36,43 @@ pub fn parse(input: &Input) -> Parsed {
                 errors.push(message::uncollected(test.id.as_str(), &message));
             }
         }
-        id::describe(&mut test);
         test.into()
     });
     parsed.errors.extend(errors);
     parsed
+}
+
+/// The module or class of the latest case. Neighbours share it, so it is spelled once.
+#[derive(Default)]
+struct Home {
+    classname: String,
+    written_file: String,
+    /// What its tests' ids start with.
+    prefix: String,
+    file: Option<String>,
+}
+
+impl Home {
+    fn test(&mut self, case: &Case) -> Test {
+        let name = &*case.name;
+        let bare = name.bytes().take_while(|&byte| byte != b'[').all(|byte| byte != b'.' && byte != b':');
+        let is_ordinary = bare && id::is_plain(name) && !name.ends_with(char::is_whitespace);
+        if is_ordinary && !self.prefix.is_empty() && self.classname == case.classname && self.written_file == case.file
+        {
+            let mut id = String::with_capacity(self.prefix.len() + name.len());
+            id.extend([&self.prefix, name]);
+            let mut test = case.test(id);
+            (test.name, test.file) = (Some(name.into()), self.file.clone());
+            return test;
+        }
+        let mut test = case.test(node_id(case));
+        id::describe(&mut test);
+        if let Some(prefix) = test.id.as_str().strip_suffix(name).filter(|start| is_ordinary && start.ends_with("::")) {
+            let (classname, written_file) = (case.classname.to_string(), case.file.to_string());
+            *self = Self { classname, written_file, prefix: prefix.into(), file: test.file.clone() };
+        }
+        test
+    }
 }
 
 fn message_of(case: &Case) -> String {

@@ -45,7 +45,7 @@ export default class Reporter {
     // The filters are known only once the run has begun, and no test may start.
     const pick = vitest.specifications.getRelevantTestSpecifications.bind(vitest.specifications);
     vitest.specifications.getRelevantTestSpecifications = async (/** @type {string[]} */ filters) => {
-      const [tests, graphs] = [[], new Map()];
+      const [tests, graphs] = [/** @type {object[]} */ ([]), new Map()];
       for (const { project, moduleId } of await pick(filters)) {
         if (!graphs.has(project)) graphs.set(project, new Map());
         const [found, setup, file] = [graphs.get(project), setupOf(vitest, project), path.resolve(moduleId)];

@@ -1,7 +1,7 @@
 //! Selection by execution: each way in which a test can depend on code that it does not run itself.
 
 use super::{Recorded, names};
-use crate::support::Project;
+use crate::support::{Project, tools};
 
 const SHOP: [(&str, &str); 14] = [
     ("shop/__init__.py", ""),
@@ -36,7 +36,7 @@ const SHOP: [(&str, &str); 14] = [
 
 fn shop(command: &str) -> Recorded {
     // Python would take its compiled copy for current after an edit of the same size in the same second.
-    Recorded::new(Project::new().env("PYTHONDONTWRITEBYTECODE", "1"), command, &SHOP)
+    Recorded::new(Project::new().env("PYTHONDONTWRITEBYTECODE", "1").bare_pytest(), command, &SHOP)
 }
 
 fn follows_each_dependency(shop: &Recorded) {
@@ -55,12 +55,12 @@ fn functions_constants_caches_fixtures_and_data_files() {
 
 #[test]
 fn the_same_on_python_3_12() {
-    follows_each_dependency(&shop(r#""$FLAKEHOST_TOOLS/conda/bin/pytest" -q"#));
+    follows_each_dependency(&shop(&format!("{}/conda/bin/pytest -q", tools().display())));
 }
 
 #[test]
 fn under_xdist_and_coverage() {
-    let shop = shop("pytest -q -n 2 --cov shop --cov-fail-under 90");
+    let shop = shop("pytest -q -p xdist -p pytest_cov -n 2 --cov shop --cov-fail-under 90");
     shop.breaks("sed -i 's/5/6/' shop/depot.py", "level level_again");
     assert_eq!(names(&shop.after("sed -i 's/a + b/b + a/' shop/cart.py", "run", 0)), ["add"]);
 }

@@ -1,18 +1,21 @@
 //! Offers a cleaned log to every parser whose markers it holds, and asks why a job failed.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use flakehost_core::Section;
 use flakehost_plugin::{Cause, Confidence, Ending, Failure, Format, Role};
+use rayon::prelude::*;
 
 use super::markers::Markers;
 use super::{Hints, Reader, Reading, parse};
 use crate::log::{self, Log};
-use crate::registry::Fault;
+use crate::registry::{Entry, Fault};
 
 /// More failed tests than this at once is one event, not so many flakes.
 const MANY_TESTS: usize = 10;
+const LONG_LOG: usize = 1 << 20;
 
 impl Reader<'_> {
     /// Reads console output, whatever it starts with. Output with a [`Hints::dir`] was made here, and is no CI log.
@@ -61,19 +64,30 @@ impl Reader<'_> {
     fn ask(&self, role: Role, text: &str, hints: &Hints) -> Result<Vec<Section>, Fault> {
         let markers = self.markers.get_or_init(|| Markers::new(self.registry));
         let (mut text, mut sections, mut unsure) = (Cow::Borrowed(text), Vec::new(), Vec::new());
-        for entry in markers.filter(self.parsers(role), &text) {
+        let mut waiting = VecDeque::from(markers.filter(self.parsers(role), &text));
+        while !waiting.is_empty() {
             let input = hints.input(&text, Format::Log);
-            match entry.call(|plugin| plugin.detect(&input))? {
-                Confidence::Sure => {
-                    let mut section = parse(entry, &input)?;
-                    let owned = std::mem::take(&mut section.parsed.owned);
-                    if !owned.is_empty() {
-                        text = without(&text, owned).into();
-                    }
-                    sections.push(section);
+            let offer = |entry: &&Entry| {
+                let confidence = entry.call(|plugin| plugin.detect(&input))?;
+                Ok((confidence, (confidence == Confidence::Sure).then(|| parse(entry, &input)).transpose()?))
+            };
+            // A long log goes to all at once. Answers that come after a claim on some of it are asked for again.
+            let answers: Vec<Result<_, Fault>> = match text.len() {
+                ..LONG_LOG => waiting.iter().take(1).map(offer).collect(),
+                _ => waiting.par_iter().with_max_len(1).map(offer).collect(),
+            };
+            for answer in answers {
+                let ((confidence, section), entry) = (answer?, waiting.pop_front());
+                let Some(mut section) = section else {
+                    unsure.extend(entry.filter(|_| confidence != Confidence::No));
+                    continue;
+                };
+                let owned = std::mem::take(&mut section.parsed.owned);
+                sections.push(section);
+                if !owned.is_empty() {
+                    text = without(&text, owned).into();
+                    break;
                 }
-                Confidence::No => {}
-                _ => unsure.push(entry),
             }
         }
         for entry in unsure {

@@ -84,7 +84,8 @@ pub fn all<'a>(lines: &[Line<'a>]) -> Vec<Sides<'a>> {
 fn inline(line: &str) -> impl Iterator<Item = Sides<'_>> {
     let lower = line.to_ascii_lowercase();
     BETWEEN.iter().filter_map(move |words| {
-        let at = lower.find(words)?;
+        // Most are absent, which `contains` tells far sooner than `find`.
+        let at = lower.contains(words).then(|| lower.find(words))??;
         let (left, right) = (&line[..at], &line[at + words.len()..]);
         // JUnit brackets the part of two strings that differs, even in mid-word: `was:<2025-01-0[3]>`.
         let marks: &[char] = if right.starts_with(":<") { &['[', ']'] } else { &[] };

@@ -2,6 +2,8 @@
 
 use flakehost_plugin::Outcome;
 
+use crate::id;
+
 flakehost_plugin::patterns! {
     /// `1 failed, 2 passed, 1 warning in 71.85s (0:01:11)`, or `3 passed in 0.12 seconds` before pytest 5
     FOOTER = r"^(no tests ran|\d+ [a-z ]+(, \d+ [a-z ]+)*) in \d[\d.]*(s| seconds)( \([\d:, a-z]+\))?$";
@@ -23,7 +25,7 @@ pub enum Status {
 pub fn status(text: &str) -> Option<Status> {
     // pytest 6 prints rerunfailures' word with its markup: `('RERUN', {'yellow': True})`.
     let text = text.strip_prefix("('").unwrap_or(text);
-    let (word, rest) = text.split_at(text.find(|c: char| !c.is_ascii_uppercase()).unwrap_or(text.len()));
+    let (word, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_uppercase).count());
     Some(match word {
         _ if rest.starts_with(|c: char| c.is_alphanumeric() || c == ':' || c == '_') => return None,
         "PASSED" | "XPASS" => Status::Ended(Outcome::Passed),
@@ -39,8 +41,9 @@ pub fn status(text: &str) -> Option<Status> {
 
 /// The status of a line that holds nothing else, as follows a test's own output under `-s` or live logging.
 pub fn lone_status(line: &str) -> Option<Status> {
+    let status = status(line)?;
     let rest = line.trim_start_matches(|c: char| c.is_ascii_uppercase()).trim_start();
-    status(line).filter(|_| rest.is_empty() || (rest.starts_with(['[', '(']) && rest.ends_with([']', ')'])))
+    (rest.is_empty() || (rest.starts_with(['[', '(']) && rest.ends_with([']', ')']))).then_some(status)
 }
 
 /// The title in a rule such as `=== FAILURES ===`.
@@ -59,13 +62,14 @@ pub fn is_footer(text: &str) -> bool {
 
 /// The letters of a line of dots, and whether it is the last one.
 pub fn progress(line: &str) -> Option<(&str, bool)> {
-    let found = line.ends_with(']').then(|| PROGRESS.captures(line))??;
+    let (start, _) = line.strip_suffix(']')?.rsplit_once('[')?;
+    let found = start.trim_end().ends_with(|c| ".FEsxXRu,y-".contains(c)).then(|| PROGRESS.captures(line))??;
     Some((found.get(1)?.as_str(), &found[2] == found.get(3).map_or("100", |all| all.as_str())))
 }
 
 /// Each place at which the id that `text` starts with may end. Parameters can hold anything, `] - ` included.
 pub fn id_ends(text: &str) -> impl Iterator<Item = usize> {
-    let names = text.find("::").filter(|&at| !text[..at].contains(" - ")).unwrap_or(0);
+    let names = id::split(text).filter(|(path, _)| !path.contains(" - ")).map_or(0, |(path, _)| path.len());
     let word_end = move |from: usize| text[from..].find(' ').map_or(text.len(), |at| from + at);
     let plain = word_end(names);
     let open = text[names..plain].find('[').map(|at| names + at);
@@ -78,7 +82,7 @@ pub fn id_ends(text: &str) -> impl Iterator<Item = usize> {
 
 /// A line of `-v`: the id, and its status when that is on the same line.
 pub fn verbose(line: &str) -> Option<(&str, Option<Status>)> {
-    let (path, _) = line.split_once("::")?;
+    let (path, _) = id::split(line)?;
     let extension = path.rsplit_once('.')?.1;
     let spaced = path.contains(' ');
     if !extension.chars().all(char::is_alphanumeric) || path.starts_with(' ') || (spaced && status(path).is_some()) {

@@ -53,7 +53,7 @@ pub fn parse(log: &str) -> Parsed {
     let mut session = Session::default();
     // Sessions that a failed test started, and that are quoted in its captured output.
     let mut quoted = 0usize;
-    let mut footers_left = text::lines_with(log, " in ").filter(|line| is_ruled_footer(line.trim_end())).count();
+    let mut footers_left = text::lines_with(log, " =").filter(|line| is_ruled_footer(line.trim_end())).count();
     for (_, line) in text::lines(log) {
         let line = line.trim_end();
         let title = line::title(line, '=');

@@ -1,8 +1,7 @@
 //! Gathers what one session prints about its tests: while they run, under headings, and in the short summary.
 
-use std::collections::{HashMap, HashSet};
-
 use flakehost_plugin::{Outcome, Results};
+use foldhash::{HashMap, HashSet};
 
 use super::line::{self, Status};
 use crate::id;

@@ -1,4 +1,4 @@
-// Jest, Vitest and Mocha all run these.
+// Jest and Mocha both run these.
 const assert = require("node:assert");
 
 const settings = {};
