@@ -113,6 +113,9 @@ fn a_shaken_failure_is_flaky_and_in_no_rate() {
     assert_eq!(project.sh(&format!("{shake} --json")).json()["shake"], report["shake"]);
     project.sh(shake).says("0/2 in plain runs").says("in time zone").says("flakehost diagnose cart");
     project.sh("flakehost analyze").expect(0);
+    project.sh("flakehost quarantine add art --reason abroad").expect(0);
+    let config = project.read(".flake.toml");
+    assert!(config.contains("test = \"cart\"") && config.contains("signatures = [\"wrong day\"]"), "{config}");
 }
 
 #[test]

@@ -121,13 +121,15 @@ impl Account {
     fn headline(&self) -> Line {
         let excused = self.findings.iter().filter(|finding| finding.is_excused()).count();
         let passed = self.others.iter().filter(|(_, test)| test.outcome() == Outcome::Passed).count();
+        // Some runners name only their failures.
+        let passed = if passed > 0 { format!(" {passed} passed,") } else { String::new() };
         let (tone, word) = match self.passed() {
             _ if self.interrupted => (Tone::Bad, "Gate interrupted"),
             true if !self.strict => (Tone::Good, "Gate passed"),
             _ => (Tone::Bad, "Gate failed"),
         };
         let tally = format!(
-            ": {} failed, {excused} excused, {passed} passed, in {}",
+            ": {} failed, {excused} excused,{passed} in {}",
             self.findings.len() - excused,
             count(self.runs, "run")
         );

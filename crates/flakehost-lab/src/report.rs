@@ -144,7 +144,7 @@ fn sample(page: &mut Page, message: Option<&str>) {
     let lines = message.into_iter().flat_map(str::lines).filter(|line| !line.trim().is_empty()).take(SAMPLE_LINES);
     let lines: Vec<&str> = lines.map(|line| text::cut(line, SAMPLE_COLUMNS)).collect();
     if !lines.is_empty() {
-        page.sample(&lines.join("\n"));
+        page.message(&lines.join("\n"));
     }
 }
 

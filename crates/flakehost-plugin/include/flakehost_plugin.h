@@ -13,7 +13,8 @@
  * method        request, and text                           reply
  * ------------  ------------------------------------------  -----------------------------------------------------------
  * info          null                                        {"name", "version", "about"?, "hooks": [HOOK], "priority"?,
- *                                                            "role"?: "harness"|"fallback", "markers"?, "reads"?}
+ *                                                            "role"?: "harness"|"fallback", "markers"?, "reads"?,
+ *                                                            "variables"?}
  * configure     the plugin's table in .flake.toml           null, or FLAKEHOST_REFUSED
  * detect        INPUT; the log or report                    CONFIDENCE
  * parse         INPUT; the log or report                    {"tests": [TEST], "ending": ENDING, "errors"?, "warnings"?,
@@ -40,7 +41,7 @@
  * WANT        {"only": [ID]}, {"sequence": [ID]}, "reversed", {"shuffled": N}, {"repeat": N}, {"hash-seed": N},
  *             {"random-seed": N}, {"workers": N}, "list", {"except": [ID]}
  * MODE        "set", "append-words", "prepend-path"
- * PROJECT     {"dir", "files": [string], "texts": {NAME: TEXT}}
+ * PROJECT     {"dir", "files": [string], "texts": {NAME: TEXT}, "variables": {NAME: VALUE}}
  *
  * The host calls `info` first, `configure` at most once, and then the methods of the listed hooks, from several
  * threads at once. It never unloads a library. No exception, panic or longjmp may leave the function.

@@ -270,6 +270,8 @@ pub struct Project {
     pub files: Vec<String>,
     /// The text of each file in [`Info::reads`](crate::Info#structfield.reads) that exists.
     pub texts: BTreeMap<String, String>,
+    /// The value of each of [`Info::variables`](crate::Info#structfield.variables) that is set.
+    pub variables: BTreeMap<String, String>,
 }
 
 impl Project {

@@ -28,6 +28,8 @@ pub struct Info {
     pub markers: Vec<String>,
     /// Files whose text the plugin wants in a [`Project`](crate::drive::Project), such as `package.json`.
     pub reads: Vec<String>,
+    /// Environment variables whose values the plugin wants there too.
+    pub variables: Vec<String>,
 }
 
 impl Info {
@@ -64,6 +66,11 @@ impl Info {
     /// Sets [`reads`](Self#structfield.reads).
     pub fn reads<S: Into<String>>(self, files: impl IntoIterator<Item = S>) -> Self {
         Self { reads: files.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Sets [`variables`](Self#structfield.variables).
+    pub fn variables<S: Into<String>>(self, names: impl IntoIterator<Item = S>) -> Self {
+        Self { variables: names.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// Whether the plugin lists this hook.

@@ -24,7 +24,7 @@ impl TestId {
 impl From<String> for TestId {
     fn from(id: String) -> Self {
         // 0xC2 starts every C1 control; the test by bytes spares nearly all ids a pass by characters.
-        let suspicious = id.bytes().fold(false, |found, byte| found | (byte < 0x20) | (byte == 0x7f) | (byte == 0xc2));
+        let suspicious = crate::text::has_byte(&id, |byte| (byte < 0x20) | (byte == 0x7f) | (byte == 0xc2));
         let id = if suspicious { id.replace(char::is_control, " ") } else { id };
         let is_trimmed = |end: Option<&u8>| end.is_some_and(u8::is_ascii_graphic);
         if is_trimmed(id.as_bytes().first()) && is_trimmed(id.as_bytes().last()) {

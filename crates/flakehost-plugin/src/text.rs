@@ -51,15 +51,18 @@ pub fn lines_with<'a>(text: &'a str, literal: &str) -> impl Iterator<Item = &'a 
     })
 }
 
-/// Where `literal` first stands in a short text. [`str::find`] takes longer to prepare than a line takes to search.
-pub fn find(line: &str, literal: &str) -> Option<usize> {
-    let Some(&first) = literal.as_bytes().first() else { return Some(0) };
-    memchr::memchr_iter(first, line.as_bytes()).find(|&at| line.as_bytes()[at..].starts_with(literal.as_bytes()))
-}
-
-/// How often `literal` stands in a text.
-pub fn occurrences(text: &str, literal: &str) -> usize {
-    memchr::memmem::find_iter(text.as_bytes(), literal).count()
+/// Whether any byte of a short text, such as an id, passes a test. One without branches runs on 16 bytes at a time.
+///
+/// ```
+/// assert!(flakehost_plugin::text::has_byte("tests/test_mail.py::test_to[a@b]", |byte| byte == b'@'));
+/// ```
+#[inline]
+pub fn has_byte(text: &str, test: impl Fn(u8) -> bool) -> bool {
+    let in_block = |block: &[u8; 16]| block.iter().fold(false, |found, &byte| found | test(byte));
+    match text.as_bytes().last_chunk() {
+        Some(last) => text.as_bytes().as_chunks().0.iter().any(in_block) || in_block(last),
+        None => text.bytes().any(&test),
+    }
 }
 
 /// The number of spaces that a line starts with.

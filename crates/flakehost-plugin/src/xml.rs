@@ -254,7 +254,7 @@ pub(crate) fn plain(raw: &str) -> String {
 
 /// Unlike the library's, this keeps a stray `&` and accepts references to forbidden characters: reporters write both.
 pub(crate) fn unescape(escaped: &str) -> Cow<'_, str> {
-    if memchr::memchr(b'&', escaped.as_bytes()).is_none() {
+    if !text::has_byte(escaped, |byte| byte == b'&') {
         return escaped.into();
     }
     let mut pieces = escaped.split('&');

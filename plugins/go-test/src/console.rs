@@ -110,6 +110,10 @@ impl Reader {
         if let Some(package) = self.heading.take().filter(|_| !line.starts_with("# ")) {
             self.complaints.entry(package).or_insert_with(|| line.to_owned());
         }
+        // The commonest line of all, spared the pattern.
+        if let Some(name) = line.strip_prefix("=== RUN   ").filter(|name| !text::has_byte(name, |byte| byte <= b' ')) {
+            return self.package.start(name);
+        }
         if line.starts_with("=== ")
             && let Some(found) = PROGRESS.captures(line)
         {

@@ -61,7 +61,7 @@ fn suite_name(name: &str, dir: Option<&str>) -> String {
 
 fn class_name<'c>(class: &'c str, dir: Option<&str>) -> Cow<'c, str> {
     let is_special = |byte: u8| byte.is_ascii_digit() | (byte == b'/') | (byte == b'\\') | (byte == b':');
-    if !class.bytes().fold(false, |found, byte| found | is_special(byte)) {
+    if !text::has_byte(class, is_special) {
         return class.into();
     }
     let has_version = |w: &[u8]| w[0].is_ascii_digit() && matches!(w[1], b'.' | b'_') && w[2].is_ascii_digit();
@@ -83,6 +83,6 @@ fn local<'n>(name: &'n str, dir: Option<&str>) -> Cow<'n, str> {
 }
 
 fn without_addresses(name: &str) -> Cow<'_, str> {
-    let suspicious = name.bytes().fold(false, |found, byte| found | (byte == b'@') | (byte == b'<'));
+    let suspicious = text::has_byte(name, |byte| (byte == b'@') | (byte == b'<'));
     if suspicious { ADDRESS.replace_all(name, "$1") } else { name.into() }
 }

@@ -127,10 +127,8 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
             invocation.reports.extend(plan.report.map(String::from));
             // Running too many tests is safe. For any other want, pytest must fail if it cannot load the helper.
             let is_essential = request.wants.iter().any(|want| !matches!(want, Want::Only(_) | Want::HashSeed(_)));
-            if let Some(start) = start.filter(|_| is_essential) {
-                let end = invocation.argv[start..].iter().position(|word| word == "--").map(|at| start + at);
-                let end = end.unwrap_or(invocation.argv.len());
-                invocation.argv.splice(end..end, ["-p".into(), MODULE.into()]);
+            if is_essential {
+                helper::require(&mut invocation, request, MODULE);
             }
         }
     }

@@ -3,8 +3,12 @@
 //! The scratch folder goes on `PYTHONPATH`, with metadata that declares each module as a pytest entry point. That is
 //! one variable, so a Makefile, tox or container that drops it gets a plain run, never a broken one.
 
-use flakehost_plugin::drive::{EnvMode, Invocation, Request};
+use flakehost_plugin::drive::{Command, EnvMode, Invocation, Request};
 
+use crate::{args, project};
+
+pub(crate) const NO_AUTOLOAD: &str = "PYTEST_DISABLE_PLUGIN_AUTOLOAD";
+const NO_AUTOLOAD_FLAG: &str = "--disable-plugin-autoload";
 const ENTRY_POINTS: &str = "flakehost-0.dist-info/entry_points.txt";
 const METADATA: &str = "flakehost-0.dist-info/METADATA";
 
@@ -25,4 +29,20 @@ pub fn load(invocation: &mut Invocation, request: &Request, module: &str, source
     entry_points.push_str(&format!("{module} = {module}_entry\n"));
     invocation.files.insert(format!("{module}_entry.py"), format!("{GUARD}    from {module} import *\n"));
     invocation.files.insert(format!("{module}.py"), source.into());
+    let ignores_entry_points = request.project.variables.get(NO_AUTOLOAD).is_some_and(|value| !value.is_empty())
+        || invocation.argv.iter().any(|word| word == NO_AUTOLOAD_FLAG)
+        || project::adds_option(&request.project, NO_AUTOLOAD_FLAG);
+    if ignores_entry_points {
+        require(invocation, request, module);
+    }
+}
+
+/// Names a module on pytest's command line, where that can be found, so that pytest loads it or fails.
+pub(crate) fn require(invocation: &mut Invocation, request: &Request, module: &str) {
+    let argv = &mut invocation.argv;
+    let start = args::start(&Command::new(&*argv)).filter(|_| !request.command.sealed);
+    if let Some(start) = start.filter(|_| !argv.iter().any(|word| word == module)) {
+        let end = argv[start..].iter().position(|word| word == "--").map_or(argv.len(), |at| start + at);
+        argv.splice(end..end, ["-p".into(), module.into()]);
+    }
 }

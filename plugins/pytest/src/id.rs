@@ -4,7 +4,7 @@ use flakehost_plugin::{Ending, Outcome, Parsed, Test, Totals, text};
 
 /// An id without what depends on the OS, on pytest's version (`::()`) or on xdist (`@group`).
 pub fn normalize(id: &str) -> String {
-    if is_plain(id) {
+    if !text::has_byte(id, |byte| (byte == b'\\') | (byte == b'@') | (byte == b'(')) {
         return id.to_owned();
     }
     let Some((path, rest)) = id.split_once("::") else { return id.replace('\\', "/") };
@@ -13,14 +13,11 @@ pub fn normalize(id: &str) -> String {
     [&path.replace('\\', "/"), "::", &names.replace("::()", ""), parameters].concat()
 }
 
-/// Whether this part of an id has nothing that [`normalize`] could change.
-pub fn is_plain(part: &str) -> bool {
-    !part.bytes().fold(false, |found, byte| found | (byte == b'\\') | (byte == b'@') | (byte == b'('))
-}
-
 /// An id's file, and what follows it.
 pub fn split(id: &str) -> Option<(&str, &str)> {
-    text::find(id, "::").map(|at| (&id[..at], &id[at + 2..]))
+    // `split_once` takes longer to prepare than a line takes to search.
+    let at = id.contains("::").then(|| id.as_bytes().windows(2).position(|pair| pair == b"::"))??;
+    Some((&id[..at], &id[at + 2..]))
 }
 
 fn split_parameters(text: &str) -> (&str, &str) {

@@ -17,10 +17,17 @@ pub fn detect(input: &Input) -> bool {
 pub fn parse(input: &Input) -> Parsed {
     // rerunfailures writes a failed attempt as an empty case, which the suite does not count.
     let declared = junit::head(input).map_or(0, |head| head.suite.count("tests"));
-    let has_retries = text::occurrences(input.text, "<testcase") as u64 > declared;
-    let repeats = if has_retries { Repeats::RetriesShownAsPasses } else { Repeats::Distinct };
-    let (mut errors, mut home) = (Vec::new(), Home::default());
+    match read(input, Repeats::Distinct) {
+        (_, cases) if cases > declared => read(input, Repeats::RetriesShownAsPasses).0,
+        (parsed, _) => parsed,
+    }
+}
+
+/// The tests, and how many cases they came from.
+fn read(input: &Input, repeats: Repeats) -> (Parsed, u64) {
+    let (mut errors, mut home, mut cases) = (Vec::new(), Home::default(), 0);
     let mut parsed = junit::parse(input, repeats, |case| {
+        cases += 1;
         if case.name.is_empty() {
             // What pytest leaves of the test that an interruption cut short.
             errors.push("pytest was interrupted".to_owned());
@@ -39,7 +46,7 @@ pub fn parse(input: &Input) -> Parsed {
         test.into()
     });
     parsed.errors.extend(errors);
-    parsed
+    (parsed, cases)
 }
 
 /// The module or class of the latest case. Neighbours share it, so it is spelled once.
@@ -53,14 +60,21 @@ struct Home {
 }
 
 impl Home {
+    fn holds(&self, case: &Case) -> bool {
+        // `==` on two empty strings stalls some processors.
+        let is_same_file =
+            if case.file.is_empty() { self.written_file.is_empty() } else { self.written_file == case.file };
+        !self.prefix.is_empty() && is_same_file && self.classname == case.classname
+    }
+
     fn test(&mut self, case: &Case) -> Test {
         let name = &*case.name;
-        let bare = name.bytes().take_while(|&byte| byte != b'[').all(|byte| byte != b'.' && byte != b':');
-        let is_ordinary = bare && id::is_plain(name) && !name.ends_with(char::is_whitespace);
-        if is_ordinary && !self.prefix.is_empty() && self.classname == case.classname && self.written_file == case.file
-        {
+        let is_odd = |byte| (byte == b'.') | (byte == b':') | (byte == b'@') | (byte == b'(');
+        let is_ordinary = !text::has_byte(name, is_odd) && name.ends_with(|c: char| c.is_ascii_graphic());
+        if is_ordinary && self.holds(case) {
             let mut id = String::with_capacity(self.prefix.len() + name.len());
-            id.extend([&self.prefix, name]);
+            id.push_str(&self.prefix);
+            id.push_str(name);
             let mut test = case.test(id);
             (test.name, test.file) = (Some(name.into()), self.file.clone());
             return test;

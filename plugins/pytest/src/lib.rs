@@ -28,6 +28,7 @@ impl Plugin for Pytest {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .markers(console::MARKERS)
             .reads(project::FILES)
+            .variables([helper::NO_AUTOLOAD])
     }
 
     fn detect(&self, input: &Input) -> Confidence {

@@ -66,7 +66,7 @@ impl Document for Verdict {
                 let line = opening(Tone::Bad, "Not fixed").text(format!(" failed {setting} in {at_run}."));
                 page.text(output.iter().fold(line, |line, output| line.text(" See ").code(output)));
                 if let Some(message) = message {
-                    page.sample(&message.lines().take(MESSAGE_LINES).collect::<Vec<_>>().join("\n"));
+                    page.message(&message.lines().take(MESSAGE_LINES).collect::<Vec<_>>().join("\n"));
                 }
             }
             Ending::NotRun => {

@@ -105,5 +105,7 @@ pub fn project(entry: &Entry, dir: &std::path::Path) -> Project {
     let texts =
         inside.filter_map(|name| Some((name.clone(), crate::source::decode(std::fs::read(dir.join(name)).ok()?))));
     project.texts = texts.collect();
+    let value = |name: &String| Some((name.clone(), std::env::var(name).ok()?));
+    project.variables = entry.info.variables.iter().filter_map(value).collect();
     project
 }

@@ -27,7 +27,7 @@ impl Inquiry<'_> {
             return self.screen_both_ways(candidates.collect());
         }
         if others.is_empty() {
-            return Ok(Answer::NotTried("the command runs no other test".into()));
+            return Ok(Answer::NotTried("the run named no other test".into()));
         }
         let mut first = Some(suite);
         for (condition, label) in [(Condition::default(), "")].into_iter().chain(orders) {

@@ -68,6 +68,10 @@ const CODE_PAGES: [([&str; 4], &str); 3] = [
 /// assert_eq!(flakehost_plugin::js::repair("ΓùÅ cart ΓÇ║ adds é"), "● cart › adds é");
 /// ```
 pub fn repair(text: &str) -> Cow<'_, str> {
+    // Each sign starts with one of these bytes.
+    if memchr::memchr2(0xc3, 0xce, text.as_bytes()).is_none() {
+        return text.into();
+    }
     let holds = |sign: &str| memchr::memmem::find(text.as_bytes(), sign.as_bytes()).is_some();
     let garbled = |signs: &[&str; 4]| holds(text::cut(signs[0], 2)) && signs.iter().any(|sign| holds(sign));
     let Some((_, page)) = CODE_PAGES.iter().find(|(signs, _)| garbled(signs)) else { return text.into() };

@@ -81,6 +81,7 @@ impl<'a> Session<'a> {
             return;
         }
         match self.section {
+            Section::Progress if line.starts_with(' ') => {}
             Section::Progress => self.read_progress(line),
             Section::Traceback | Section::Captured => self.read_traceback(line),
             Section::Summary => self.summary.extend(line::labelled(line)),

@@ -3,15 +3,15 @@
 pub mod edit;
 mod listing;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
 use flakehost_core::rules::{Quarantine, literal, matches};
-use flakehost_core::{Analysis, Policy, Score, Verdict, analyze};
+use flakehost_core::{Analysis, History, Policy, Score, Signature, Verdict, analyze};
 use flakehost_gate::review::{Concern, review};
-use flakehost_host::nearest;
 use flakehost_host::owners::Owners;
 use flakehost_host::suite::COMMAND_HARNESS;
+use flakehost_host::{nearest, pick_test};
 use flakehost_plugin::{Hook, TestId};
 use flakehost_report::words::{count, percent};
 use jiff::ToSpan;
@@ -52,7 +52,7 @@ enum Action {
         after_help = "Example:\n  flakehost quarantine add 'tests/pay/*' --reason 'sandbox times out' --expires 14d"
     )]
     Add {
-        /// A test's id, or a pattern in which * stands for any text
+        /// A test's id, the end of it, or a pattern in which * stands for any text
         test: String,
         /// Why, for whoever finds the entry
         #[arg(long)]
@@ -156,14 +156,19 @@ fn write(context: &Context, entries: Vec<Quarantine>) -> Result<Listing> {
 fn add(context: &Context, test: &str, reason: String, owner: Option<String>, expires: Option<Date>) -> Result<Listing> {
     let (history, rules) = (context.history()?, context.config.rules());
     ensure!(!test.is_empty() && !reason.trim().is_empty(), "give a test's id, and a --reason");
-    ensure!(!rules.is_never_flaky(test), "`{test}` is listed under [[never_flaky]], which no quarantine overrides");
     // A star in the id of a known test is no wildcard.
-    let test = &if history.key(test).is_some() { literal(test) } else { test.to_owned() };
+    let is_pattern = test.contains('*') && history.key(test).is_none();
+    // Only the end of an id stands for it: `test_pay` must never excuse `test_payroll`.
+    let endings = history.tests().map(|(id, _)| id).filter(|id| !is_pattern && id.as_str().ends_with(test));
+    let id = pick_test(test, endings)?.map_or(test, TestId::as_str).to_owned();
+    ensure!(!rules.is_never_flaky(&id), "`{id}` is listed under [[never_flaky]], which no quarantine overrides");
+    let test = &if history.key(&id).is_some() { literal(&id) } else { id.clone() };
     let analysis = analyze(&history, &Policy::default());
     let scores: Vec<&Score> = analysis.tests.iter().filter(|score| matches(test, score.id.as_str())).collect();
-    if scores.is_empty() {
+    let provoked = if scores.is_empty() { provoked(&history, &id) } else { BTreeSet::new() };
+    if scores.is_empty() && provoked.is_empty() {
         let near =
-            nearest(test, analysis.tests.iter().map(|score| score.id.as_str())).filter(|_| history.key(test).is_none());
+            nearest(test, analysis.tests.iter().map(|score| score.id.as_str())).filter(|_| history.key(&id).is_none());
         let near = near.map(|near| format!(" Did you mean `{near}`?")).unwrap_or_default();
         output::warn(format_args!(
             "the ledger knows no failure of `{test}`, so the entry has no signature to hold it to.{near}"
@@ -176,12 +181,23 @@ fn add(context: &Context, test: &str, reason: String, owner: Option<String>, exp
         ));
     }
     let mut entry = entry(context, &Owners::load(&context.root), &analysis, test, &scores);
+    entry.signatures.extend(provoked);
     let old = rules.quarantine.into_iter().find(|old| old.test == *test).unwrap_or_default();
     let kept: Vec<_> = old.signatures.into_iter().filter(|signature| !entry.signatures.contains(signature)).collect();
     entry.signatures.extend(kept);
     (entry.reason, entry.owner, entry.expires) =
         (reason, owner.or(old.owner).or(entry.owner), expires.or(entry.expires));
     write(context, vec![entry])
+}
+
+/// How a test failed under its confirmed trigger, or else when it was shaken.
+fn provoked(history: &History, id: &str) -> BTreeSet<Signature> {
+    if let Some(signature) = history.diagnosis(id).and_then(|diagnosis| diagnosis.signature.clone()) {
+        return [signature].into();
+    }
+    let results = history.ordered().into_iter().flat_map(|entry| &entry.results);
+    let own = results.filter(|result| Some(result.test) == history.key(id));
+    own.flat_map(|result| result.failures().map(Signature::of)).collect()
 }
 
 fn propose(context: &Context, args: &Args) -> Result<Listing> {
@@ -230,6 +246,10 @@ fn propose(context: &Context, args: &Args) -> Result<Listing> {
             "Left out: {} with a lower or unknown rate. --min-score 0 takes them in.",
             count(rarer.len(), "flaky test")
         ));
+    }
+    if chosen.is_empty() && rarer.is_empty() {
+        let add = context.suggest(&["quarantine", "add", "TEST", "--reason", "WHY"]);
+        listing.next.text("To quarantine a test that has failed only when shaken, or not here:").command(&add);
     }
     if !chosen.is_empty() {
         let apply = context.suggest(&["quarantine", "--min-score", &args.min_score.to_string(), "--apply"]);

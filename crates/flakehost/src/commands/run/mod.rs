@@ -85,7 +85,11 @@ pub fn report(context: &Context, suite: &SuiteArgs, shake: Option<&Shake>, batch
     let mut analysis = scoring::analyze(context, &history)?;
     let diagnose = |test: &TestId| suite.suggest(context, &["diagnose", test.as_str()]);
     let shaken = shake.map(|shake| shake.conclude(&mut analysis, &history, &context.dir, &diagnose)).transpose()?;
-    let next = scoring::next_step(context, suite, &analysis);
+    let mut next = scoring::next_step(context, suite, &analysis);
+    if shake.is_none() && analysis.tests.is_empty() && analysis.summary.green_runs == analysis.summary.runs {
+        next.text("Next, vary the order, clock and load, which finds more:");
+        next.command(&suite.suggest(context, &["run", "--shake"]));
+    }
     context.emit(&Report { interrupted, shaken, next, ..scoring::report(context, &analysis) })?;
 
     problem.iter().for_each(crate::output::error);
