@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Project;
+use crate::support::{Project, repository};
 
 /// Tests `cart` and `tax` pass while the file of their name says `ok`, and `$STATE/NAME` is absent. A file in
 /// `$STATE/once` fails its test one time.
@@ -85,6 +85,19 @@ fn a_recording_that_is_missing_damaged_or_from_elsewhere_selects_everything() {
         project.sh(&format!("for file in .flake/recordings/*; do echo '{damage}' > $file; done")).expect(0);
         assert_eq!(planned(&project, PLAN), "unusable-recording");
     }
+}
+
+#[test]
+fn the_frozen_recording_opens() {
+    let project = recorded();
+    let commit = project.sh("git rev-parse HEAD").stdout;
+    let plan = project.sh(PLAN).json();
+    let frozen = std::fs::read_to_string(repository().join("tests/frozen-v1/recording.json")).unwrap();
+    let here = frozen.replace("COMMIT", commit.trim()).replace("ENVIRONMENT", plan["environment"].as_str().unwrap());
+    project.sh("rm .flake/recordings/*").expect(0);
+    project.write(".flake/recordings/frozen.json", here);
+    assert_eq!(planned(&project, PLAN), json!(["cart"]));
+    assert_eq!(project.sh("flakehost affected record --check --json").json()["check"]["changed"], json!(["tax"]));
 }
 
 #[test]

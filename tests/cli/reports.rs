@@ -86,3 +86,15 @@ fn a_flake_gets_a_cause_from_its_values_and_none_from_its_name() {
     assert_eq!(cause("cart::lists")["category"], "unordered-collection");
     assert_eq!(cause("cart::survives a deadlock"), &Value::Null);
 }
+
+#[test]
+fn our_own_report_of_any_harness_reads_back_with_the_same_ids() {
+    let (project, id) = (Project::new(), "tests/cart.py::Cart > adds[1.5]");
+    let mut test = flakehost::plugin::Test::new(id, flakehost::plugin::Outcome::Failed);
+    test.in_file("tests/cart.py");
+    for plugin in flakehost::plugin::Registration::all() {
+        let harness = plugin.info().name;
+        project.write("ours.xml", flakehost_report::junit::write([(&*harness, &test).into()], &[]));
+        assert_eq!(project.flakehost(&["parse", "--json", "ours.xml"]).json()["tests"][0]["id"], id, "{harness}");
+    }
+}

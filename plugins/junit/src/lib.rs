@@ -21,14 +21,16 @@ impl Plugin for Junit {
     }
 
     fn detect(&self, input: &Input) -> Confidence {
+        if is_ours(input) {
+            return Confidence::Sure;
+        }
         Confidence::maybe_if(
             junit::head(input).is_some() || xml::root(input).is_some_and(|root| root.name == "testcase"),
         )
     }
 
     fn parse(&self, input: &Input) -> Parsed {
-        // flakehost's own reports name each case by its whole id.
-        if xml::root(input).is_some_and(|root| root.value("name") == "flakehost") {
+        if is_ours(input) {
             return junit::parse(input, Repeats::Distinct, |case| case.test(&*case.name).into());
         }
         let dir = input.dir.as_deref();
@@ -52,6 +54,11 @@ impl Plugin for Junit {
         warn_of_namesakes(&mut parsed);
         parsed
     }
+}
+
+/// Whether flakehost wrote it, and so named each case by its whole id.
+fn is_ours(input: &Input) -> bool {
+    xml::root(input).is_some_and(|root| root.name == "testsuites" && root.value("name") == "flakehost")
 }
 
 /// A stretch of tests that lie directly in one `testsuite` element.

@@ -130,6 +130,8 @@ class Part:
             elif isinstance(node, ast.Subscript) and dotted(node) == "sys.modules":
                 is_own = "__name__" in ast.dump(node.slice) or is_stored(node)
                 found.update(() if is_own else ["*"])
+            elif isinstance(node, ast.Attribute) and node.attr == "__subclasses__":
+                found.add("*")
         return found
 
 
@@ -150,6 +152,8 @@ class Source:
         self.spans: list[tuple[int, int, str]] = []
         # By a function's first line: how it keeps a result for later callers.
         self.keepers: dict[int, str] = {}
+        # The first lines of the functions that store in a global or in their class.
+        self.registrars: set[int] = set()
         self.own = {name for name in fresh_targets(ast.walk(tree)) if "." in name}
         functions: list[tuple[str, ast.FunctionDef | ast.AsyncFunctionDef]] = []
         self.find_functions(tree, "", functions)
@@ -203,6 +207,8 @@ class Source:
         local.update(n.arg for n in inside if isinstance(n, ast.arg))
         stores = {name for n in inside for name in holders(n)} - fresh
         roots = {name.split(".")[0] for name in stores}
+        if roots & ((self.globals - local) | {"cls", "mcs"}):
+            self.registrars.add(first_line(node))
         if (
             any(map(CACHING.search, decorators))
             or any(isinstance(n, ast.Global) for n in inside)

@@ -75,6 +75,8 @@ class Function:
     ) -> None:
         # Holding the code keeps its id from being used again.
         self.code, self.node, self.scope, self.keeps = code, node, scope, keeps
+        # Its module, if it stores there what its callers give it.
+        self.registry = ""
         self.builds = code.co_name in CONSTRUCTORS and code.co_argcount > 0
 
 
@@ -214,6 +216,10 @@ class Tracer:
                 return True
         used = self.stack[-1].used
         used.add(function.node)
+        if function.registry:
+            # A module that registers itself as it loads reaches all who use the registry.
+            loading = (s.node for s in self.stack if s.node.startswith("module:"))
+            self.link(function.registry, *list(loading)[-1:])
         if function.builds:
             self.born.add(id(frame.f_locals.get(code.co_varnames[0])))
         if function.scope:
@@ -267,6 +273,8 @@ class Tracer:
                 self.link(kept, node)
             self.link(node, module)
             function = Function(code, node, kept if keeps or holders else "", keeps)
+            if code.co_firstlineno in source.registrars:
+                function.registry = module
         self.functions[id(code)] = function
         return function
 

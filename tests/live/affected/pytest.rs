@@ -34,9 +34,13 @@ const SHOP: [(&str, &str); 14] = [
     ("test_prices.py", "def test_prices():\n    assert int(open('prices.txt').read()) == 7\n"),
 ];
 
+/// Python would take its compiled copy for current after an edit of the same size in the same second.
+fn python() -> Project {
+    Project::new().env("PYTHONDONTWRITEBYTECODE", "1")
+}
+
 fn shop(command: &str) -> Recorded {
-    // Python would take its compiled copy for current after an edit of the same size in the same second.
-    Recorded::new(Project::new().env("PYTHONDONTWRITEBYTECODE", "1").bare_pytest(), command, &SHOP)
+    Recorded::new(python().bare_pytest(), command, &SHOP)
 }
 
 fn follows_each_dependency(shop: &Recorded) {
@@ -69,9 +73,30 @@ fn under_xdist_and_coverage() {
 fn a_child_process_may_run_anything() {
     let child = "import subprocess, sys\n\ndef test_child():\n    \
                  subprocess.run([sys.executable, '-c', 'from shop.cart import *; assert remove(1, 1) == 0'], check=True)\n";
-    let project = Project::new().env("PYTHONDONTWRITEBYTECODE", "1");
+    let project = python();
     let shop = Recorded::new(project, "pytest -q", &[&SHOP[..], &[("test_child.py", child)]].concat());
     shop.breaks("sed -i 's/a - b/a + b/' shop/cart.py", "child remove");
+}
+
+#[test]
+fn a_module_that_registers_itself_reaches_the_users_of_the_registry() {
+    let files = [
+        ("ways.py", "ALL = []\n\ndef way(name):\n    ALL.append(name)\n    return lambda f: f\n"),
+        ("card.py", "from ways import way\n\n@way('card')\ndef pay():\n    pass\n"),
+        ("test_card.py", "import card\n\ndef test_card():\n    pass\n"),
+        ("test_ways.py", "import ways\n\ndef test_ways():\n    assert 'cash' not in ways.ALL\n"),
+        ("test_other.py", "def test_other():\n    pass\n"),
+    ];
+    Recorded::new(python(), "pytest -q", &files).breaks("sed -i s/card/cash/ card.py", "card ways");
+}
+
+#[test]
+fn a_failure_that_was_selected_and_run_is_no_miss() {
+    let shop = shop("pytest -q");
+    shop.0.sh("echo 8 > prices.txt; flakehost affected run --results ../results").expect(1);
+    shop.0.sh("pytest -q --junitxml ../full.xml").expect(1);
+    let check = shop.after("true", "check --full ../full.xml --results ../results --fail-on-miss", 0);
+    assert_eq!(check["new_failures"], serde_json::json!(["test_prices.py::test_prices"]));
 }
 
 #[test]
@@ -123,7 +148,7 @@ fn reruns_catch_a_new_flake_in_its_own_change() {
 
 #[test]
 fn code_that_is_tested_as_an_installed_copy_is_followed_to_its_source() {
-    let project = Project::new().env("PYTHONDONTWRITEBYTECODE", "1").env("PYTHONPATH", "../site-packages");
+    let project = python().env("PYTHONPATH", "../site-packages");
     let test = "import till\n\ndef test_till():\n    assert till.total() == 1\n\ndef test_other():\n    pass\n";
     project.write("src/till.py", "def total():\n    return 1\n").write("test_till.py", test);
     project.write(".flake.toml", "[run]\ncommand = 'pytest -q'\n[affected]\nsources = ['src']\n").commit();

@@ -40,7 +40,8 @@ fn excuses_and_refuses(Runner { language, command, fail_fast, pay, skips, new_te
     assert_eq!(ruling(&failed, "ship"), "failed: it failed all 2 attempts");
     assert!(!skips || ruling(&failed, "pay") == "failed: the retry skipped it, which is no pass");
     gate("pay=TP ship=TP", "--max-failures 1").expect(1).says("a mass failure is not retried");
-    assert_eq!(gate("pay=TP ship=KP", "--retries 1").expect(1).json()["runs"], 1);
+    let crashed = gate("pay=TP ship=KP", "--retries 1").expect(1).stdout;
+    assert!(crashed.contains("crash") || crashed.contains("failed outside its tests"), "{crashed}");
 
     let stopped = shop.gate("pay=TP last=N", &format!("--retries 1 -- {fail_fast}")).expect(1);
     assert!(ruling(&stopped, "pay").starts_with("retried") && shop.attempts("last") > 0);

@@ -27,12 +27,15 @@ impl<'a> Head<'a> {
 }
 
 /// The head of a JUnit report, or none for any other input. It reads at most [`HEAD_LIMIT`] bytes.
+///
+/// flakehost's own reports have none: their suites are named after harnesses that did not write them.
 pub fn head<'a>(input: &Input<'a>) -> Option<Head<'a>> {
     if input.format != Format::Xml {
         return None;
     }
     let mut elements = Walk::new(text::cut(input.text, HEAD_LIMIT)).filter_map(Node::opened).peekable();
-    let mut head = Head { root: *elements.peek()?, ..Head::default() };
+    let root = *elements.peek().filter(|root| root.name != "testsuites" || root.value("name") != "flakehost")?;
+    let mut head = Head { root, ..Head::default() };
     for element in elements {
         match element.name {
             "testsuite" if head.suite.name.is_empty() => head.suite = element,
