@@ -4,6 +4,7 @@
 
 pub mod audit;
 mod consult;
+pub mod names;
 pub mod pages;
 pub mod recording;
 pub mod report;

@@ -3,7 +3,7 @@
 use super::Recorded;
 use crate::support::Project;
 
-fn javascript(command: &str, import: fn(&str, &str) -> String, export: &str) {
+fn javascript(command: &str, import: fn(&str, &str) -> String, export: &str) -> Recorded {
     let test = |name: &str, value: u32| {
         import(name, &format!("./{name}.js")) + &format!("test('{name}', () => expect({name}).toBe({value}));\n")
     };
@@ -26,11 +26,16 @@ fn javascript(command: &str, import: fn(&str, &str) -> String, export: &str) {
     shop.selects_everything("echo '// more' > unused.js", "unaccounted-file");
     shop.selects_everything("echo '{\"private\": true}' > package.json", "config-changed");
     shop.after("rm rate.js", "run", 1);
+    shop
 }
 
 #[test]
 fn jest() {
-    javascript("jest", |name, file| format!("const {name} = require('{file}');\n"), "module.exports =");
+    let shop = javascript("jest", |name, file| format!("const {name} = require('{file}');\n"), "module.exports =");
+    // This reporter's ids have no file.
+    let full = "rm -r .flake/results; sed -i s/3/4/ cart.js; ! JEST_JUNIT_OUTPUT_DIR=.. jest --reporters=jest-junit";
+    let check = shop.after(full, "check --full ../junit.xml --fail-on-miss", 0);
+    assert_eq!(check["new_failures"], serde_json::json!(["cart.test.js > cart"]));
 }
 
 #[test]

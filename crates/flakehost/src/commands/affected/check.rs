@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use flakehost_affected::names::Names;
 use flakehost_affected::results::{self, CHECK_FILE, Check, Doubt, JUNIT_FILE, PLAN_FILE, Plan};
 use flakehost_core::{Kind, Run};
 use flakehost_host::files::shown;
@@ -71,6 +72,10 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         ),
     };
 
+    let known = known_ids(plan.as_ref(), ran.as_ref(), workspace.as_ref().ok());
+    let names = Names::new(known.iter().map(String::as_str));
+    let full = names.complete(full);
+
     let mut check = Check::of(&full, plan.as_ref().map_or(&[], |plan| &plan.already_failing));
     match &plan {
         Some(plan) => {
@@ -83,7 +88,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         None => (check.unchecked, check.unchecked_kind) = (Some("there is no plan".into()), Some(Doubt::Other)),
     }
     for (name, files) in &others {
-        check.audit_other(name, &read(context, files)?);
+        check.audit_other(name, &names.complete(read(context, files)?));
     }
     if check.has_suspects() && !args.no_rerun {
         match workspace.and_then(|workspace| same_revision(workspace, plan.as_ref())) {
@@ -116,6 +121,20 @@ fn read(context: &Context, paths: &[PathBuf]) -> Result<Reading> {
         }
     }
     Ok(Reading::all(parts))
+}
+
+/// The ids that a shorter one may stand for. Without the recording, an unselected test could have the same end, so only
+/// a failure that the selection did catch will do.
+fn known_ids(plan: Option<&Plan>, ran: Option<&Reading>, workspace: Option<&Workspace>) -> Vec<String> {
+    let Some(plan) = plan else { return Vec::new() };
+    let mut recordings = workspace.into_iter().flat_map(|it| it.shelf.usable(&it.surroundings)).flatten();
+    match recordings.find(|recording| plan.recording.as_ref() == Some(&recording.commit)) {
+        Some(recording) => {
+            let selected = plan.selected.iter().map(|entry| entry.id.clone());
+            selected.chain(recording.tests.into_keys().map(String::from)).collect()
+        }
+        None => ran.into_iter().flat_map(Reading::failed).map(|test| test.id.to_string()).collect(),
+    }
 }
 
 /// A pass proves a flake only on the code, and in the environment, that failed.
