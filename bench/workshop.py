@@ -8,8 +8,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tarfile
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,11 +85,9 @@ class Package:
             subprocess.run([*pip, "--disable-pip-version-check", *wanted], check=True)
         package = cls(work / "packages" / name, programs)
         shutil.rmtree(package.folder, ignore_errors=True)
-        package.folder.parent.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=work) as scratch:
-            with tarfile.open(next(downloads.glob("*.tar.gz"))) as archive:
-                archive.extractall(scratch, filter="data")
-            next(Path(scratch).iterdir()).rename(package.folder)
+        package.folder.mkdir(parents=True)
+        tar: Command = ["tar", "-xzf", next(downloads.glob("*.tar.gz"))]
+        subprocess.run([*tar, "--strip-components=1"], cwd=package.folder, check=True)
         (package.folder / ".gitignore").write_text("__pycache__\n.*\n")
         author = ["-c", "user.name=bench", "-c", "user.email=bench@example.com"]
         for git in (["init", "-q"], ["add", "-A"], [*author, "commit", "-qm", "Add"]):
