@@ -87,6 +87,7 @@ fn reason(finding: &Finding) -> String {
     }
     match finding.passed_only_alone {
         0 => reason,
+        1 if finding.decision != Decision::Retried => reason,
         1 => reason + ", alone. If it fails in the suite every time, it is likely order-dependent",
         times => format!(
             "{reason}. It is likely order-dependent: {times} times in a row it failed in the suite and passed alone"

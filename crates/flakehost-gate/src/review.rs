@@ -19,7 +19,7 @@ pub enum Concern {
     Unmatched,
     /// This test failed every attempt on its latest revision, and there was more than one.
     AlwaysFails(String),
-    /// The fewest clean runs that any of its tests has had since it last failed.
+    /// The fewest clean runs that any of its tests has had since it last failed; 0 when a fix was verified instead.
     Releasable(u64),
 }
 
@@ -88,5 +88,6 @@ fn proven_clean(analysis: &Analysis, key: TestKey, score: Option<&Score>, releas
     };
     let verified =
         score.is_some_and(|score| score.verdict == Verdict::Fixed && score.flaky_signatures().next().is_some());
-    (verified || clean >= release_after.or_else(by_rate).unwrap_or(RUNS_WITHOUT_A_RATE)).then_some(clean)
+    let is_enough = clean >= release_after.or_else(by_rate).unwrap_or(RUNS_WITHOUT_A_RATE);
+    is_enough.then_some(clean).or(verified.then_some(0))
 }
