@@ -13,7 +13,12 @@ fn planted(language: &str) -> Project {
     let port = service.local_addr().unwrap().port();
     std::thread::spawn(move || service.incoming().for_each(drop));
     let project = Project::copy_of(&format!("tests/live/diagnose/planted/{language}"));
-    let project = project.env("PORT", port.to_string()).env("TZ", "UTC").env("LC_ALL", "C.UTF-8").bare_pytest();
+    let project = project
+        .env("PORT", port.to_string())
+        .env("TZ", "UTC")
+        .env("LC_ALL", "C.UTF-8")
+        .env("STRETCH", "1")
+        .bare_pytest();
     match language {
         "js" => _ = project.link_node_modules(),
         "rust" => _ = project.sh("cargo test --no-run").expect(0),
@@ -36,7 +41,8 @@ fn confirms(project: &Project, arguments: &str, factor: &str) -> Value {
     assert_eq!((&found["status"], &found["factor"]), (&"confirmed".into(), &factor.into()), "{found:#}");
     assert_eq!(project.sh("git status --porcelain").stdout, before);
 
-    let pasted = project.sh(found["repro"].as_str().unwrap());
+    // The command gets one try, so the planted races stay open long enough for any machine.
+    let pasted = project.sh(&format!("export STRETCH=16; {}", found["repro"].as_str().unwrap()));
     let name = found["test"].as_str().unwrap().rsplit([':', ' ', '.']).next().unwrap();
     assert!(matches!(pasted.code, Some(1..=125)), "{found:#}\n{pasted:?}");
     pasted.says(name);

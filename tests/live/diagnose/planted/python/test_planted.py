@@ -10,6 +10,7 @@ from datetime import date, datetime
 from pathlib import Path
 
 SEEN = []
+STRETCH = int(os.environ["STRETCH"])
 
 
 class Planted(unittest.TestCase):
@@ -37,14 +38,14 @@ class Planted(unittest.TestCase):
     def test_parallelism(self):
         lock = Path(os.environ["STATE"], "lock")
         lock.mkdir()
-        time.sleep(0.3)
+        time.sleep(0.5 * STRETCH)
         lock.rmdir()
 
     def test_network(self):
         socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))).close()
 
     def test_cpu_load(self):
-        for _ in range(10):
+        for _ in range(10 * STRETCH):
             started = time.monotonic()
             time.sleep(0.005)
             self.assertLess(time.monotonic() - started, 0.055)

@@ -22,12 +22,12 @@ RSpec.describe 'planted' do
   it 'parallelism' do
     lock = File.join(ENV.fetch('STATE'), 'lock')
     Dir.mkdir(lock)
-    sleep 0.3
+    sleep 0.5 * Integer(ENV.fetch('STRETCH'))
     Dir.rmdir(lock)
   end
 
   it 'cpu_load' do
-    10.times do
+    (10 * Integer(ENV.fetch('STRETCH'))).times do
       started = Time.now
       sleep 0.005
       expect(Time.now - started).to be < 0.055

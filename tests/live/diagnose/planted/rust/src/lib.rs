@@ -64,11 +64,15 @@ mod planted {
         assert_ne!(output("date", &["+%m-%d"]), "02-29");
     }
 
+    fn stretch() -> u64 {
+        env::var("STRETCH").unwrap().parse().unwrap()
+    }
+
     #[test]
     fn parallelism() {
         let lock = env::var("STATE").unwrap() + "/lock";
         fs::create_dir(&lock).unwrap();
-        thread::sleep(Duration::from_millis(300));
+        thread::sleep(Duration::from_millis(500 * stretch()));
         fs::remove_dir(lock).unwrap();
     }
 
@@ -79,7 +83,7 @@ mod planted {
 
     #[test]
     fn cpu_load() {
-        for _ in 0..10 {
+        for _ in 0..10 * stretch() {
             let started = Instant::now();
             thread::sleep(Duration::from_millis(5));
             assert!(started.elapsed() < Duration::from_millis(55));
