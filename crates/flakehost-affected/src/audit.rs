@@ -8,11 +8,6 @@ use flakehost_plugin::Outcome;
 use crate::recording::{Doubted, Recording};
 use crate::results::{Check, Other, Plan};
 
-/// The tests that a run really executed.
-fn executed(run: &Reading) -> HashSet<&str> {
-    run.tests().filter(|(_, test)| test.outcome() != Outcome::Skipped).map(|(_, test)| test.id.as_str()).collect()
-}
-
 fn has_passed(run: &Reading, id: &str) -> bool {
     run.test(id).is_some_and(|test| test.outcome() == Outcome::Passed)
 }
@@ -46,7 +41,7 @@ impl Check {
 
     /// Finds the new failures that a plan left out, or that its run, if there was one, did not execute.
     pub fn audit(&mut self, plan: &Plan, ran: Option<&Reading>) {
-        let executed = ran.map(executed);
+        let executed: Option<HashSet<&str>> = ran.map(|ran| ran.executed().collect());
         let was_run = |id: &str| executed.as_ref().map_or_else(|| plan.covers(id), |executed| executed.contains(id));
         self.misses = self.new_failures.iter().filter(|id| !was_run(id)).cloned().collect();
         self.selected = if plan.fallback.is_some() { self.total } else { plan.selected.len() as u64 };
@@ -55,7 +50,7 @@ impl Check {
 
     /// Finds the new failures that another selector's run did not execute.
     pub fn audit_other(&mut self, name: &str, ran: &Reading) {
-        let executed = executed(ran);
+        let executed: HashSet<&str> = ran.executed().collect();
         let misses = self.new_failures.iter().filter(|id| !executed.contains(id.as_str())).cloned().collect();
         self.others.push(Other { name: name.into(), executed: executed.len() as u64, misses });
         self.checked = true;

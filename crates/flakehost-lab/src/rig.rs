@@ -85,7 +85,7 @@ impl<'a, 's> Rig<'a, 's> {
         };
         let worst = executions.into_iter().max_by_key(badness).context("the command was not started")?;
         // Without its culprit, a test passes whether or not anything was fixed.
-        let ran = |test: &str| worst.reading.test(test).is_some_and(|test| test.outcome().as_str() != "skipped");
+        let ran = |test: &str| worst.reading.executed().any(|id| id == test);
         let gone = condition.tests.iter().flatten().find(|test| !ran(test.as_str()));
         Ok(match gone.filter(|_| badness(&worst) == (false, false, false) && ran(diagnosis.test.as_str())) {
             Some(gone) => Err(Unsupported::new(format!("`{gone}` no longer runs"))),

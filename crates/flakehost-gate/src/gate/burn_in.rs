@@ -1,8 +1,9 @@
 //! Reruns the tests that are new, to catch a flake before it is merged.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use flakehost_host::suite::Sequel;
-use flakehost_plugin::Outcome;
 
 use super::Gate;
 use super::state::State;
@@ -37,8 +38,8 @@ impl Gate<'_, '_> {
                 }
             };
             let Some(execution) = execution.filter(|_| state.may_go_on()) else { break };
-            let ran = |id: &str| execution.reading.test(id).is_some_and(|test| test.outcome() != Outcome::Skipped);
-            if let Some(id) = new.iter().find(|id| !ran(id.as_str())) {
+            let ran: HashSet<&str> = execution.reading.executed().collect();
+            if let Some(id) = new.iter().find(|id| !ran.contains(id.as_str())) {
                 state.account.refusals.push(format!("Burn-in did not run the new test {id}."));
             }
         }

@@ -1,7 +1,7 @@
 //! What all the parsers together found in one run.
 
 use flakehost_core::{Counts, Section, Signature};
-use flakehost_plugin::{Ending, Test};
+use flakehost_plugin::{Ending, Outcome, Test};
 use foldhash::{HashMap, HashMapExt};
 use jiff::Timestamp;
 
@@ -71,6 +71,11 @@ impl Reading {
         self.tests().map(|(_, test)| test).find(|test| test.id.as_str() == id)
     }
 
+    /// The ids of the tests that passed or failed.
+    pub fn executed(&self) -> impl Iterator<Item = &str> {
+        self.tests().filter(|(_, test)| test.outcome() != Outcome::Skipped).map(|(_, test)| test.id.as_str())
+    }
+
     /// The tests whose last attempt failed.
     pub fn failed(&self) -> impl Iterator<Item = &Test> {
         self.tests().map(|(_, test)| test).filter(|test| test.ended_failed())
@@ -123,7 +128,7 @@ impl Reading {
 }
 
 fn ended_the_run(test: &Test) -> bool {
-    test.outcome() >= flakehost_plugin::Outcome::TimedOut
+    test.outcome() >= Outcome::TimedOut
 }
 
 /// Two tests with one name are not a retry: of each id, only the entry that did worst is kept.

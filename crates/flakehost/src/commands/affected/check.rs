@@ -1,5 +1,6 @@
 //! `flakehost affected check`: hold a selection against a full run.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -79,7 +80,8 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     let mut check = Check::of(&full, plan.as_ref().map_or(&[], |plan| &plan.already_failing));
     match &plan {
         Some(plan) => {
-            if !plan.selected.is_empty() && !plan.selected.iter().any(|entry| full.test(&entry.id).is_some()) {
+            let selected: HashSet<&str> = plan.selected.iter().map(|entry| entry.id.as_str()).collect();
+            if !selected.is_empty() && !full.tests().any(|(_, test)| selected.contains(test.id.as_str())) {
                 output::warn("--full has none of the selected tests. Is it of the same suite, with the same ids?");
             }
             check.audit(plan, ran.as_ref());

@@ -87,8 +87,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         let only_built = execution.empty && execution.status.is_success() && selection.targets.is_some();
         ran.crash = execution.crash.clone().filter(|_| !only_built);
         ran.failed = execution.reading.failed().map(|test| test.id.to_string()).collect();
-        ran.executed =
-            execution.reading.tests().filter(|(_, test)| test.outcome().as_str() != "skipped").count() as u64;
+        ran.executed = execution.reading.executed().count() as u64;
         ran.reading = execution.reading;
         if execution.crash.is_none() {
             exits = repeat(context, &args, suite, &session, (first, selection.targets.clone()), &mut ran)?;

@@ -195,8 +195,9 @@ fn provoked(history: &History, id: &str) -> BTreeSet<Signature> {
     if let Some(signature) = history.diagnosis(id).and_then(|diagnosis| diagnosis.signature.clone()) {
         return [signature].into();
     }
+    let key = history.key(id);
     let results = history.ordered().into_iter().flat_map(|entry| &entry.results);
-    let own = results.filter(|result| Some(result.test) == history.key(id));
+    let own = results.filter(|result| Some(result.test) == key);
     own.flat_map(|result| result.failures().map(Signature::of)).collect()
 }
 
