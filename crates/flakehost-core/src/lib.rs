@@ -7,6 +7,7 @@ mod bits;
 mod explain;
 mod history;
 mod inference;
+pub mod judge;
 mod notes;
 pub mod rules;
 mod run;

@@ -16,6 +16,8 @@ pub struct Quarantine {
     pub expires: Option<Date>,
     /// The failures that are excused. With none listed, any is.
     pub signatures: Vec<Signature>,
+    /// The named suite in which it holds. With none, it holds in every suite.
+    pub suite: Option<String>,
 }
 
 impl Quarantine {
@@ -55,6 +57,12 @@ pub enum Standing<'a> {
 }
 
 impl Rules {
+    /// The rules that hold in a named suite, or in the project's only suite.
+    pub fn in_suite(mut self, suite: Option<&str>) -> Self {
+        self.quarantine.retain(|entry| entry.suite.is_none() || entry.suite.as_deref() == suite);
+        self
+    }
+
     pub fn is_never_flaky(&self, test: &str) -> bool {
         self.never_flaky.iter().any(|pattern| matches(pattern, test))
     }

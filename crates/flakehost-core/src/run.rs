@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use flakehost_plugin::{Ending, Outcome, Parsed, Totals};
+use flakehost_plugin::{Ending, Outcome, Parsed, TestId, Totals};
 use jiff::Timestamp;
 
 /// What one parser read from one run.
@@ -30,8 +30,20 @@ pub struct Run {
     pub environment: Environment,
     /// The user's command line, without secrets.
     pub command: Option<String>,
+    /// The same for commands that differ only in how they report. Results are compared only under one key. Runs read
+    /// from files have none, and neither have those that the first release stored.
+    pub command_key: Option<String>,
+    /// The branch that was tested.
+    pub branch: Option<String>,
+    /// Whether a CI service made the run.
+    pub in_ci: bool,
     /// Whether flakehost asked for only some of the command's tests.
     pub subset: bool,
+    /// Whether its tests were picked out from among their usual neighbours. A pass here does not show that a failure
+    /// among those neighbours was a flake.
+    pub alone: bool,
+    /// The tests whose passes count although they ran alone: known flakes, and all under `--retry alone`.
+    pub trusted_alone: Vec<TestId>,
     /// What an experiment changed, in words.
     pub condition: Option<String>,
     /// Why the run failed, hung or stopped with no test to blame.

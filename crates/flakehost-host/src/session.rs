@@ -67,6 +67,7 @@ impl Session {
         run.duration_ms = execution.duration.as_millis().try_into().ok();
         (run.revision, run.environment) = (Some(self.revision().clone()), self.environment.clone());
         (run.command, run.subset, run.crash) = (Some(self.command.clone()), execution.subset, execution.crash.clone());
+        (run.command_key, run.alone) = (Some(execution.command_key.clone()), execution.alone);
         if run.crash.is_some() || execution.reading.tests().any(|(_, test)| test.ever_failed()) {
             run.output = Some(self.keep_output(&run.id, &execution.output)?);
         }

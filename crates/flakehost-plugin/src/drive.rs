@@ -98,6 +98,62 @@ pub enum Want {
     List,
     /// Run every test but these. Running none is then no failure.
     Except(Vec<TestId>),
+    /// Run these units, each with all the tests that the user's command runs in it. They are files or groups, as the
+    /// plugin's [`Isolation`] says. A plugin that declares neither is never asked.
+    Units(Vec<String>),
+    /// Run the tests as an earlier run did: in its order, with its seed and its split among workers. It never changes
+    /// which tests run. A harness whose order is always the same just accepts it.
+    SameOrder(RunOrder),
+}
+
+/// How an earlier run was ordered.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct RunOrder {
+    /// Its tests, as [`Parsed::tests`](crate::Parsed::tests) listed them.
+    pub tests: Vec<TestId>,
+    /// What the plugin's parser put in [`Parsed::ordering`](crate::Parsed::ordering).
+    pub ordering: BTreeMap<String, String>,
+}
+
+impl RunOrder {
+    /// An order with these fields.
+    pub fn new(tests: Vec<TestId>, ordering: BTreeMap<String, String>) -> Self {
+        Self { tests, ordering }
+    }
+}
+
+/// The least part of a run that a harness keeps apart from the rest: its unit. A test can pollute only the tests of its
+/// own unit, so a gate reruns that much before it excuses a new flake.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Isolation {
+    /// Nothing is kept apart. This is always a safe answer.
+    #[default]
+    Command,
+    /// Each test has a process of its own.
+    Test,
+    /// Each [`Test::file`](crate::Test::file).
+    File,
+    /// Each [`Test::group`](crate::Test::group). The text is the harness's word for one, such as `package`.
+    Group(String),
+}
+
+/// The exit codes by which a harness says that tests failed, and that nothing else went wrong.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FailureExit {
+    /// None is known to, so a gate passes only once the whole command has exited 0.
+    #[default]
+    Unknown,
+    /// One of these. Where the harness uses the same code for other trouble, the parser must report that trouble in
+    /// [`Parsed::errors`](crate::Parsed::errors).
+    Codes(Vec<i32>),
+    /// The number of failed tests, or 255 when there are more.
+    Count,
 }
 
 impl Want {
@@ -114,6 +170,8 @@ impl Want {
             Self::Workers(_) => "set the number of workers",
             Self::List => "list tests",
             Self::Except(_) => "leave tests out",
+            Self::Units(_) => "select whole units",
+            Self::SameOrder(_) => "repeat the order of an earlier run",
         }
     }
 }
@@ -178,6 +236,12 @@ pub struct Invocation {
     /// Whether the command has other work to do once its tests pass, as a build tool or a coverage tool does. A gate
     /// then never takes a few passing tests, or an excused failure, for the command's success.
     pub goes_on: bool,
+    /// What the harness keeps apart, under this command and the project's configuration.
+    pub isolation: Isolation,
+    /// The exit codes that mean "tests failed, and nothing else".
+    pub failure_exit: FailureExit,
+    /// The part of [`Want::SameOrder`] that cannot be had, such as `its split among workers`. The user reads it.
+    pub order_not_kept: Option<String>,
 }
 
 impl Invocation {

@@ -30,6 +30,9 @@ pub struct Info {
     pub reads: Vec<String>,
     /// Environment variables whose values the plugin wants there too.
     pub variables: Vec<String>,
+    /// The harness's flags that change only how it reports, such as `-q`. Commands that differ only in these are the
+    /// same command. A flag that takes a value ends in `=`, as `--tb=` does, and then also matches `--tb short`.
+    pub reporting_flags: Vec<String>,
 }
 
 impl Info {
@@ -71,6 +74,11 @@ impl Info {
     /// Sets [`variables`](Self#structfield.variables).
     pub fn variables<S: Into<String>>(self, names: impl IntoIterator<Item = S>) -> Self {
         Self { variables: names.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Sets [`reporting_flags`](Self#structfield.reporting_flags).
+    pub fn reporting_flags<S: Into<String>>(self, flags: impl IntoIterator<Item = S>) -> Self {
+        Self { reporting_flags: flags.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// Whether the plugin lists this hook.

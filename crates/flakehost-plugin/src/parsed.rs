@@ -1,8 +1,10 @@
 //! What a parser found in one input.
 
 use std::borrow::Borrow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -144,12 +146,19 @@ pub struct Test {
     pub file: Option<String>,
     /// Every attempt that the runner made, in order. There is at least one.
     pub attempts: Vec<Attempt>,
+    /// The package, test binary or target that it ran in, when the plugin declares
+    /// [`Isolation::Group`](crate::drive::Isolation::Group).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<Arc<str>>,
+    /// Whether its result was printed from a cache. Such a pass proves nothing new.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cached: bool,
 }
 
 impl Test {
     /// A test that was tried once.
     pub fn new(id: impl Into<TestId>, attempt: impl Into<Attempt>) -> Self {
-        Self { id: id.into(), name: None, file: None, attempts: vec![attempt.into()] }
+        Self { id: id.into(), name: None, file: None, attempts: vec![attempt.into()], group: None, cached: false }
     }
 
     /// Sets the leaf title.
@@ -264,6 +273,15 @@ pub struct Parsed {
     /// Byte ranges of a log that hold another harness's output, which this parser has accounted for. Parsers of
     /// lower priority do not see them.
     pub owned: Vec<Range<usize>>,
+    /// How many of [`Totals::skipped`] the command's own filters left out, and [`tests`](Self::tests) does not name.
+    /// Any other skip with no name may be a test that a failure held back.
+    pub deselected: u64,
+    /// Whether some results came from a cache, and the parser cannot mark which as [`Test::cached`]. No pass in such
+    /// a run counts.
+    pub cached: bool,
+    /// What decided the order of the run, such as a seed. The keys are the plugin's own, and come back to it in
+    /// [`Want::SameOrder`](crate::drive::Want::SameOrder).
+    pub ordering: BTreeMap<String, String>,
 }
 
 impl Parsed {

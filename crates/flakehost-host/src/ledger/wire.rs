@@ -73,7 +73,12 @@ sparse!(RunLine<'a> {
     dir: Option<String>,
     labels: BTreeMap<String, String>,
     command: Option<String>,
+    command_key: Option<String>,
+    branch: Option<String>,
+    in_ci: bool,
     subset: bool,
+    alone: bool,
+    trusted_alone: Vec<TestId>,
     condition: Option<String>,
     crash: Option<String>,
     counts: Vec<CountsLine>,
@@ -178,7 +183,12 @@ impl RunLine<'_> {
             dir: run.environment.dir,
             labels: run.environment.labels,
             command: run.command,
+            command_key: run.command_key,
+            branch: run.branch,
+            in_ci: run.in_ci,
             subset: run.subset,
+            alone: run.alone,
+            trusted_alone: run.trusted_alone,
             condition: run.condition,
             crash: run.crash,
             counts: counts.collect(),
@@ -204,6 +214,8 @@ impl RunLine<'_> {
         (place.os, place.arch, place.suite, place.dir, place.labels) =
             (self.os, self.arch, self.suite, self.dir, self.labels);
         (run.command, run.subset, run.condition, run.crash) = (self.command, self.subset, self.condition, self.crash);
+        (run.command_key, run.branch, run.in_ci) = (self.command_key, self.branch, self.in_ci);
+        (run.alone, run.trusted_alone) = (self.alone, self.trusted_alone);
         (run.overlapped, run.output) = (self.overlapped, self.output);
         let counts = self.counts.into_iter().map(|CountsLine { harness, finished, totals, named }| Counts {
             harness,

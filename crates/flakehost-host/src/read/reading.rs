@@ -35,6 +35,9 @@ impl Reading {
             known.errors.extend(parsed.errors);
             known.warnings.extend(parsed.warnings);
             known.ending = known.ending.max(parsed.ending);
+            known.deselected = known.deselected.saturating_add(parsed.deselected);
+            known.cached |= parsed.cached;
+            known.ordering.extend(parsed.ordering);
             known.totals = known.totals.zip(parsed.totals).map(|(mut sum, more)| {
                 sum += more;
                 sum

@@ -37,6 +37,10 @@ pub struct Execution {
     /// Whether it ended in order without running any test. Such a run has crashed too.
     pub empty: bool,
     pub subset: bool,
+    /// Whether its tests were picked out from among the neighbours that could affect them.
+    pub alone: bool,
+    /// The same for commands that differ only in how they report.
+    pub command_key: String,
     pub warnings: Vec<String>,
 }
 
@@ -76,6 +80,8 @@ impl Suite<'_> {
             recognized: true,
             empty: false,
             subset: plan.subset,
+            alone: plan.alone,
+            command_key: self.command_key(),
             warnings: Vec::from_iter(
                 (dropped > 0).then(|| format!("{dropped} bytes from the middle of the output were not read")),
             ),
@@ -228,6 +234,8 @@ fn prefer_users_report(console: &mut Reading, mut report: Reading) {
 /// A report cannot show that the run stopped early, or failed outside its tests.
 fn inherit(report: &mut Parsed, console: Parsed) {
     report.ending = report.ending.max(console.ending);
+    report.cached |= console.cached;
+    console.ordering.into_iter().for_each(|(key, value)| _ = report.ordering.entry(key).or_insert(value));
     let new: Vec<String> = console.errors.into_iter().filter(|error| !report.errors.contains(error)).collect();
     report.errors.extend(new);
 }

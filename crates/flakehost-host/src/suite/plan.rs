@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
-use flakehost_plugin::drive::{EnvEdit, EnvMode, Invocation, Request, Unsupported, Want};
+use flakehost_plugin::drive::{EnvEdit, EnvMode, FailureExit, Invocation, Isolation, Request, Unsupported, Want};
 use flakehost_plugin::{Plugin, TestId};
 use tempfile::TempDir;
 
@@ -41,6 +41,8 @@ pub struct Plan<'a> {
     pub subset: bool,
     /// The plugin's helper files and reports. They last as long as the plan.
     pub scratch: TempDir,
+    /// Whether it takes tests away from the neighbours that could affect them.
+    pub(super) alone: bool,
     pub(super) steering: Steering<'a>,
     /// The folder that holds whatever is written at `{out}`.
     pub(super) out: Option<PathBuf>,
@@ -56,6 +58,26 @@ pub(super) struct Steering<'a> {
     pub env: Vec<(String, String)>,
     pub reports: Vec<String>,
     pub goes_on: bool,
+    pub isolation: Isolation,
+    pub failure_exit: FailureExit,
+    pub order_not_kept: Option<String>,
+}
+
+impl Plan<'_> {
+    /// What the harness keeps apart under this command.
+    pub fn isolation(&self) -> &Isolation {
+        &self.steering.isolation
+    }
+
+    /// The exit codes by which the harness says that only tests failed.
+    pub fn failure_exit(&self) -> &FailureExit {
+        &self.steering.failure_exit
+    }
+
+    /// The part of an earlier run's order that was asked for and cannot be had.
+    pub fn order_not_kept(&self) -> Option<&str> {
+        self.steering.order_not_kept.as_deref()
+    }
 }
 
 type Hook<'h> = &'h dyn Fn(&dyn Plugin, &Request) -> Result<Invocation, Unsupported>;
@@ -118,10 +140,11 @@ impl<'a> Suite<'a> {
             Err(unsupported) => return Ok(Err(unsupported)),
         };
         (request.command, request.project) = (site.command.clone(), project(entry, &site.dir));
-        let Invocation { argv, env, files, reports, goes_on, .. } = match entry.call(|plugin| hook(plugin, &request))? {
+        let invocation = match entry.call(|plugin| hook(plugin, &request))? {
             Ok(invocation) => invocation,
             Err(unsupported) => return Ok(Err(unsupported)),
         };
+        let Invocation { argv, env, files, reports, goes_on, isolation, failure_exit, order_not_kept, .. } = invocation;
         let command = match site.replace(&argv, |name, old| edited(name, Some(old.to_owned()), &env)) {
             Some(command) => command,
             None if self.spec.command.as_str().is_empty() && !argv.is_empty() => CommandLine::words(&argv),
@@ -145,7 +168,8 @@ impl<'a> Suite<'a> {
         let names: std::collections::BTreeSet<&String> = env.iter().map(|edit| &edit.name).collect();
         let env =
             names.into_iter().filter_map(|name| Some((name.clone(), edited(name, std::env::var(name).ok(), &env)?)));
-        Ok(Ok(Steering { driver: Some(entry), command, dir: site.dir, env: env.collect(), reports, goes_on }))
+        let (driver, dir, env) = (Some(entry), site.dir, env.collect());
+        Ok(Ok(Steering { driver, command, dir, env, reports, goes_on, isolation, failure_exit, order_not_kept }))
     }
 
     fn finish_plan(&self, ask: &Ask, scratch: TempDir, steering: Steering<'a>) -> Result<Plan<'a>> {
@@ -160,9 +184,11 @@ impl<'a> Suite<'a> {
         }
         let (dir, timeout) = (self.spec.dir.clone(), self.spec.timeout);
         let launch = Launch { argv: command.argv(), env: steering.env.clone(), dir, timeout, ..Launch::default() };
-        let narrows = |want: &Want| matches!(want, Want::Only(_) | Want::Sequence(_) | Want::Except(_) | Want::List);
-        let subset = ask.wants.iter().any(narrows);
-        Ok(Plan { launch, subset, scratch, steering, out })
+        let picks = ask.wants.iter().any(|want| matches!(want, Want::Only(_) | Want::Sequence(_)));
+        let narrows = |want: &Want| matches!(want, Want::Units(_) | Want::Except(_) | Want::List);
+        let subset = picks || ask.wants.iter().any(narrows);
+        let alone = picks && steering.isolation != Isolation::Test;
+        Ok(Plan { launch, subset, alone, scratch, steering, out })
     }
 }
 

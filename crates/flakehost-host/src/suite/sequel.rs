@@ -3,11 +3,13 @@
 use std::fs;
 
 use anyhow::Result;
+use flakehost_core::judge::CommandShape;
 use flakehost_plugin::drive::{Request, program_name};
 use flakehost_plugin::{Confidence, text};
 
-use super::{Ask, Suite};
+use super::{Ask, Execution, Suite};
 use crate::command::{CommandLine, Site, sites};
+use crate::process::Status;
 use crate::registry::Entry;
 use crate::source;
 
@@ -27,6 +29,26 @@ pub enum Sequel {
 }
 
 impl Suite<'_> {
+    /// What stands around the runner. Ask after a run, since the output may be all that names the runner.
+    pub fn shape(&self) -> Result<CommandShape> {
+        Ok(match self.sequel()? {
+            Sequel::Nothing => CommandShape::RunnerLast,
+            Sequel::More => CommandShape::LaterSteps,
+            Sequel::Wrapped => CommandShape::Wrapped,
+            Sequel::Unknown => CommandShape::UnknownRunner,
+        })
+    }
+
+    /// How the runner itself ended, where a launcher puts an exit code of its own in place of the runner's.
+    pub fn runner_status(&self, execution: &Execution) -> Result<Status> {
+        Ok(execution.status)
+    }
+
+    /// The same for commands that differ only in how they report.
+    pub(super) fn command_key(&self) -> String {
+        flakehost_core::digest([self.spec.command.as_str()])
+    }
+
     /// What follows the harness. Ask after a run, since the output may be all that names the harness.
     pub fn sequel(&self) -> Result<Sequel> {
         let all = sites(&self.spec.command, &self.spec.dir);

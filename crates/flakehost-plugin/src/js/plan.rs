@@ -55,7 +55,7 @@ impl Plan {
                 Want::RandomSeed(seed) => plan.random_seed = Some(*seed),
                 Want::Workers(workers) => plan.workers = Some(*workers),
                 Want::List => plan.list = true,
-                Want::Except(_) => return Err(Unsupported::want(harness, want)),
+                Want::Except(_) | Want::Units(_) | Want::SameOrder(_) => return Err(Unsupported::want(harness, want)),
             }
         }
         if plan.in_sequence || plan.list || (plan.reversed && plan.workers.is_none()) {

@@ -98,7 +98,7 @@ impl<'a> Case<'a> {
         if self.children.is_empty() && !self.flaky {
             return Test::new(id, self.status.unwrap_or(Outcome::Passed));
         }
-        Test { id: id.into(), name: None, file: None, attempts: self.attempts() }
+        Test { id: id.into(), name: None, file: None, attempts: self.attempts(), group: None, cached: false }
     }
 
     /// The name of the innermost suite, or empty text.
