@@ -17,6 +17,7 @@ pub mod registry;
 pub mod repro;
 pub mod revision;
 pub mod session;
+pub mod shared_file;
 pub mod source;
 pub mod suggest;
 pub mod suite;
@@ -31,8 +32,20 @@ pub const STATE_DIR: &str = ".flake";
 
 /// Makes a project's state folder, which git then ignores without a change to the user's files.
 pub fn state_dir(root: &Path) -> Result<PathBuf> {
-    let dir = root.join(STATE_DIR);
-    if !dir.exists() {
+    make_ignored(root.join(STATE_DIR))
+}
+
+/// Makes the folder for kept output and other state: the project's or, in a checkout that cannot be written, one
+/// beside the ledger.
+pub fn writable_state_dir(root: &Path, ledger: &ledger::Ledger) -> Result<PathBuf> {
+    match state_dir(root) {
+        Ok(dir) if tempfile::tempfile_in(&dir).is_ok() => Ok(dir),
+        _ => make_ignored(ledger.sidecar("state")).with_context(|| ledger.cannot_write()),
+    }
+}
+
+fn make_ignored(dir: PathBuf) -> Result<PathBuf> {
+    if !dir.is_dir() {
         let made = std::fs::create_dir_all(&dir).and_then(|()| std::fs::write(dir.join(".gitignore"), "*\n"));
         made.with_context(|| format!("cannot make {}", dir.display()))?;
     }

@@ -22,6 +22,7 @@ const ALL_LOGS_FILES: usize = 500;
 
 pub struct Session {
     root: PathBuf,
+    state: PathBuf,
     id: String,
     count: AtomicU32,
     snapshot: Snapshot,
@@ -33,7 +34,7 @@ pub struct Session {
 impl Session {
     /// Takes the revision, and opens the ledger. Call it before the batch's first run.
     pub fn open(root: &Path, ledger: &Ledger, spec: &Spec, mut environment: Environment) -> Result<Self> {
-        let state = crate::state_dir(root)?;
+        let state = crate::writable_state_dir(root, ledger)?;
         environment.dir = (spec.dir != root).then(|| files::shown(&spec.dir, root));
         Ok(Self {
             root: root.into(),
@@ -43,12 +44,18 @@ impl Session {
             snapshot: Snapshot::take(&spec.dir, &state, &ledger.path),
             environment,
             command: redact::secrets(spec.command.as_str()).into_owned(),
+            state,
         })
     }
 
     /// The project's root.
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// The folder for kept output and other state. It is outside a checkout that cannot be written.
+    pub fn state_dir(&self) -> &Path {
+        &self.state
     }
 
     pub fn revision(&self) -> &Revision {
@@ -89,7 +96,7 @@ impl Session {
         let head = if output.len() > LOG_BYTES { text::cut(output, LOG_BYTES / 4) } else { output };
         let tail = &output[output.ceil_char_boundary(output.len().saturating_sub(LOG_BYTES / 4 * 3)).max(head.len())..];
         let gap = if tail.is_empty() { "" } else { "\n[flakehost left out the middle of this output]\n" };
-        let folder = self.root.join(crate::STATE_DIR).join("logs");
+        let folder = self.state.join("logs");
         let path = folder.join(format!("{name}.log"));
         let text = log::plain([head, gap, tail].concat());
         let written = fs::create_dir_all(&folder).and_then(|()| fs::write(&path, &*redact::secrets(&text)));

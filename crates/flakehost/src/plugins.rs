@@ -8,8 +8,8 @@ use flakehost_host::registry::{Origin, Registry};
 use flakehost_host::{declared, loader, nearest};
 use flakehost_plugin::Settings;
 
-use crate::cli::Globals;
 use crate::config::Config;
+use crate::globals::Globals;
 
 pub fn load(globals: &Globals, config: &Config, _root: &Path) -> Result<Registry> {
     let mut registry = Registry::built_in()?;
@@ -42,7 +42,9 @@ fn add_libraries(registry: &mut Registry, named: &[PathBuf]) -> Result<()> {
         if is_new { registry.add(loader::load(path)?, Origin::Library(path.clone())) } else { Ok(()) }
     };
     named.iter().chain(&listed).try_for_each(&mut add)?;
-    for path in loader::user_folder()?.map_or(Ok(Vec::new()), |folder| loader::in_folder(&folder))? {
+    // Under `docker --user` or `sudo -u`, HOME is often somebody else's, and closed. Nothing is installed there for us.
+    let installed = loader::user_folder()?.filter(|folder| folder.is_dir());
+    for path in installed.map_or(Ok(Vec::new()), |folder| loader::in_folder(&folder))? {
         let name = path.file_stem().unwrap_or_default().display();
         add(&path).map_err(|error| anyhow!("{error:#}\nTo uninstall it: flakehost plugin remove {name}"))?;
     }

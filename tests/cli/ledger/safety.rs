@@ -71,8 +71,8 @@ fn a_rewrite_that_is_killed_half_way_leaves_the_ledger_as_it_was() {
 fn a_linked_or_private_ledger_stays_so() {
     let project = Project::new();
     store(&project, "other.jsonl", 1, &[("pay", "")]);
-    let script =
-        "touch real && chmod 600 real && ln -s real link && flakehost ledger merge other.jsonl --ledger link &&
+    let script = "ln -s real link && flakehost ledger merge other.jsonl --ledger link && : >real && chmod 600 real &&
+        flakehost ledger merge other.jsonl --ledger link &&
         test -L link && test -s real && ls -l real";
     project.sh(script).expect(0).says("-rw-------");
 }
@@ -81,10 +81,12 @@ fn a_linked_or_private_ledger_stays_so() {
 fn runs_that_are_written_during_rewrites_all_stay() {
     let project = Project::new();
     store(&project, "other.jsonl", 50, &[("test-0", ""), ("test-1", "")]);
-    let [ledger, other] = ["all.jsonl", "other.jsonl"].map(|name| Ledger::at(project.path(name)));
+    // The rewrites go through a link, as when worktrees share one ledger.
+    std::os::unix::fs::symlink("all.jsonl", project.path("link.jsonl")).unwrap();
+    let [real, ledger, other] = ["all.jsonl", "link.jsonl", "other.jsonl"].map(|name| Ledger::at(project.path(name)));
     let (writers, runs) = (4, 40);
     let write = |writer: usize| {
-        let mut open = ledger.writer().unwrap();
+        let mut open = real.writer().unwrap();
         for number in 0..runs {
             let mut parsed = Parsed::default();
             parsed.tests = (0..=number % 7).map(|test| Test::new(format!("test-{test}"), Outcome::Passed)).collect();
@@ -108,4 +110,27 @@ fn runs_that_are_written_during_rewrites_all_stay() {
     let found: BTreeSet<_> = loaded.history.ordered().iter().map(|e| (e.run.id.clone(), e.roster.len())).collect();
     let written = (0..writers).flat_map(|writer| (0..runs).map(move |n| (format!("{writer}-{n}"), n % 7 + 1)));
     assert_eq!((found, loaded.warnings), (written.collect(), vec![]));
+    assert!(ledger.path.is_symlink() && !project.path("link.jsonl.lock").exists());
+}
+
+#[test]
+fn a_checkout_that_cannot_hold_state_works_with_another_ledger() {
+    let project = Project::new();
+    // Unlike a folder without write permission, a file in the state folder's place stops root too.
+    project.write(".flake", "").write("t.sh", "echo 1..1; echo not ok 1 - pay; exit 1\n").commit();
+    project.flakehost(&["run", "-n", "1", "--", "sh", "t.sh"]).expect(2).says("Name another with --ledger");
+    for command in ["run -n 2", "gate"] {
+        project.sh(&format!("flakehost {command} --ledger ../runs.jsonl -- sh t.sh")).expect(1);
+    }
+    project.sh("cat ../runs.jsonl.state/logs/*").expect(0).says("not ok 1 - pay");
+    assert_eq!(project.sh("git status --porcelain --ignored").stdout, "");
+}
+
+#[test]
+fn a_home_that_cannot_be_entered_stops_nothing() {
+    let project = Project::new();
+    project.write("a.tap", "1..1\nok 1 - pay\n");
+    let script = "unset FLAKEHOST_PLUGIN_DIR FLAKEHOST_CACHE XDG_DATA_HOME; export HOME=/dev/null
+        flakehost parse a.tap && flakehost gate -- cat a.tap && flakehost plugin list";
+    project.sh(script).expect(0);
 }

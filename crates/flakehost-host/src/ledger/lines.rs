@@ -143,7 +143,7 @@ struct PlainRoster {
 impl Ledger {
     /// The file between two writes, so that no line is caught half written. It makes no file, and needs no right to.
     pub(super) fn snapshot(&self) -> Result<Vec<u8>> {
-        let sidecar = File::open(self.path.with_added_extension("lock"));
+        let sidecar = File::open(self.sidecar("lock"));
         // Where locks do not work, no writer has had one either.
         let _held = sidecar.and_then(|sidecar| sidecar.lock_shared().map(|()| sidecar));
         fs::read(&self.path).with_context(|| format!("cannot read {}", self.path.display()))

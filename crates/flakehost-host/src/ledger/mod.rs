@@ -23,6 +23,8 @@ pub use decode::Loaded;
 pub use merge::Merged;
 pub use prune::Pruned;
 
+use crate::shared_file;
+
 /// How much of the file's end a writer remembers, to notice that the file was replaced under it.
 const TAIL: u64 = 128;
 
@@ -67,10 +69,18 @@ impl Ledger {
     /// Keeps other writers out until the returned file is dropped. The lock is on a sidecar, which a rewrite of the
     /// ledger does not replace.
     fn lock(&self) -> io::Result<File> {
-        self.path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let sidecar = File::create(self.path.with_added_extension("lock"))?;
-        sidecar.lock()?;
-        Ok(sidecar)
+        let sidecar = self.sidecar("lock");
+        sidecar.parent().map_or(Ok(()), fs::create_dir_all)?;
+        shared_file::lock(&sidecar)
+    }
+
+    /// A path beside the ledger's real file, and so the same through every link to it.
+    pub(crate) fn sidecar(&self, extension: &str) -> PathBuf {
+        shared_file::real_path(&self.path).with_added_extension(extension)
+    }
+
+    pub(crate) fn cannot_write(&self) -> String {
+        format!("cannot write the ledger {}. Name another with --ledger", self.path.display())
     }
 }
 
@@ -102,11 +112,11 @@ impl Writer {
     }
 
     fn write(&mut self, lines: impl FnOnce(&mut Decoder, &mut Vec<u8>)) -> Result<()> {
-        let path = self.ledger.path.clone();
-        let cannot = || format!("cannot write the ledger {}. Name another with --ledger", path.display());
-        let _lock = self.ledger.lock().with_context(cannot)?;
-        let mut file = OpenOptions::new().read(true).append(true).create(true).open(&path).with_context(cannot)?;
-        self.catch_up(&mut file, &path)?;
+        let ledger = self.ledger.clone();
+        let (path, cannot) = (&ledger.path, || ledger.cannot_write());
+        let _lock = ledger.lock().with_context(cannot)?;
+        let mut file = OpenOptions::new().read(true).append(true).create(true).open(path).with_context(cannot)?;
+        self.catch_up(&mut file, path)?;
 
         // A writer that was killed can leave half a line, which must not swallow the next.
         let mut out = if self.tail.last().is_some_and(|&byte| byte != b'\n') { vec![b'\n'] } else { Vec::new() };

@@ -4,8 +4,6 @@
 //! rosters are spelled anew, each as a change to the one before, so that many ledgers join into a small one.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -17,6 +15,7 @@ use memchr::memmem;
 use super::lines::{Lines, Record, Shape};
 use super::rosters::Rosters;
 use super::{Ledger, encode, wire};
+use crate::shared_file;
 
 impl Ledger {
     /// Writes the history back as `change` leaves it, by rename and with other writers kept out.
@@ -32,17 +31,9 @@ impl Ledger {
         if old == new && self.path.exists() {
             return Ok(());
         }
-        // A link stays a link.
-        let path = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
-        let fresh = path.with_added_extension("new");
-        let write = || -> io::Result<()> {
-            let mut file = File::create(&fresh)?;
-            fs::metadata(&path).map_or(Ok(()), |before| file.set_permissions(before.permissions()))?;
-            file.write_all(new)?;
-            file.sync_all()
-        };
-        let replaced = write().and_then(|()| fs::rename(&fresh, &path));
-        replaced.inspect_err(|_| _ = fs::remove_file(&fresh)).with_context(|| self.cannot_rewrite())
+        // Renaming onto the real file keeps a link a link.
+        shared_file::replace(&shared_file::real_path(&self.path), &self.sidecar("new"), new)
+            .with_context(|| self.cannot_rewrite())
     }
 
     pub(super) fn cannot_rewrite(&self) -> String {
