@@ -3,6 +3,7 @@
 //! An [`inquire`] decides which [`Condition`]s to try and what their results prove. It sees the world only through a
 //! [`Bench`], so its error rates can be measured by simulation. A [`Rig`] runs a real suite under a condition.
 
+pub mod batch;
 mod bench;
 mod condition;
 mod exact;

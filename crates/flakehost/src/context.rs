@@ -11,9 +11,9 @@ use flakehost_host::read::Reader;
 use flakehost_host::registry::Registry;
 use flakehost_report::Document;
 
-use crate::cli::Globals;
 use crate::config::{self, Config};
 use crate::exit::Exit;
+use crate::globals::Globals;
 use crate::{output, plugins};
 
 pub struct Context {
@@ -60,9 +60,14 @@ impl Context {
     /// The ledger, with the state folder made first if that is where it is.
     pub fn writable_ledger(&self) -> Result<Ledger> {
         if self.globals.ledger.is_none() {
-            flakehost_host::state_dir(&self.root)?;
+            self.state_dir()?;
         }
         Ok(self.ledger())
+    }
+
+    /// Makes the folder for kept output and other state: `.flake/`, or one beside the ledger in a read-only checkout.
+    pub fn state_dir(&self) -> Result<PathBuf> {
+        flakehost_host::writable_state_dir(&self.root, &self.ledger())
     }
 
     /// Everything in the ledger. What could not be read is named in warnings.
@@ -90,7 +95,7 @@ impl Context {
 
     /// The number that an outcome exits with.
     pub fn exit_code(&self, exit: Exit) -> u8 {
-        self.config.exit.clone().with_flags(&self.globals).code(exit)
+        self.globals.exit_codes(&self.config.exit).code(exit)
     }
 
     /// Prints a command's result, and writes it to each `--write` file.

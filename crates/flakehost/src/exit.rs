@@ -8,8 +8,6 @@ use flakehost_core::Analysis;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::cli::Globals;
-
 /// Something that happened. Of those that did, the first here whose code is not 0 decides.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -58,14 +56,15 @@ impl Exit {
 pub struct Codes(BTreeMap<Exit, u8>);
 
 impl Codes {
-    pub fn with_flags(mut self, globals: &Globals) -> Self {
-        self.0.extend(globals.exit.iter().copied());
-        if globals.fail_on_flaky {
-            for (exit, like) in [(Exit::Flaky, Exit::Flaky), (Exit::Retried, Exit::Flaky), (Exit::Broken, Exit::Broken)]
-            {
-                if self.code(exit) == 0 {
-                    self.0.insert(exit, like.default_code());
-                }
+    pub fn overridden(&self, overrides: &[(Exit, u8)]) -> Self {
+        Self(self.0.clone().into_iter().chain(overrides.iter().copied()).collect())
+    }
+
+    /// Makes the codes of flaky, retried and broken tests non-zero.
+    pub fn failing_on_flaky(mut self) -> Self {
+        for (exit, like) in [(Exit::Flaky, Exit::Flaky), (Exit::Retried, Exit::Flaky), (Exit::Broken, Exit::Broken)] {
+            if self.code(exit) == 0 {
+                self.0.insert(exit, like.default_code());
             }
         }
         self

@@ -7,17 +7,19 @@ mod config;
 mod context;
 mod exit;
 mod files;
+mod globals;
 mod output;
 mod plugins;
 mod progress;
 mod scoring;
 mod shake;
 mod suite;
+mod values;
 
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 // The library holds the list of built-in plugins, and is linked only if it is named.
 use flakehost as _;
 
@@ -32,7 +34,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let cli = Cli::parse();
     output::choose_colour(&cli.globals);
-    let mut codes = Codes::default().with_flags(&cli.globals);
+    let mut codes = cli.globals.exit_codes(&Codes::default());
     run(cli, &mut codes).unwrap_or_else(|error| {
         output::error(format_args!("{error:#}"));
         codes.decide(&[Exit::Error])
@@ -44,7 +46,7 @@ fn run(Cli { globals, command }: Cli, codes: &mut Codes) -> Result<ExitCode> {
         std::env::set_current_dir(dir).with_context(|| format!("cannot enter {} (-C)", dir.display()))?;
     }
     let command = match command {
-        Command::External(words) => return commands::external::run(&words),
+        Command::External(words) => return commands::external::run(&words, &Cli::command()),
         Command::Own(command) => command,
     };
     anyhow::ensure!(!globals.wants_a_table() || matches!(*command, cli::Own::Export(_)), output::ONLY_EXPORT);
@@ -52,6 +54,6 @@ fn run(Cli { globals, command }: Cli, codes: &mut Codes) -> Result<ExitCode> {
         return Ok(codes.decide(&outcomes?));
     }
     let context = Context::load(globals)?;
-    *codes = context.config.exit.clone().with_flags(&context.globals);
+    *codes = context.globals.exit_codes(&context.config.exit);
     Ok(codes.decide(&command.run(&context)?))
 }

@@ -3,53 +3,16 @@
 use std::fmt::Display;
 use std::fs;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anstream::ColorChoice;
 use anstyle::AnsiColor;
 use anyhow::{Context as _, Result};
-use clap::ValueEnum;
 use flakehost_report::{Document, Page, actions};
 
-use crate::cli::Globals;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    Text,
-    #[value(alias = "markdown")]
-    Md,
-    Json,
-    Html,
-    Junit,
-    Csv,
-    Jsonl,
-}
+use crate::globals::{Format, Globals};
 
 pub const ONLY_EXPORT: &str = "only `flakehost export` writes csv and jsonl. Use json, md, html or text";
-
-impl Globals {
-    /// Whether stdout or a `--write` file is to be a flat table.
-    pub fn wants_a_table(&self) -> bool {
-        let mut formats = self.write.iter().map(|(format, _)| *format).chain([self.format()]);
-        formats.any(|format| matches!(format, Format::Csv | Format::Jsonl))
-    }
-
-    /// The form of stdout.
-    pub fn format(&self) -> Format {
-        match self.format {
-            _ if self.json => Format::Json,
-            _ if self.markdown => Format::Md,
-            format => format.unwrap_or(Format::Text),
-        }
-    }
-}
-
-/// Reads `json=FILE`.
-pub fn parse_target(text: &str) -> Result<(Format, PathBuf), String> {
-    let read = text.split_once('=').filter(|(_, file)| !file.is_empty());
-    read.and_then(|(format, file)| Some((Format::from_str(format, true).ok()?, file.into())))
-        .ok_or_else(|| "write it as FORMAT=FILE, with one of: text, md, json, html, junit".into())
-}
 
 pub fn choose_colour(globals: &Globals) {
     if globals.no_color {

@@ -11,10 +11,10 @@ use flakehost_host::read::Reader;
 use flakehost_host::session::Session;
 use flakehost_host::suite::{Spec, Suite};
 
-use crate::cli::{parse_duration, parse_label};
 use crate::config::suite::{self as config, OneOrMore};
 use crate::context::Context;
 use crate::output;
+use crate::values::{parse_duration, parse_label};
 
 #[derive(clap::Args, Default)]
 #[command(about = None, long_about = None)]

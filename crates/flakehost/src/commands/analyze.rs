@@ -7,14 +7,12 @@ use flakehost_host::nearest;
 use flakehost_report::analysis::{Only, Report};
 use flakehost_report::words::{count, moment};
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
-use crate::cli::parse_duration;
-use crate::config::rules::parse_date;
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::files::{self, GroupBy};
 use crate::suite::SuiteArgs;
+use crate::values::parse_since;
 use crate::{output, scoring};
 
 /// Score the ledger, or reports and logs, without running anything
@@ -64,16 +62,6 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         Some(Verdict::Flaky) => vec![Exit::Flaky],
         _ => vec![],
     })
-}
-
-pub fn parse_since(text: &str) -> Result<Timestamp, String> {
-    let text = text.trim();
-    let in_utc = |time: jiff::civil::DateTime| TimeZone::UTC.to_timestamp(time).ok();
-    let dated = || in_utc(text.parse().ok().or_else(|| Some(parse_date(text).ok()?.into()))?);
-    // A bare number could be days as well as seconds.
-    let age = || parse_duration(text).ok().filter(|_| text.parse::<f64>().is_err());
-    let since = text.parse().ok().or_else(dated).or_else(|| Timestamp::now().checked_sub(age()?).ok());
-    since.ok_or_else(|| "write an age such as 12h, 14d or 4w, or a date such as 2027-02-01".into())
 }
 
 fn narrow(history: &mut History, since: Timestamp) -> Result<Window> {

@@ -1,11 +1,9 @@
 //! `flakehost completions`: a shell's completion script.
 
 use anyhow::Result;
-use clap::CommandFactory;
+use clap::Command;
 use clap_complete::Shell;
 
-use crate::cli::Cli;
-use crate::context::Context;
 use crate::exit::Exit;
 use crate::output;
 
@@ -22,13 +20,9 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(_: &Context, args: Args) -> Result<Vec<Exit>> {
-    print(&args)
-}
-
-pub fn print(args: &Args) -> Result<Vec<Exit>> {
+pub fn run(args: &Args, mut root: Command) -> Result<Vec<Exit>> {
     // The generator panics on a closed pipe, so it does not get stdout.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "flakehost", &mut script);
+    clap_complete::generate(args.shell, &mut root, "flakehost", &mut script);
     output::print(&String::from_utf8(script)?).map(|()| vec![])
 }

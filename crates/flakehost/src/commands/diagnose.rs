@@ -10,11 +10,11 @@ use flakehost_plugin::TestId;
 use flakehost_report::Page;
 use flakehost_report::words::{count, duration};
 
-use crate::cli::parse_duration;
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::progress::Progress;
 use crate::suite::SuiteArgs;
+use crate::values::parse_duration;
 use crate::{output, scoring, shake};
 
 /// Prove what triggers a flaky test, by experiment

@@ -10,12 +10,13 @@ use flakehost_report::export::{Encoding, Export, Table};
 use flakehost_report::words::count;
 use jiff::Timestamp;
 
-use super::analyze::parse_since;
 use super::{github, ledger};
 use crate::context::Context;
 use crate::exit::Exit;
-use crate::output::{self, Format};
+use crate::globals::Format;
+use crate::output;
 use crate::scoring;
+use crate::values::parse_since;
 
 /// Write the ledger as flat tables, in CSV or JSON Lines
 #[derive(clap::Args)]

@@ -9,7 +9,8 @@ use regex::Regex;
 use crate::config::suite::OneOrMore;
 use crate::context::{Context, today};
 use crate::exit::Exit;
-use crate::output::{self, Format};
+use crate::globals::Format;
+use crate::output;
 use crate::suite::SuiteArgs;
 
 const DEFAULT_RETRIES: u32 = 2;

@@ -12,10 +12,10 @@ use flakehost_report::{Document, Line, Page, json_document};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::cli::parse_label;
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::files::{self, GroupBy};
+use crate::values::parse_label;
 
 /// Store reports and logs in the ledger, without running anything
 #[derive(clap::Args)]

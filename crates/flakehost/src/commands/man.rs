@@ -3,13 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 use flakehost_report::words::count;
 
-use crate::cli::Cli;
-use crate::context::Context;
 use crate::exit::Exit;
 use crate::output;
 
@@ -27,12 +25,8 @@ pub struct Args {
     out: Option<PathBuf>,
 }
 
-pub fn run(_: &Context, args: Args) -> Result<Vec<Exit>> {
-    print(&args)
-}
-
-pub fn print(args: &Args) -> Result<Vec<Exit>> {
-    let mut root = Cli::command().disable_help_subcommand(true);
+pub fn run(args: &Args, root: Command) -> Result<Vec<Exit>> {
+    let mut root = root.disable_help_subcommand(true);
     root.build();
     let command = args.command.iter().try_fold(&root, |command, name| command.find_subcommand(name));
     let command = command

@@ -58,7 +58,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         ));
     }
 
-    if args.excerpt && context.globals.format() == output::Format::Text {
+    if args.excerpt && context.globals.format() == crate::globals::Format::Text {
         let Some(excerpt) = excerpt else {
             bail!("{name} is a report, not a log. Leave out --excerpt to see its failures")
         };

@@ -6,7 +6,6 @@ use flakehost_report::json::kinds;
 use serde_json::Value;
 
 use crate::config::Config;
-use crate::context::Context;
 use crate::exit::Exit;
 use crate::output;
 
@@ -24,11 +23,7 @@ pub struct Args {
     name: Option<String>,
 }
 
-pub fn run(_: &Context, args: Args) -> Result<Vec<Exit>> {
-    print(&args)
-}
-
-pub fn print(args: &Args) -> Result<Vec<Exit>> {
+pub fn run(args: &Args) -> Result<Vec<Exit>> {
     let names: Vec<&str> = [CONFIG].into_iter().chain(kinds().iter().map(|kind| kind.name)).collect();
     let text = match args.name.as_deref().map(str::to_lowercase) {
         None => names.join("\n"),

@@ -7,12 +7,12 @@ use flakehost_host::nearest;
 use flakehost_report::words::count;
 
 use super::quarantine;
-use crate::cli::parse_share;
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::output;
 use crate::progress::Progress;
 use crate::suite::SuiteArgs;
+use crate::values::parse_share;
 
 /// More runs than this are worth a word on how to need fewer.
 const MANY_RUNS: u64 = 30;

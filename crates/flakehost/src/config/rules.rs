@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Config;
+use crate::values::parse_date;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -50,16 +51,6 @@ impl TryFrom<toml::Value> for Day {
         };
         parse_date(&text).map(Self)
     }
-}
-
-/// Reads a date in any spelling that can mean only one day.
-pub fn parse_date(text: &str) -> Result<Date, String> {
-    const SPELLINGS: [&str; 7] = ["%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"];
-    let spelled = || SPELLINGS.iter().find_map(|spelling| Date::strptime(spelling, text.trim()).ok());
-    let date = text.trim().parse().ok().or_else(spelled).filter(|date: &Date| date.year() >= 2000);
-    date.ok_or_else(|| {
-        format!("`{text}` is not a date, or could be more than one. Write it as year-month-day: 2027-02-01")
-    })
 }
 
 impl Config {

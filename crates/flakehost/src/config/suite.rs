@@ -107,6 +107,6 @@ impl TryFrom<toml::Value> for Time {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
-        crate::cli::parse_duration(&value.as_str().map_or_else(|| value.to_string(), str::to_owned)).map(Self)
+        crate::values::parse_duration(&value.as_str().map_or_else(|| value.to_string(), str::to_owned)).map(Self)
     }
 }

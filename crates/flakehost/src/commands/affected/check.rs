@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(long, required = true, value_name = "JUNIT")]
     full: Vec<String>,
     /// Also audit the report of another selector; repeatable
-    #[arg(long, value_name = "NAME=JUNIT", value_parser = crate::cli::parse_label)]
+    #[arg(long, value_name = "NAME=JUNIT", value_parser = crate::values::parse_label)]
     other: Vec<(String, String)>,
     /// Fail when there is a miss
     #[arg(long)]

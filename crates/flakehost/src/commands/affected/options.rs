@@ -11,7 +11,7 @@ use flakehost_host::process::Echo;
 use flakehost_host::{STATE_DIR, state_dir};
 
 use crate::context::Context;
-use crate::output::Format;
+use crate::globals::Format;
 use crate::suite::{Opened, SuiteArgs};
 
 #[derive(clap::Args)]

@@ -11,6 +11,7 @@ use flakehost_host::process::Status;
 use flakehost_host::read::Reading;
 use flakehost_host::session::Session;
 use flakehost_host::suite::{Ask, Execution, Suite};
+use flakehost_lab::batch::Limits;
 use flakehost_plugin::TestId;
 use flakehost_report::analysis::Report;
 use flakehost_report::json::Json;
@@ -20,11 +21,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::options::{Shared, echo};
-use crate::batch::{self, Limits};
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::shake::ShakeArgs;
-use crate::{output, scoring};
+use crate::{batch, output, scoring};
 
 const SHAKEN_RUNS: u32 = 10;
 /// The longest command line that is sure to start.
@@ -146,7 +146,7 @@ fn repeat(
         return Ok(vec![]);
     }
     let shake = args.shake.open(context, suite, targets.clone())?;
-    let limits = Limits { runs: Some(runs - 1), time: None, jobs: 1, stop_on_first_flaky: false, keep_going: false };
+    let limits = Limits::new(Some(runs - 1), None);
     let mut batch = batch::run(context, suite, session, &ask(targets), shake.as_ref(), limits);
     batch.error.take().map_or(Ok(()), Err)?;
     batch.history.add(first, &ran.reading.sections);

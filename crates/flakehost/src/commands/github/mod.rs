@@ -16,7 +16,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::context::Context;
-use crate::{cli, output};
+use crate::{output, values};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "GitHub")]
@@ -28,7 +28,7 @@ pub struct Connection {
     #[arg(long)]
     no_cache: bool,
     /// Give up when a rate limit asks for a longer wait than this
-    #[arg(long, value_name = "TIME", default_value = "65m", value_parser = cli::parse_duration)]
+    #[arg(long, value_name = "TIME", default_value = "65m", value_parser = values::parse_duration)]
     max_wait: Duration,
     /// The name that the token writes under, when it is a GitHub App's
     #[arg(long, env = "FLAKEHOST_LOGIN", value_name = "NAME")]

@@ -11,8 +11,8 @@ use flakehost_report::{Document, Line, Page, Tone};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::cli::Globals;
 use crate::exit::Exit;
+use crate::globals::Globals;
 use crate::output;
 
 /// The promises that a plugin breaks.

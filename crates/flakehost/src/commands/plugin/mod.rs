@@ -9,9 +9,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::cli::Globals;
 use crate::context::Context;
 use crate::exit::Exit;
+use crate::globals::Globals;
 
 /// List, write, check and install plugins
 #[derive(clap::Args)]

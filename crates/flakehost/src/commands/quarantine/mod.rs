@@ -18,11 +18,10 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 
 use self::listing::{Listing, SnippetBody};
-use crate::cli::parse_share;
-use crate::config::rules::parse_date;
 use crate::context::{Context, today};
 use crate::exit::Exit;
 use crate::output;
+use crate::values::{parse_date, parse_share};
 
 const DEFAULT_DAYS: i64 = 30;
 

@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use flakehost_host::suite::Ask;
+use flakehost_lab::batch::{Batch, Limits};
 use flakehost_lab::shake::Shake;
 use flakehost_plugin::TestId;
 use flakehost_report::analysis::Report;
 
-use crate::batch::{self, Batch, Limits};
-use crate::cli::parse_duration;
 use crate::context::Context;
 use crate::exit::Exit;
-use crate::scoring;
 use crate::shake::ShakeArgs;
 use crate::suite::SuiteArgs;
+use crate::values::parse_duration;
+use crate::{batch, scoring};
 
 const DEFAULT_RUNS: u32 = 10;
 
@@ -52,13 +52,10 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     let opened = args.suite.open(context)?;
     let usual_runs = || args.time.is_none().then(|| opened.settings.runs.map_or(DEFAULT_RUNS, NonZero::get));
-    let limits = Limits {
-        runs: args.runs.map(NonZero::get).or_else(usual_runs),
-        time: args.time,
-        jobs: args.jobs.or(opened.settings.jobs).map_or(1, NonZero::get),
-        stop_on_first_flaky: args.stop_on_first_flaky,
-        keep_going: args.keep_going || opened.settings.keep_going == Some(true),
-    };
+    let mut limits = Limits::new(args.runs.map(NonZero::get).or_else(usual_runs), args.time);
+    limits.jobs = args.jobs.or(opened.settings.jobs).map_or(1, NonZero::get);
+    limits.stop_on_first_flaky = args.stop_on_first_flaky;
+    limits.keep_going = args.keep_going || opened.settings.keep_going == Some(true);
     if limits.jobs > 1 && !opened.suite.spec.reports.is_empty() {
         bail!(
             "runs that overlap would overwrite each other's --report. Put {{out}} in the command instead, or leave out -j"
@@ -75,7 +72,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
 
 /// Prints a batch's report, and says what it came to.
 pub fn report(context: &Context, suite: &SuiteArgs, shake: Option<&Shake>, batch: Batch) -> Result<Vec<Exit>> {
-    let Batch { mut history, interrupted, empty, error } = batch;
+    let Batch { mut history, interrupted, empty, error, .. } = batch;
     let problem = match error {
         Some(error) if history.is_empty() => return Err(error),
         Some(error) => Some(format!("{error:#}")),
