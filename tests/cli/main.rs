@@ -18,3 +18,4 @@ mod plugins;
 mod reports;
 mod run;
 mod snapshots;
+mod supervisor;

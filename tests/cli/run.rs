@@ -189,7 +189,6 @@ fn ctrl_c_keeps_the_finished_runs_and_prints_the_report() {
 #[test]
 fn a_kill_in_mid_run_loses_no_finished_run() {
     let (project, _) = signalled("KILL");
-    project.sh(r#"kill "$(cat "$STATE/child")""#).expect(0);
     let done = project.flakehost(&["analyze", "--json"]).expect(3);
     assert_eq!((done.json()["summary"]["runs"].as_u64(), done.stderr.as_str()), (Some(3), ""));
 }

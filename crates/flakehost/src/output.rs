@@ -1,13 +1,16 @@
 //! Where words go: results to stdout and to `--write` files, everything else to stderr.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
-use anstream::ColorChoice;
+use anstream::adapter::strip_str;
+use anstream::{AutoStream, ColorChoice};
 use anstyle::AnsiColor;
 use anyhow::{Context as _, Result};
+use flakehost_host::process::Stream;
 use flakehost_report::{Document, Page, actions};
 
 use crate::globals::{Format, Globals};
@@ -22,15 +25,17 @@ pub fn choose_colour(globals: &Globals) {
 
 /// Prints a result, and writes it to each `--write` file.
 pub fn emit(globals: &Globals, document: &dyn Document) -> Result<()> {
-    print(&render(document, globals.format(), width())?)?;
-    write_files(globals, document)
+    // The files come first, because printing waits for the reader.
+    let text = render(document, globals.format(), width())?;
+    let written = write_files(globals, document);
+    print(&text).and(written)
 }
 
 /// Writes a result to each `--write` file only.
 pub fn write_files(globals: &Globals, document: &dyn Document) -> Result<()> {
     globals.write.iter().try_for_each(|(format, path)| {
         let text = render(document, *format, 100)?;
-        write_file(path, &if *format == Format::Text { anstream::adapter::strip_str(&text).to_string() } else { text })
+        write_file(path, &if *format == Format::Text { strip_str(&text).to_string() } else { text })
     })
 }
 
@@ -62,15 +67,21 @@ fn width() -> usize {
 
 /// Writes to stdout. A reader that has had enough, as `head` does, is no error.
 pub fn print(text: &str) -> Result<()> {
-    let written = if text.contains('\x1b') {
-        anstream::stdout().write_all(text.as_bytes())
-    } else {
-        io::stdout().write_all(text.as_bytes())
-    };
-    match written {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot write to stdout"),
-        _ => Ok(()),
+    match Stream::stdout().write(coloured(text, AutoStream::choice(&io::stdout())).as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::TimedOut => warn("nothing reads stdout, so the rest is left out"),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error).context("cannot write to stdout"),
+        _ => {}
     }
+    Ok(())
+}
+
+fn coloured(text: &str, choice: ColorChoice) -> Cow<'_, str> {
+    if choice == ColorChoice::Never && text.contains('\x1b') { strip_str(text).to_string().into() } else { text.into() }
+}
+
+/// Writes a frame of a progress bar.
+pub fn draw(frame: &str) {
+    _ = Stream::stderr().write(frame.as_bytes());
 }
 
 /// Adds a page to the job's summary, when this is a GitHub Actions job.
@@ -85,8 +96,9 @@ pub fn job_summary(page: &Page) {
 fn tell(label: &str, colour: AnsiColor, message: impl Display) {
     let (style, message) = (colour.on_default().bold(), flakehost_report::printable(&message.to_string()).into_owned());
     let label = if label.is_empty() { String::new() } else { format!("{style}{label}:{style:#} ") };
+    let line = format!("{label}{}\n", actions::inert(&message));
     // With stderr closed there is nobody left to tell.
-    _ = writeln!(anstream::stderr(), "{label}{}", actions::inert(&message));
+    _ = Stream::stderr().write(coloured(&line, AutoStream::choice(&io::stderr())).as_bytes());
 }
 
 pub fn error(message: impl Display) {

@@ -68,7 +68,8 @@ impl Suite<'_> {
     /// As [`execute`](Self::execute), calling `watch` with the id of the process group about every 10 ms.
     pub fn execute_watched(&self, plan: &Plan, watch: &mut dyn FnMut(u32)) -> Result<Execution> {
         let (stamps, started) = (Stamps::before(&self.spec.dir, &self.spec.reports)?, Timestamp::now());
-        let process::Finished { status, output, dropped, duration } = process::run_watched(&plan.launch, watch)?;
+        let process::Supervised { finished, ended_because, warnings } = process::supervise(&plan.launch, watch)?;
+        let process::Finished { status, output, dropped, duration } = finished;
         let mut execution = Execution {
             status,
             started,
@@ -104,7 +105,8 @@ impl Suite<'_> {
             }
             Err(fault) => (execution.crash, execution.fault) = (Some(fault.to_string()), Some(fault)),
         }
-        execution.warnings.extend(execution.reading.warnings().map(str::to_owned));
+        execution.crash = ended_because.or(execution.crash);
+        execution.warnings.extend(warnings.into_iter().chain(execution.reading.warnings().map(str::to_owned)));
         Ok(execution)
     }
 

@@ -9,7 +9,6 @@ use flakehost_github::scan::{self, Depth, Evidence, Scope};
 use flakehost_host::ledger::Ledger;
 use flakehost_report::Document;
 use globset::Glob;
-use indicatif::ProgressBar;
 use jiff::Timestamp;
 
 use super::github::{self, Connection, days_ago};
@@ -64,7 +63,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         artifacts: args.artifacts.map(|glob| glob.compile_matcher()),
     };
     let reader = team.reader(context)?;
-    let evidence = github::collect(&team.inspector(context, repo, &reader), &scope, ProgressBar::no_length())?;
+    let evidence = github::collect(&team.inspector(context, repo, &reader), &scope, crate::progress::counter())?;
 
     let keep_since = if is_kept { days_ago(args.keep_days)? } else { Timestamp::MIN };
     if github.owns_ledger(context) {

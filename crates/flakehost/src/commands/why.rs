@@ -112,7 +112,7 @@ fn judge_run(context: &Context, args: &Args) -> Result<(Report, Result<()>)> {
     if failures.needs_history() {
         let filter = RunFilter { workflow, branch: None };
         let scope = Scope { since: days_ago(args.days)?, filter, depth: Depth::Reruns, artifacts: None };
-        let bar = if args.quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
+        let bar = if args.quiet { ProgressBar::hidden() } else { crate::progress::counter() };
         github::collect(&inspector, &scope, bar)?.merge_into(&mut history);
     }
     let mut report = failures.judge(&history, &team.rules);
