@@ -8,7 +8,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::parsed::SEED;
 use crate::{Confidence, TestId};
+
+/// A text for [`Invocation::order_not_kept`].
+pub const RANDOM_ORDER: &str = "its random order";
+/// A text for [`Invocation::order_not_kept`].
+pub const WORKER_SPLIT: &str = "its split among workers";
 
 /// One simple command of the user's.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -212,6 +218,21 @@ impl Request {
         Self { command, wants, ..Self::default() }
     }
 
+    /// The order that [`Want::SameOrder`] asks for.
+    pub fn earlier_order(&self) -> Option<&RunOrder> {
+        self.wants.iter().find_map(|want| if let Want::SameOrder(order) = want { Some(order) } else { None })
+    }
+
+    /// The wants that make this run differ from the user's own: all but [`Want::SameOrder`].
+    pub fn changes(&self) -> impl Iterator<Item = &Want> {
+        self.wants.iter().filter(|want| !matches!(want, Want::SameOrder(_)))
+    }
+
+    /// Whether this is the user's own run, or a repeat of it. Such a run must write the user's own reports.
+    pub fn is_plain(&self) -> bool {
+        self.changes().next().is_none()
+    }
+
     /// The path of a file in the scratch folder.
     pub fn scratch_path(&self, name: &str) -> String {
         format!("{}/{name}", self.scratch)
@@ -260,6 +281,37 @@ impl Invocation {
     pub fn env(&mut self, name: &str, mode: EnvMode, value: impl Into<String>) -> &mut Self {
         self.env.push(EnvEdit::new(name, mode, value));
         self
+    }
+
+    /// Sets [`failure_exit`](Self::failure_exit) to these codes.
+    pub fn fails_with(self, codes: impl IntoIterator<Item = i32>) -> Self {
+        Self { failure_exit: FailureExit::Codes(codes.into_iter().collect()), ..self }
+    }
+
+    /// The seed to pass to the harness for [`Want::SameOrder`], as [`Parsed::add_seed`](crate::Parsed::add_seed) noted
+    /// it. One command cannot take several, so then this sets [`order_not_kept`](Self::order_not_kept).
+    pub fn earlier_seed(&mut self, request: &Request) -> Option<i128> {
+        let seed = request.earlier_order()?.ordering.get(SEED)?.parse().ok();
+        if seed.is_none() {
+            self.order_not_kept = Some(RANDOM_ORDER.into());
+        }
+        seed
+    }
+
+    /// Sets [`order_not_kept`](Self::order_not_kept) if the earlier run had a seed, for a command that cannot take one.
+    pub fn drop_seed(&mut self, request: &Request) {
+        if self.earlier_seed(request).is_some() {
+            self.order_not_kept = Some(RANDOM_ORDER.into());
+        }
+    }
+
+    /// The answer for a command that cannot be steered: itself for a [plain](Request::is_plain) run.
+    ///
+    /// # Errors
+    /// With this reason, for any other run.
+    pub fn unsteered(mut self, request: &Request, reason: &str) -> Result<Self, Unsupported> {
+        self.drop_seed(request);
+        if request.is_plain() { Ok(self) } else { Err(Unsupported::new(reason)) }
     }
 }
 

@@ -252,6 +252,9 @@ impl std::ops::AddAssign for Totals {
     }
 }
 
+/// The key of the seed in [`Parsed::ordering`].
+pub(crate) const SEED: &str = "seed";
+
 /// Everything that one parser read from one input.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -288,5 +291,19 @@ impl Parsed {
     /// These tests, and this ending.
     pub fn new(tests: Vec<Test>, ending: Ending) -> Self {
         Self { tests, ending, ..Self::default() }
+    }
+
+    /// Notes a seed that ordered the run, for [`Invocation::earlier_seed`](crate::drive::Invocation::earlier_seed).
+    pub fn add_seed(&mut self, seed: &str) {
+        let known = self.ordering.entry(SEED.into()).or_insert_with(|| seed.into());
+        if known != seed {
+            *known = "several".into();
+        }
+    }
+
+    /// Notes each seed in a log: the first group of each match of `pattern`.
+    pub fn with_seeds(mut self, log: &str, pattern: &regex::Regex) -> Self {
+        pattern.captures_iter(log).filter_map(|found| found.get(1)).for_each(|seed| self.add_seed(seed.as_str()));
+        self
     }
 }

@@ -53,6 +53,11 @@ impl Results {
         *self.parsed.totals.get_or_insert_default() += totals;
     }
 
+    /// Adds to [`Parsed::deselected`].
+    pub fn deselect(&mut self, count: u64) {
+        self.parsed.deselected = self.parsed.deselected.saturating_add(count);
+    }
+
     /// Adds to [`Parsed::errors`].
     pub fn error(&mut self, error: impl Into<String>) {
         self.parsed.errors.push(error.into());

@@ -119,6 +119,9 @@ impl<'a> Run<'a> {
                 if replayed && matches!(status, "PASSED" | "FLAKY") { "SKIPPED" } else { status },
                 &found[4],
             );
+            if let Some(test) = self.results.get(label) {
+                test.cached = replayed;
+            }
         } else if line.starts_with(['F', 'T'])
             && let Some((_, [kind, label])) = NOTICE.captures(line).map(|found| found.extract())
         {

@@ -1,6 +1,6 @@
 //! Steers `bazel test`. The last use of a flag wins, over `.bazelrc` too, so flags are only added.
 
-use flakehost_plugin::drive::{Command, Invocation, Request, Unsupported, Want, remove_options};
+use flakehost_plugin::drive::{Command, Invocation, Isolation, Request, Unsupported, Want, remove_options};
 
 /// Options whose value, as the next word, can look like a target.
 const TAKE_LABELS: [&str; 9] = [
@@ -24,14 +24,15 @@ pub fn verb(command: &Command) -> Option<usize> {
 pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let usual = Command::new(["bazel", "test", "//..."]);
     let command = if request.command.argv.is_empty() && !request.command.sealed { &usual } else { &request.command };
-    let mut run = Invocation::new(&command.argv);
+    let mut run = Invocation::new(&command.argv).fails_with([3]);
+    // An id is a whole target.
+    run.isolation = Isolation::Test;
     let Some(verb) = verb(command).filter(|_| !command.sealed) else {
-        let refusal = Unsupported::new("Bazel can be steered only when the command is bazel test itself");
-        return if request.wants.is_empty() { Ok(run) } else { Err(refusal) };
+        return run.unsteered(request, "Bazel can be steered only when the command is bazel test itself");
     };
     let mut args = run.argv.split_off(verb + 1);
     let mut patterns = args.split_off(args.iter().position(|word| word == "--").unwrap_or(args.len()));
-    for want in &request.wants {
+    for want in request.changes() {
         match want {
             Want::Only(tests) | Want::Sequence(tests) if matches!(want, Want::Only(_)) || tests.len() == 1 => {
                 remove_targets(&mut args);

@@ -12,11 +12,15 @@ pub struct Bazel;
 
 flakehost_plugin::register!(Bazel);
 
+const REPORTING_FLAGS: &str = "--test_output= --test_summary= --color= --curses= --noshow_progress \
+    --verbose_failures";
+
 impl Plugin for Bazel {
     fn info(&self) -> Info {
         Info::new("bazel", env!("CARGO_PKG_VERSION"))
             .about(env!("CARGO_PKG_DESCRIPTION"))
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .priority(60)
             .markers(console::MARKERS)
     }

@@ -109,6 +109,7 @@ pub fn parse(input: &Input) -> Parsed {
             let sum =
                 if line.ends_with("pass") { totals.insert(Totals::default()) } else { totals.get_or_insert_default() };
             *sum += Totals::new(count("pass"), count("fail"), skipped);
+            results.deselect(count("filtered"));
         } else if line.starts_with("Ran ") && RAN.is_match(line) {
             totals.take().into_iter().for_each(|totals| results.count(totals));
             ending = ending.max(Some(Ending::Finished));

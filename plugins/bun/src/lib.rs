@@ -16,13 +16,21 @@ const ONE_VALUE: &str = "-r -c -d -l --preload --require --import --config --cwd
     --conditions --tsconfig-override --rerun-each --retry --seed --coverage-reporter --coverage-dir --reporter \
     --reporter-outfile --max-concurrency --path-ignore-patterns";
 
+flakehost_plugin::patterns! {
+    /// ` --seed=1234`
+    SEED = r"\n --seed=([0-9]+)";
+}
+
+const REPORTING_FLAGS: &str = "--reporter= --reporter-outfile= --dots --only-failures --coverage-reporter=";
+
 impl Plugin for Bun {
     fn info(&self) -> Info {
         Info::new("bun", env!("CARGO_PKG_VERSION"))
             .about("bun test: console and JUnit")
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(["bun test v", " across "])
-            .reads(["package.json"])
+            .reads(["package.json", "bunfig.toml"])
     }
 
     fn detect(&self, input: &Input) -> Confidence {
@@ -32,7 +40,7 @@ impl Plugin for Bun {
 
     fn parse(&self, input: &Input) -> Parsed {
         if input.is_log() {
-            return console::parse(input);
+            return console::parse(input).with_seeds(input.text, &SEED);
         }
         // A retry is written just as two tests with one name are.
         junit::parse(input, Repeats::Distinct, |case| {
@@ -52,10 +60,15 @@ impl Plugin for Bun {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        let can = |want: &Want| matches!(want, Want::Only(_) | Want::Shuffled(_) | Want::Workers(1));
+        let can =
+            |want: &Want| matches!(want, Want::Only(_) | Want::Shuffled(_) | Want::Workers(1) | Want::SameOrder(_));
         let plan = Plan::of("Bun", request, can)?;
+        let mut invocation = Invocation::new(&request.command.argv).fails_with([1]);
+        // Bun exits 1 for a missed threshold and prints nothing, so a failed test would hide it.
+        invocation.goes_on = request.project.mentions("bunfig.toml", "coverageThreshold");
         if request.command.sealed {
-            return Ok(Invocation::new(&request.command.argv));
+            invocation.drop_seed(request);
+            return Ok(invocation);
         }
         let mut words = Words::of(request, &["bun"], &["bun", "test"])?;
         let test = words.args.iter().position(|word| word == "test");
@@ -73,7 +86,7 @@ impl Plugin for Bun {
         if plan.workers.is_some() {
             words.remove_switches(&["--concurrent", "--parallel"]);
         }
-        if let Some(seed) = plan.shuffle {
+        if let Some(seed) = plan.shuffle.map(i128::from).or(invocation.earlier_seed(request)) {
             words.remove_options(&["--seed"]);
             words.add(["--randomize".into(), format!("--seed={seed}")]);
         }
@@ -87,7 +100,8 @@ impl Plugin for Bun {
                 words.add(["-t".into(), js::any_of(request, names)]);
             }
         }
-        Ok(Invocation::new(words.join()))
+        invocation.argv = words.join();
+        Ok(invocation)
     }
 
     fn suggest(&self, project: &Project) -> Option<Suggestion> {

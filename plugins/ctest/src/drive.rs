@@ -1,7 +1,9 @@
 //! Steers `ctest`.
 
 use flakehost_plugin::TestId;
-use flakehost_plugin::drive::{Command, EnvMode, Invocation, Request, Unsupported, Want, remove_flags, remove_options};
+use flakehost_plugin::drive::{
+    Command, EnvMode, Invocation, Isolation, Request, Unsupported, Want, remove_flags, remove_options,
+};
 
 /// CMake cannot compile a regular expression of more than 65,535 bytes, and spends several on each alternative.
 const MAX_PATTERN: usize = 20_000;
@@ -9,15 +11,15 @@ const MAX_PATTERN: usize = 20_000;
 pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let usual = Command::new(["ctest"]);
     let command = if request.command.argv.is_empty() && !request.command.sealed { &usual } else { &request.command };
-    let mut run = Invocation::new(&command.argv);
+    let mut run = Invocation::new(&command.argv).fails_with([8]);
+    run.isolation = Isolation::Test;
     if !request.for_people {
         // A failure has no message otherwise, and every failure of a test would have one signature.
         run.env("CTEST_OUTPUT_ON_FAILURE", EnvMode::Set, "1");
     }
     let scripted = command.sealed || command.has_flag(&["-S", "--script", "--build-and-test"]);
     let Some(program) = command.find(&["ctest"]).filter(|_| !scripted) else {
-        let refusal = Unsupported::new("CTest can be steered only when the command is ctest itself");
-        return if request.wants.is_empty() { Ok(run) } else { Err(refusal) };
+        return run.unsteered(request, "CTest can be steered only when the command is ctest itself");
     };
     let mut args = run.argv.split_off(program + 1);
     let for_tests = args.split_off(args.iter().position(|word| word == "--").unwrap_or(args.len()));
@@ -27,7 +29,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     if request.no_retries {
         remove_options(&mut args, &["--repeat", "--repeat-until-fail"]);
     }
-    for want in &request.wants {
+    for want in request.changes() {
         match want {
             Want::Only(tests) => select(&mut args, tests)?,
             Want::Sequence(tests) if tests.len() == 1 => select(&mut args, tests)?,

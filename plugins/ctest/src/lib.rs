@@ -13,11 +13,15 @@ pub struct CTest;
 
 flakehost_plugin::register!(CTest);
 
+const REPORTING_FLAGS: &str = "-V -VV --verbose --extra-verbose --output-on-failure --progress --output-junit= \
+    --output-log=";
+
 impl Plugin for CTest {
     fn info(&self) -> Info {
         Info::new("ctest", env!("CARGO_PKG_VERSION"))
             .about(env!("CARGO_PKG_DESCRIPTION"))
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .priority(50)
             .markers(console::MARKERS)
     }

@@ -1,6 +1,6 @@
 //! Cypress: the console of `cypress run`, and its JUnit reports. An id is `spec file's name > full title`.
 
-use flakehost_plugin::drive::{Command, Invocation, Project, Request, Suggestion, Unsupported, Want};
+use flakehost_plugin::drive::{Command, FailureExit, Invocation, Project, Request, Suggestion, Unsupported, Want};
 use flakehost_plugin::js::{self, Plan, Words, outline};
 use flakehost_plugin::junit::{self, Repeats};
 use flakehost_plugin::{Confidence, Ending, Format, Hook, Info, Input, Parsed, Plugin, Results, patterns, text};
@@ -15,11 +15,14 @@ patterns! {
     RUNNING = r"^ *Running: +(\S.*?) +\(([0-9]+) of ([0-9]+)\)$";
 }
 
+const REPORTING_FLAGS: &str = "-q --quiet -r= --reporter= -o= --reporter-options=";
+
 impl Plugin for Cypress {
     fn info(&self) -> Info {
         Info::new("cypress", env!("CARGO_PKG_VERSION"))
             .about("Cypress: console and JUnit")
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             // Each spec prints a Mocha report.
             .priority(10)
             .markers(["Running:  "])
@@ -47,9 +50,14 @@ impl Plugin for Cypress {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        let plan = Plan::of("Cypress", request, |want| matches!(want, Want::Only(_) | Want::Workers(1)))?;
+        let plan =
+            Plan::of("Cypress", request, |want| matches!(want, Want::Only(_) | Want::Workers(1) | Want::SameOrder(_)))?;
+        let mut invocation = Invocation::new(&request.command.argv).fails_with([1]);
+        if !request.command.has_flag(&["--posix-exit-codes"]) {
+            invocation.failure_exit = FailureExit::Count;
+        }
         if request.command.sealed {
-            return Ok(Invocation::new(&request.command.argv));
+            return Ok(invocation);
         }
         let mut words = Words::of(request, &["cypress"], &["npx", "cypress", "run"])?;
         if let Some(tests) = plan.chosen {
@@ -58,7 +66,8 @@ impl Plugin for Cypress {
             words.remove_options(&["--spec", "-s"]);
             words.add(["--spec".into(), globs.join(",")]);
         }
-        Ok(Invocation::new(words.join()))
+        invocation.argv = words.join();
+        Ok(invocation)
     }
 
     fn suggest(&self, project: &Project) -> Option<Suggestion> {

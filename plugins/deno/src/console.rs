@@ -49,6 +49,7 @@ pub fn parse(input: &Input) -> Parsed {
             let count = |word| count_before(line, word);
             let (passed, failures, ignored) = (count("passed"), count("failed"), count("ignored"));
             results.count(Totals::new(passed, failures, ignored.saturating_add(count("filtered"))));
+            results.deselect(count("filtered"));
             let stopped = Totals::new(passed, failures, ignored).all() < std::mem::take(&mut announced);
             ending = ending.max(Some(if stopped { Ending::StoppedEarly } else { Ending::Finished }));
             (file, open, in_errors, running) = (None, false, false, None);

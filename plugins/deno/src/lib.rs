@@ -3,7 +3,7 @@
 
 mod console;
 
-use flakehost_plugin::drive::{Command, Invocation, Project, Request, Suggestion, Unsupported, Want};
+use flakehost_plugin::drive::{Command, Invocation, Project, RANDOM_ORDER, Request, Suggestion, Unsupported, Want};
 use flakehost_plugin::js::{self, Plan, Words};
 use flakehost_plugin::junit::{self, Entry, Repeats};
 use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin, text};
@@ -16,11 +16,14 @@ flakehost_plugin::register!(Deno);
 const ONE_VALUE: &str = "-c -L --cert --conditions --config --ext --location --minimum-dependency-age --preload \
     --require --seed --junit-path --reporter --import-map --log-level";
 
+const REPORTING_FLAGS: &str = "-q --quiet --reporter= --junit-path= --hide-stacktraces";
+
 impl Plugin for Deno {
     fn info(&self) -> Info {
         Info::new("deno", env!("CARGO_PKG_VERSION"))
             .about("deno test: console and JUnit")
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers([" test from ", " tests from ", "ok | ", "FAILED | "])
     }
 
@@ -62,10 +65,19 @@ impl Plugin for Deno {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        let can =
-            |want: &Want| matches!(want, Want::Only(_) | Want::Shuffled(_) | Want::RandomSeed(_) | Want::Workers(_));
+        let can = |want: &Want| {
+            matches!(
+                want,
+                Want::Only(_) | Want::Shuffled(_) | Want::RandomSeed(_) | Want::Workers(_) | Want::SameOrder(_)
+            )
+        };
         let plan = Plan::of("Deno", request, can)?;
-        let mut invocation = Invocation::new(&request.command.argv);
+        let mut invocation = Invocation::new(&request.command.argv).fails_with([1]);
+        // Deno checks coverage only once every test has passed.
+        invocation.goes_on = request.command.has_flag(&["--coverage-threshold"]);
+        if request.earlier_order().is_some() && request.command.argv.iter().any(|word| word == "--shuffle") {
+            invocation.order_not_kept = Some(RANDOM_ORDER.into());
+        }
         if request.command.sealed {
             return Ok(invocation);
         }

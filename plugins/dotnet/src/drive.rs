@@ -12,9 +12,10 @@ pub fn starts_tests(command: &Command) -> bool {
 pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let usual = Command::new(["dotnet", "test"]);
     let command = if request.command.argv.is_empty() && !request.command.sealed { &usual } else { &request.command };
-    let mut run = Invocation::new(&command.argv);
+    // VSTest exits 1, and Microsoft.Testing.Platform 2.
+    let mut run = Invocation::new(&command.argv).fails_with([1, 2]);
     let settings = run.argv.split_off(run.argv.iter().position(|word| word == "--").unwrap_or(run.argv.len()));
-    for want in &request.wants {
+    for want in request.changes() {
         let (Want::Only(tests), true) = (want, starts_tests(command) && !command.sealed) else {
             return Err(Unsupported::want("this dotnet command", want));
         };

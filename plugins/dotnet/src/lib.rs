@@ -13,11 +13,14 @@ pub struct Dotnet;
 
 flakehost_plugin::register!(Dotnet);
 
+const REPORTING_FLAGS: &str = "-v= --verbosity= -l= --logger= --nologo --results-directory=";
+
 impl Plugin for Dotnet {
     fn info(&self) -> Info {
         Info::new("dotnet", env!("CARGO_PKG_VERSION"))
             .about(env!("CARGO_PKG_DESCRIPTION"))
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
     }
 

@@ -1,7 +1,7 @@
 //! Reads what `mix test` prints, and the side report, which has the form of `--trace`.
 
 use flakehost_plugin::text::{self, count_before};
-use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, Results, Test, Totals, patterns};
+use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Results, Test, Totals, patterns};
 
 pub const MARKERS: [&str; 6] = ["Finished in ", "Running ExUnit", "_test.exs", ".exs]", "Randomized with seed", "[L#"];
 
@@ -47,7 +47,8 @@ pub fn failure<'a>(lines: impl Iterator<Item = &'a str>) -> Attempt {
     Attempt::new(if timed_out { Outcome::TimedOut } else { Outcome::Failed }, &message)
 }
 
-pub fn parse(log: &str) -> Parsed {
+pub fn parse(input: &Input) -> Parsed {
+    let log = input.text;
     let mut results = Results::default();
     let (mut module, mut file) = ("", "");
     let (mut ending, mut open, mut timed) = (None, false, false);
@@ -74,6 +75,9 @@ pub fn parse(log: &str) -> Parsed {
             && let Some(found) = MODULE.captures(line)
         {
             (_, [module, file]) = found.extract();
+        } else if line.contains(": failure on setup_all callback") && input.dir.is_some() {
+            // In our own runs, the side report fails each test of the module.
+            ending = ending.max(Some(Ending::StoppedEarly));
         } else if line.contains(": failure on setup_all callback") || line.starts_with("== Compilation error in file") {
             let heading = line.split_once(") ").map_or(line, |(_, heading)| heading);
             results.error(format!("{heading}\n{}", below().next().unwrap_or("").trim()));
@@ -94,6 +98,7 @@ pub fn parse(log: &str) -> Parsed {
             && let Some(found) = COUNTS.captures(line)
         {
             results.count(totals(line, &found[1]));
+            results.deselect(if module.is_empty() { count_before(line, "excluded") } else { 0 });
             timed = false;
         }
     }

@@ -14,10 +14,13 @@ pub fn mix(command: &Command) -> Option<usize> {
 pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let usual = Command::new(["mix", "test"]);
     let command = if request.command.argv.is_empty() && !request.command.sealed { &usual } else { &request.command };
-    let mut run = Invocation::new(&command.argv);
+    let chosen_code = remove_options(&mut command.argv.clone(), &["--exit-status"]).pop();
+    let mut run =
+        Invocation::new(&command.argv).fails_with([chosen_code.and_then(|code| code.parse().ok()).unwrap_or(2)]);
+    // Mix looks at the warnings only once every test has passed.
+    run.goes_on = command.has_flag(&["--warnings-as-errors"]);
     let Some(program) = mix(command).filter(|_| !command.sealed) else {
-        let refusal = Unsupported::new("ExUnit can be steered only when the command is mix test itself");
-        return if request.wants.is_empty() { Ok(run) } else { Err(refusal) };
+        return run.unsteered(request, "ExUnit can be steered only when the command is mix test itself");
     };
     let mut args = run.argv.split_off(program + 2);
     if request.keep_going {
@@ -26,7 +29,13 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     if request.no_thresholds {
         remove_flags(&mut args, &["--cover"]);
     }
-    for want in &request.wants {
+    if let Some(seed) = run.earlier_seed(request) {
+        // These narrow a run by the results that Mix cached.
+        remove_flags(&mut args, &["--failed", "--stale"]);
+        remove_options(&mut args, &["--seed"]);
+        args.extend(["--seed".into(), seed.to_string()]);
+    }
+    for want in request.changes() {
         match want {
             Want::Only(tests) => select(&mut args, tests),
             Want::Sequence(tests) if tests.len() == 1 => select(&mut args, tests),
@@ -40,7 +49,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let own_formatters =
         SETTINGS.iter().any(|file| ["formatter", "apps_path"].iter().any(|word| request.project.mentions(file, word)));
     // Behind a launcher, such as a container's, the helper file may be out of reach.
-    if !request.for_people && command.argv[0] == "mix" && (!own_formatters || !request.wants.is_empty()) {
+    if !request.for_people && command.argv[0] == "mix" && (!own_formatters || !request.is_plain()) {
         name_passes(request, &mut run);
     }
     Ok(run)

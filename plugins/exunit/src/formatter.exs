@@ -6,6 +6,14 @@ defmodule Flakehost.Formatter do
 
   def init(_options), do: File.open(@report, [:append, :binary])
 
+  # The user's filters left it out, so no retry may select it.
+  def handle_cast({:test_finished, %{state: {:excluded, _}}}, report), do: {:noreply, report}
+
+  # Its module's `setup_all` failed.
+  def handle_cast({:test_finished, %{state: {:invalid, %{state: {:failed, _} = state}}} = test}, report) do
+    handle_cast({:test_finished, %{test | state: state}}, report)
+  end
+
   def handle_cast({:test_finished, test}, report) do
     file = Path.relative_to_cwd(test.tags.file)
     heading = "#{inspect(test.module)} [#{file}]\n  * #{test.name}"

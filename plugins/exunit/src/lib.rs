@@ -13,11 +13,19 @@ pub struct ExUnit;
 
 flakehost_plugin::register!(ExUnit);
 
+flakehost_plugin::patterns! {
+    /// `Running ExUnit with seed: 1234`, or `Randomized with seed 1234`
+    SEED = r"(?:Running ExUnit with seed:|Randomized with seed) ([0-9]+)";
+}
+
+const REPORTING_FLAGS: &str = "--color --no-color --formatter=";
+
 impl Plugin for ExUnit {
     fn info(&self) -> Info {
         Info::new("exunit", env!("CARGO_PKG_VERSION"))
             .about(env!("CARGO_PKG_DESCRIPTION"))
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
             .reads(drive::SETTINGS)
     }
@@ -27,7 +35,7 @@ impl Plugin for ExUnit {
     }
 
     fn parse(&self, input: &Input) -> Parsed {
-        if input.is_log() { console::parse(input.text) } else { report::parse(input) }
+        if input.is_log() { console::parse(input).with_seeds(input.text, &SEED) } else { report::parse(input) }
     }
 
     fn suggest(&self, project: &Project) -> Option<Suggestion> {

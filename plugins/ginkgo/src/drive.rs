@@ -1,6 +1,6 @@
 //! Steers the `ginkgo` command, whose flags were renamed in version 2.
 
-use flakehost_plugin::drive::{Invocation, Request, Unsupported, Want, remove_flags, remove_options};
+use flakehost_plugin::drive::{Invocation, Request, Unsupported, WORKER_SPLIT, Want, remove_flags, remove_options};
 use flakehost_plugin::{TestId, regex};
 
 /// Ginkgo matches a focus against the suite's name and the spec's text. An id may end in labels, which are not text.
@@ -29,17 +29,23 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     if command.argv.is_empty() && !command.sealed {
         command.argv = vec!["ginkgo".into(), "-r".into()];
     }
-    let mut invocation = Invocation::new(&command.argv);
+    let mut invocation = Invocation::new(&command.argv).fails_with([1]);
     let Some(at) = command.find(&["ginkgo"]).filter(|_| !command.sealed) else {
-        let refusal = |want| Err(Unsupported::want("Ginkgo, inside another command,", want));
-        return request.wants.first().map_or(Ok(invocation), refusal);
+        return invocation.unsteered(request, "Ginkgo can be steered only when the command is ginkgo itself");
     };
     let subcommand = command.argv.get(at + 1).is_some_and(|word| word == "run");
     let mut args = invocation.argv.split_off(at + 1 + usize::from(subcommand));
     // Version 2 still takes the old names, with a warning.
     let is_new = request.project.mentions("go.mod", "ginkgo/v2") || command.argv[at].contains("/v2/");
     let flag = |old: &str, new: &str| format!("-{}", if is_new { new } else { old });
-    for want in &request.wants {
+    if let Some(seed) = invocation.earlier_seed(request) {
+        drop_options(&mut args, "seed");
+        invocation.args([format!("-seed={seed}")]);
+        if command.has_flag(&["-p", "--p", "-procs", "--procs", "-nodes", "--nodes"]) {
+            invocation.order_not_kept = Some(WORKER_SPLIT.into());
+        }
+    }
+    for want in request.changes() {
         match want {
             Want::Sequence(tests) if tests.len() != 1 => return Err(Unsupported::want("Ginkgo", want)),
             Want::Only(tests) | Want::Sequence(tests) => {

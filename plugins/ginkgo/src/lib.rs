@@ -14,11 +14,20 @@ pub struct Ginkgo;
 
 flakehost_plugin::register!(Ginkgo);
 
+flakehost_plugin::patterns! {
+    /// `Random Seed: 1234`
+    SEED = r"Random Seed: ([0-9]+)";
+}
+
+const REPORTING_FLAGS: &str = "-v --v -vv --vv -succinct --succinct -no-color --no-color -trace --trace \
+    --junit-report= --json-report=";
+
 impl Plugin for Ginkgo {
     fn info(&self) -> Info {
         Info::new("ginkgo", env!("CARGO_PKG_VERSION"))
             .about("Ginkgo 1 and 2: console output, and the JUnit report of version 2")
             .hooks([Hook::Parse, Hook::Drive])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .priority(10)
             .markers(console::MARKERS)
             .reads(["go.mod"])
@@ -31,7 +40,7 @@ impl Plugin for Ginkgo {
 
     fn parse(&self, input: &Input) -> Parsed {
         if input.is_log() {
-            return console::parse(input.text);
+            return console::parse(input.text).with_seeds(input.text, &SEED);
         }
         junit::parse(input, Repeats::Distinct, |case| {
             let test = case.test(case.name.strip_prefix("[It] ").unwrap_or(&case.name));

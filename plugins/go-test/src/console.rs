@@ -130,6 +130,7 @@ impl Reader {
         if line.starts_with("ok ") || line.starts_with("FAIL") {
             if let Some(found) = PACKAGE.captures(line) {
                 let status = if &found[1] == "ok" { Status::Passed } else { Status::Failed };
+                self.package.cached = found[0].contains("(cached)");
                 return take(&mut self.package).finish(&found[2], status, &mut self.run);
             }
             if let Some(found) = UNBUILT.captures(line) {

@@ -1,7 +1,8 @@
 //! Steers `go test`, directly or through gotestsum.
 
 use flakehost_plugin::drive::{
-    Command, EnvMode, Invocation, Project, Request, Unsupported, Want, program_name, remove_flags, remove_options,
+    Command, EnvMode, Invocation, Isolation, Project, Request, Unsupported, Want, program_name, remove_flags,
+    remove_options,
 };
 use flakehost_plugin::{TestId, regex};
 
@@ -77,9 +78,15 @@ impl Arguments {
         if !tests.iter().any(is_whole_package) {
             self.set("run", pattern(tests));
         }
+        ["bench", "fuzz"].iter().for_each(|name| self.remove(name));
+        self.select_packages(tests.iter().map(|test| split(test).0), project);
+    }
+
+    /// Replaces the user's packages with these, unless one of them cannot be named.
+    fn select_packages<'a>(&mut self, paths: impl Iterator<Item = Option<&'a str>>, project: &Project) {
         // A partial run must not overwrite the whole suite's profile.
-        ["bench", "fuzz", "coverprofile"].iter().for_each(|name| self.remove(name));
-        match tests.iter().map(|test| package(test, project)).collect::<Option<Vec<_>>>() {
+        self.remove("coverprofile");
+        match paths.map(|path| package(path, project)).collect::<Option<Vec<_>>>() {
             Some(packages) if !packages.is_empty() => self.packages = packages,
             _ => return,
         }
@@ -88,9 +95,8 @@ impl Arguments {
     }
 }
 
-/// The argument that names a test's package, when its id tells.
-fn package(test: &TestId, project: &Project) -> Option<String> {
-    let (package, _) = split(test);
+/// The argument that names a package, from the path in a test's id.
+fn package(package: Option<&str>, project: &Project) -> Option<String> {
     let package = package.filter(|package| *package != "command-line-arguments" && !package.starts_with("_/"))?;
     let module =
         project.texts.get("go.mod").and_then(|text| text.lines().find_map(|line| line.strip_prefix("module ")));
@@ -137,7 +143,8 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let command = if request.command.argv.is_empty() { &usual } else { &request.command };
     let runner = Runner::of(command).ok_or_else(|| Unsupported::new("the command is not `go test` or gotestsum"))?;
     let (Runner::Go(at) | Runner::Gotestsum(at)) = runner;
-    let mut invocation = Invocation::new(&command.argv[..at]);
+    let mut invocation = Invocation::new(&command.argv[..at]).fails_with([1]);
+    invocation.isolation = Isolation::Group("package".into());
     let mut words = command.argv[at..].to_vec();
     let mut own = Vec::new();
     if let Runner::Gotestsum(_) = runner {
@@ -157,6 +164,9 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         arguments.packages.extend(listed.iter().flat_map(|list| list.split_whitespace().map(String::from)));
     }
     steer(&mut arguments, request)?;
+    if let Some(seed) = invocation.earlier_seed(request) {
+        arguments.set("shuffle", seed);
+    }
     if let Runner::Gotestsum(_) = runner {
         gotestsum(own, &mut arguments, request, &mut invocation);
     } else if !request.for_people && !arguments.has("json") {
@@ -183,8 +193,11 @@ fn steer(arguments: &mut Arguments, request: &Request) -> Result<(), Unsupported
         Want::Only(tests) => tests.iter().all(is_whole_package),
         other => *other == Want::List,
     };
-    for want in &request.wants {
+    for want in request.changes() {
         match want {
+            Want::Units(packages) => {
+                arguments.select_packages(packages.iter().map(|path| Some(path.as_str())), &request.project)
+            }
             Want::Only(tests) if request.gating => arguments.select(&outermost(tests), &request.project),
             Want::Only(tests) => arguments.select(tests, &request.project),
             Want::Sequence(tests) if tests.len() == 1 => arguments.select(tests, &request.project),
@@ -226,7 +239,7 @@ fn gotestsum(mut own: Vec<String>, arguments: &mut Arguments, request: &Request,
     if request.keep_going || !request.for_people {
         remove_options(&mut own, &["--max-fails"]);
     }
-    if !request.wants.is_empty() {
+    if !request.is_plain() {
         // The user's reports describe their whole suite.
         remove_options(&mut own, &["--junitfile", "--jsonfile"]);
     }
@@ -251,8 +264,9 @@ fn gotestsum(mut own: Vec<String>, arguments: &mut Arguments, request: &Request,
 /// Flags on the command line beat `GOFLAGS`, so only a want that is safe to lose can be promised.
 fn sealed(request: &Request) -> Result<Invocation, Unsupported> {
     let mut flags = vec!["-count=1".to_owned()];
-    let mut invocation = Invocation::new(&request.command.argv);
-    for want in &request.wants {
+    let mut invocation = Invocation::new(&request.command.argv).fails_with([1]);
+    invocation.drop_seed(request);
+    for want in request.changes() {
         match want {
             Want::Only(tests) if request.gating => flags.push(format!("-run={}", pattern(&outermost(tests)))),
             Want::Only(tests) if !pattern(tests).contains(['"', '\'', ' ']) => {

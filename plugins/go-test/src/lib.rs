@@ -19,11 +19,14 @@ pub struct GoTest;
 
 flakehost_plugin::register!(GoTest);
 
+const REPORTING_FLAGS: &str = "-v -v=true -json -fullpath --format= --junitfile= --jsonfile= --no-color";
+
 impl Plugin for GoTest {
     fn info(&self) -> Info {
         Info::new("go-test", env!("CARGO_PKG_VERSION"))
             .about("go test (plain, -v, -json), gotestsum and their JUnit reports")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS.into_iter().chain([events::MARKER, gotestsum::MARKER]))
             .reads(["go.mod"])
     }

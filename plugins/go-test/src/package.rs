@@ -1,6 +1,7 @@
 //! One run of one package's test binary, whichever format told of it, and how it becomes results.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, Results, patterns};
 
@@ -11,6 +12,8 @@ patterns! {
     STILL_RUNNING = r"^\t+(\S+) \([\d.hmsµ]+\)$";
     /// `TestAdd`, as `-list` prints it
     LISTED = r"^(?:Test|Example|Fuzz)\w*$";
+    /// `goleak: Errors on successful test run` or `FAIL: 2 connections left open`, printed by a check in `TestMain`
+    COMPLAINT = r"(?i)leak|\bfail|\berror|^exit status (?:[2-9]|\d\d)";
 }
 
 /// The results of every package so far.
@@ -19,6 +22,10 @@ pub struct Run {
     pub results: Results,
     pub stopped_early: bool,
     pub cut_off: bool,
+    /// The packages whose results `go test` printed from its cache.
+    cached: HashSet<String>,
+    /// The `-shuffle` seed of each package that failed.
+    seeds: Vec<String>,
 }
 
 impl Run {
@@ -28,7 +35,20 @@ impl Run {
 
     pub fn finish(self) -> Parsed {
         let orderly = if self.stopped_early { Ending::StoppedEarly } else { Ending::Finished };
-        self.results.finish(if self.cut_off { Ending::CutOff } else { orderly })
+        let mut parsed = self.results.finish(if self.cut_off { Ending::CutOff } else { orderly });
+        let mut group: Option<Arc<str>> = None;
+        for test in &mut parsed.tests {
+            let Some((package, _)) = test.id.as_str().split_once("::") else { continue };
+            if group.as_deref() != Some(package) {
+                group = Some(package.into());
+            }
+            test.cached = self.cached.contains(package);
+            test.group.clone_from(&group);
+        }
+        // Without `-v`, a cached package names no tests to mark.
+        parsed.cached = !self.cached.is_empty() && !parsed.tests.iter().any(|test| test.cached);
+        self.seeds.iter().for_each(|seed| parsed.add_seed(seed));
+        parsed
     }
 }
 
@@ -92,6 +112,12 @@ pub struct Package {
     listed: Vec<String>,
     /// The first line after the last word, which tells why a package of passing tests failed.
     afterword: Option<String>,
+    /// Whether a line after the last word reads as a failed check.
+    complained: bool,
+    /// A panic or signal after the last word.
+    late_crash: Option<String>,
+    seed: Option<String>,
+    pub cached: bool,
     raced_outside: bool,
     parent_aborted: bool,
 }
@@ -110,7 +136,7 @@ impl Package {
         self.latest.insert(name.to_owned(), at);
         self.cases.push(Case { name: name.to_owned(), ..Case::default() });
         (self.current, self.last_word, self.crash, self.afterword) = (Some(at), None, None, None);
-        self.panicked = None;
+        (self.panicked, self.late_crash, self.complained) = (None, None, false);
         &mut self.cases[at]
     }
 
@@ -151,7 +177,13 @@ impl Package {
             "PASS" => self.last_word = Some(Outcome::Passed),
             "FAIL" => self.last_word = Some(Outcome::Failed),
             "testing: race detected outside of test execution" => self.raced_outside = true,
+            _ if line.starts_with("ok  \t") && line.contains("\t(cached)") => self.cached = true,
+            _ if let Some(seed) = line.strip_prefix("-test.shuffle ") => self.seed = Some(seed.into()),
             _ if self.last_word.is_some() => {
+                self.complained |= COMPLAINT.is_match(line);
+                if self.late_crash.is_none() && (is_crash(line) || line.starts_with("signal: ")) {
+                    self.late_crash = Some(line.into());
+                }
                 if self.afterword.is_none() && !line.is_empty() && !line.starts_with("coverage: ") {
                     self.afterword = Some(line.to_owned());
                 }
@@ -223,8 +255,15 @@ impl Package {
         } else if status == Status::Failed && !self.cases.iter().any(Case::failed) {
             let why = self.afterword.as_deref().unwrap_or("no test is named");
             run.results.error(format!("{label} failed outside its tests: {why}"));
+        } else if let Some(crash) = self.late_crash.as_ref().filter(|_| status == Status::Failed) {
+            run.results.error(format!("{label} crashed after its tests: {crash}"));
+        } else {
+            // It may be a check that failed, or only a teardown's log. A run in which the tests pass will tell.
+            run.stopped_early |= self.complained && status == Status::Failed;
         }
         run.stopped_early |= self.parent_aborted;
+        run.seeds.extend(self.seed.take().filter(|_| status != Status::Passed));
+        run.cached.extend(self.cached.then(|| package.to_owned()));
         if status == Status::Passed {
             // A package that passed had no failure: such lines are a test's own output.
             self.cases.retain(|case| !case.failed());

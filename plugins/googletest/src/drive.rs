@@ -27,8 +27,9 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     if command.argv.is_empty() && !command.sealed {
         return Err(Unsupported::new("GoogleTest has no usual command: name the test program"));
     }
-    let mut settings = Vec::new();
-    for want in &request.wants {
+    let mut run = Invocation::new(&command.argv).fails_with([1]);
+    let mut settings = Vec::from_iter(run.earlier_seed(request).map(|seed| ("random_seed", seed.to_string())));
+    for want in request.changes() {
         match want {
             Want::Only(tests) => settings.push(("filter", filter(tests))),
             Want::Sequence(tests) if tests.len() == 1 => settings.push(("filter", filter(tests))),
@@ -41,7 +42,6 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         }
     }
     let takes_flags = !command.sealed && recognize(command) == Confidence::Sure;
-    let mut run = Invocation::new(&command.argv);
     if takes_flags && request.keep_going {
         remove_flags(&mut run.argv, &["--gtest_fail_fast"]);
     }

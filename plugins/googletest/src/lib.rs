@@ -13,11 +13,19 @@ pub struct GoogleTest;
 
 flakehost_plugin::register!(GoogleTest);
 
+flakehost_plugin::patterns! {
+    /// `Note: Randomizing tests' orders with a seed of 1234 .`
+    SEED = r"orders with a seed of ([0-9]+)";
+}
+
+const REPORTING_FLAGS: &str = "--gtest_color= --gtest_brief= --gtest_output= --gtest_print_time=";
+
 impl Plugin for GoogleTest {
     fn info(&self) -> Info {
         Info::new("googletest", env!("CARGO_PKG_VERSION"))
             .about(env!("CARGO_PKG_DESCRIPTION"))
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
     }
 
@@ -26,7 +34,7 @@ impl Plugin for GoogleTest {
     }
 
     fn parse(&self, input: &Input) -> Parsed {
-        if input.is_log() { console::parse(input.text) } else { report::parse(input) }
+        if input.is_log() { console::parse(input.text).with_seeds(input.text, &SEED) } else { report::parse(input) }
     }
 
     fn skip_snippet(&self, tests: &[TestId]) -> Option<Snippet> {

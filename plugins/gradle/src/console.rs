@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, junit, patterns, text};
+use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, junit, patterns, text};
 
 use crate::name::{CLASS, Tests};
 
-/// What the init script prints for each test task that the build means to run.
+/// What the init script prints for each task that a failed test could keep from running.
 const PLANNED: &str = "flakehost: will run ";
 
 pub const MARKERS: [&str; 6] = ["> Task :", " completed, ", "BUILD FAILED", "BUILD SUCCESSFUL", "() FAILED", PLANNED];
@@ -18,6 +18,8 @@ patterns! {
     DOTTED = r"^((?:[a-z_]\w*\.)+[A-Z][\w$]*)\.(.+) (FAILED|PASSED|SKIPPED)$";
     /// `  Test adds() FAILED (1.2s)`, from test-logger, under a line with the class
     LOGGED = r"^ +Test (.+) (FAILED|PASSED|SKIPPED)(?: \([\d.ms ]+\))?$";
+    /// `:app:test` or `:integrationTest`, but not `:compileUnitTest`
+    TEST_TASK = r":(?:test(?:\w*Test)?|(?:unit|integ|integration|functional|jvm|js)Test)$";
     /// `4 tests completed, 2 failed, 1 skipped`
     COMPLETED = r"^\d+ tests? completed, \d+ failed";
 }
@@ -30,7 +32,8 @@ pub fn detect(text: &str) -> bool {
         || text::lines_with(text, " completed, ").any(|line| COMPLETED.is_match(line))
 }
 
-pub fn parse(text: &str) -> Parsed {
+pub fn parse(input: &Input) -> Parsed {
+    let text = input.text;
     let (mut parsed, mut tests) = (Parsed::default(), Tests::default());
     let (mut task, mut class, mut counted, mut named) = ("", "", 0_u64, 0);
     let mut waiting = HashSet::new();
@@ -40,6 +43,8 @@ pub fn parse(text: &str) -> Parsed {
         if let Some(heading) = line.strip_prefix("> Task ").or(line.starts_with(':').then_some(line)) {
             task = heading.split(' ').next().unwrap_or(heading);
             waiting.remove(task);
+            let is_replayed = heading.ends_with(" UP-TO-DATE") || heading.ends_with(" FROM-CACHE");
+            parsed.cached |= is_replayed && TEST_TASK.is_match(task);
         } else if let Some(planned) = line.strip_prefix(PLANNED) {
             waiting.insert(planned);
         } else if line.starts_with("BUILD FAILED") || line.starts_with("BUILD SUCCESSFUL") {
@@ -84,6 +89,11 @@ pub fn parse(text: &str) -> Parsed {
         parsed.errors.push(format!("Gradle counts {counted} failed tests, but the log names {named}"));
     }
     parsed.tests.extend(tests.list);
+    // A build that reuses its configuration cache does not run the init script, so what it meant to run is not known.
+    // A saved log never has the script's lines, and is read as far as it goes.
+    stopped |= named > 0 && input.dir.is_some() && !text.contains(PLANNED);
+    // A cached task names no tests, so those that are named did run.
+    parsed.cached &= parsed.tests.iter().all(|test| test.ever_failed());
     stopped |= !waiting.is_empty() || named > 0 && text.contains(" --fail-fast");
     parsed.ending = match (ended, stopped) {
         (false, _) => Ending::CutOff,

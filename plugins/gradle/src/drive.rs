@@ -29,11 +29,10 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     if command.argv.is_empty() && !command.sealed {
         command.argv = usual(&request.project).split(' ').map(String::from).collect();
     }
-    let mut invocation = Invocation::new(&command.argv);
+    let mut invocation = Invocation::new(&command.argv).fails_with([1]);
     let Some(at) = command.find(&PROGRAMS).filter(|_| !command.sealed) else {
         // No variable gives Gradle an init script.
-        let refusal = |want| Err(Unsupported::want("Gradle, inside another command,", want));
-        return request.wants.first().map_or(Ok(invocation), refusal);
+        return invocation.unsteered(request, "Gradle can be steered only when the command is gradle itself");
     };
     let words = &command.argv[at..];
     let is_task = |at: &usize| !words[*at].starts_with('-') && !VALUED.split(' ').any(|option| option == words[at - 1]);
@@ -42,7 +41,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     invocation.goes_on = !tasks.iter().all(|task| HARMLESS.is_match(task));
 
     let (mut filters, mut workers) = (None, None);
-    for want in &request.wants {
+    for want in request.changes() {
         match want {
             Want::Sequence(tests) if tests.len() != 1 => return Err(Unsupported::want("Gradle", want)),
             Want::Only(tests) | Want::Sequence(tests) => {
@@ -74,8 +73,10 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let filters = filters.map_or("null".into(), |filters| format!("['{}']", filters.join("', '")));
     let workers = workers.map_or("null".into(), u32::to_string);
     let Request { no_retries, no_thresholds, .. } = request;
+    let same_order = request.earlier_order().is_some();
     let plan = format!(
-        "def plan = [filters: {filters}, workers: {workers}, noRetries: {no_retries}, noThresholds: {no_thresholds}]"
+        "def plan = [filters: {filters}, workers: {workers}, noRetries: {no_retries}, noThresholds: {no_thresholds}, \
+         sameOrder: {same_order}]"
     );
     invocation.files.insert(SCRIPT.into(), format!("{plan}\n{}", include_str!("init.gradle")));
     // The output shows neither that tests were left unrun nor, when it is quiet, which passed.

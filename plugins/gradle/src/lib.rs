@@ -16,11 +16,15 @@ pub struct Gradle;
 
 flakehost_plugin::register!(Gradle);
 
+const REPORTING_FLAGS: &str = "-q --quiet -w --warn -i --info -s --stacktrace -S --full-stacktrace --console= \
+    --warning-mode=";
+
 impl Plugin for Gradle {
     fn info(&self) -> Info {
         Info::new("gradle", env!("CARGO_PKG_VERSION"))
             .about("Gradle's test tasks: console output and XML reports")
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
             .reads(["gradlew"])
     }
@@ -35,7 +39,7 @@ impl Plugin for Gradle {
 
     fn parse(&self, input: &Input) -> Parsed {
         if input.is_log() {
-            return console::parse(input.text);
+            return console::parse(input);
         }
         let mut tests = name::Tests::default();
         tests.jupiter = input.text.contains("org.junit.jupiter") || input.text.contains("()\" classname=");

@@ -1,7 +1,7 @@
 //! Steers Jest by its flags, and by a sequencer where flags are not enough.
 
 use flakehost_plugin::TestId;
-use flakehost_plugin::drive::{Command, Invocation, Request, Unsupported};
+use flakehost_plugin::drive::{Command, Invocation, Isolation, Request, Unsupported, remove_options};
 use flakehost_plugin::js::{self, Plan, Words};
 
 /// Tools whose `test` subcommand passes its arguments to Jest.
@@ -24,10 +24,13 @@ pub fn is_react_script(command: &Command) -> bool {
 
 pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let plan = Plan::of("Jest", request, |_| true)?;
-    let mut invocation = Invocation::default();
+    let chosen_code = remove_options(&mut request.command.argv.clone(), &["--testFailureExitCode"]).pop();
+    let mut invocation =
+        Invocation::default().fails_with([chosen_code.and_then(|code| code.parse().ok()).unwrap_or(1)]);
     if request.command.sealed {
-        return Ok(sealed(request));
+        return Ok(sealed(request, invocation));
     }
+    invocation.isolation = Isolation::File;
     invocation.goes_on = js::is_measured(request);
     let mut words = words(request)?;
     if request.keep_going {
@@ -43,6 +46,10 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         words.remove_options(&["--maxWorkers", "--max-workers", "-w"]);
         words.add([if workers == 1 { "--runInBand".into() } else { format!("--maxWorkers={workers}") }]);
     }
+    if let Some(files) = &plan.units {
+        select_files(files.iter().map(String::as_str), &mut words);
+    }
+    repeat_order(request, &plan, &mut words, &mut invocation);
     let exact = plan.chosen.as_deref().is_none_or(|tests| select(tests, request, &plan, &mut words));
     let helps_anyway = !request.for_people && (!exact || (plan.no_retries && plan.chosen.is_some()));
     if plan.needs_helper() || helps_anyway {
@@ -57,7 +64,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         invocation.files.insert("setup.cjs".into(), include_str!("../helper/setup.cjs").into());
     }
     // `--json` leaves the reporters alone, as `--reporters` would not. The user's own is theirs to keep in a plain run.
-    let has_own_report = request.wants.is_empty() && words.has(&["--json", "--outputFile"]);
+    let has_own_report = request.is_plain() && words.has(&["--json", "--outputFile"]);
     if !request.for_people && !has_own_report {
         words.remove_switches(&["--json"]);
         words.remove_options(&["--outputFile"]);
@@ -84,8 +91,28 @@ pub fn words(request: &Request) -> Result<Words, Unsupported> {
     Ok(words)
 }
 
-fn sealed(request: &Request) -> Invocation {
-    let mut invocation = Invocation::new(&request.command.argv);
+fn repeat_order(request: &Request, plan: &Plan, words: &mut Words, invocation: &mut Invocation) {
+    if let Some(seed) = invocation.earlier_seed(request) {
+        words.remove_options(&["--seed"]);
+        words.add([format!("--seed={seed}")]);
+    }
+    if request.earlier_order().is_none() || plan.units.as_ref().is_some_and(|files| files.len() == 1) {
+        return;
+    }
+    // This reads the failures that the earlier run cached.
+    words.remove_switches(&["-f", "--onlyFailures"]);
+    if words.has(&["--shard"]) {
+        // Another sequencer would put other files in the shard.
+        invocation.order_not_kept = Some("its order of files".into());
+    } else if plan.install_earlier_order(invocation) {
+        words.remove_options(&["--testSequencer"]);
+        words.add([format!("--testSequencer={}", request.scratch_path("repeater.cjs"))]);
+        invocation.files.insert("repeater.cjs".into(), include_str!("../helper/repeater.cjs").into());
+    }
+}
+
+fn sealed(request: &Request, mut invocation: Invocation) -> Invocation {
+    invocation.args(&request.command.argv).drop_seed(request);
     if !request.for_people {
         let mut words = Words::default();
         words.add(["--json".into(), format!("--outputFile={}", request.scratch_path("{pid}.json"))]);
@@ -95,19 +122,23 @@ fn sealed(request: &Request) -> Invocation {
     invocation
 }
 
-/// Replaces the user's selection with these tests, and says whether the flags alone select no others.
-fn select(tests: &[TestId], request: &Request, plan: &Plan, words: &mut Words) -> bool {
-    words.remove_options(&["-t", "--testNamePattern", "--testPathPattern", "--testPathPatterns"]);
-    words.remove_options(&["--test-name-pattern", "--changedSince", "--shard"]);
+/// Replaces the user's choice of files with these. Their filter of names stays.
+fn select_files<'a>(files: impl IntoIterator<Item = &'a str>, words: &mut Words) {
+    words.remove_options(&["--testPathPattern", "--testPathPatterns", "--changedSince", "--shard"]);
     words.remove_switches(&["-o", "--onlyChanged", "-f", "--onlyFailures", "--lastCommit", "--findRelatedTests"]);
     words.remove_switches(&["--changedFilesWithAncestor", "--runTestsByPath"]);
     words.remove_positionals(values);
     words.tail.clear();
+    words.add(["--runTestsByPath"]);
+    words.add(files.into_iter().map(|file| if file.starts_with('-') { format!("./{file}") } else { file.into() }));
+}
 
+/// Replaces the user's selection with these tests, and says whether the flags alone select no others.
+fn select(tests: &[TestId], request: &Request, plan: &Plan, words: &mut Words) -> bool {
+    words.remove_options(&["-t", "--testNamePattern", "--test-name-pattern"]);
     let parts = || tests.iter().map(|test| js::split(test.as_str()));
     let files = js::distinct(parts().map(|(file, _)| file));
-    words.add(["--runTestsByPath"]);
-    words.add(files.iter().map(|file| if file.starts_with('-') { format!("./{file}") } else { (*file).into() }));
+    select_files(files.iter().copied(), words);
 
     let names: Option<Vec<String>> = parts().map(|(_, name)| name.map(js::escape)).collect();
     let Some(names) = names else { return parts().all(|(_, name)| name.is_none()) };

@@ -17,11 +17,20 @@ flakehost_plugin::register!(Jest);
 /// The title under which Jest reports a file that could not be loaded, or whose `afterAll` threw.
 const FILE_FAILED: &str = "Test suite failed to run";
 
+flakehost_plugin::patterns! {
+    /// `Seed:        -1234567`
+    SEED = r"\nSeed: +(-?[0-9]+)";
+}
+
+const REPORTING_FLAGS: &str = "--verbose --colors --no-colors --color --no-color --json --outputFile= --reporters= \
+    --useStderr --noStackTrace --expand --showSeed --logHeapUsage --testLocationInResults --coverageReporters=";
+
 impl Plugin for Jest {
     fn info(&self) -> Info {
         Info::new("jest", env!("CARGO_PKG_VERSION"))
             .about("Jest: console, --json and jest-junit")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(["Test Suites: ", "PASS ", "FAIL ", console::NO_TESTS])
             .reads(["package.json"])
     }
@@ -38,7 +47,7 @@ impl Plugin for Jest {
         match input.format {
             Format::Json => report::json(input),
             Format::Xml => report::xml(input),
-            _ => console::parse(input),
+            _ => console::parse(input).with_seeds(input.text, &SEED),
         }
     }
 

@@ -147,6 +147,7 @@ impl<'a> Binary<'a> {
         if named != totals.failed {
             parsed.warnings.push(format!("a test binary counted {} failed, but named {named}", totals.failed));
         }
+        parsed.deselected = filtered_out;
         parsed.totals = Some(Totals::new(totals.passed, totals.failed, totals.skipped.saturating_add(filtered_out)));
         parsed
     }

@@ -1,8 +1,12 @@
 //! What `cargo test` prints: one run for each test binary, with cargo's own lines between them.
 
-use flakehost_plugin::{Confidence, Ending, Input, Outcome, Parsed, Totals, text};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use flakehost_plugin::{Confidence, Ending, Input, Outcome, Parsed, Test, Totals, text};
 
 use crate::binary::{self, Binary};
+use crate::target;
 
 pub const MARKERS: [&str; 7] = [
     "test result: ",
@@ -23,6 +27,8 @@ flakehost_plugin::patterns! {
     TEST_BUILD_ERROR = r#"^error: could not compile `[^`]+` \((test "|.* test\))"#;
     /// `Running unittests src/lib.rs (target/debug/deps/shop-8348ca7a80742723)`, `Doc-tests shop`
     NEXT_BINARY = r"^ +(Running .*[/\\]deps[/\\]|Doc-tests \S+$)";
+    /// `running 3 tests (shuffle seed: 1234)`
+    SEED = r" \(shuffle seed: ([0-9]+)\)";
 }
 
 /// The count in `running 3 tests`, which `(shuffle seed: 1)` may follow.
@@ -61,6 +67,10 @@ struct Reader<'a> {
     stops: Vec<&'a str>,
     /// Whether the log shows the beginning of its first run.
     starts_whole: bool,
+    /// The group that cargo's latest heading announced.
+    group: Option<Arc<str>>,
+    /// How many runs came before that heading.
+    heading_at: Option<usize>,
 }
 
 impl<'a> Reader<'a> {
@@ -91,7 +101,9 @@ impl<'a> Reader<'a> {
         }
         let binary = std::mem::replace(&mut self.current, self.outer.pop().unwrap_or_default());
         let runs = if self.current.announced.is_some() { &mut self.current.inner } else { &mut self.runs };
-        runs.push(binary.finish(totals, count("filtered")));
+        let mut run = binary.finish(totals, count("filtered"));
+        run.tests.iter_mut().for_each(|test| test.group.clone_from(&self.group));
+        runs.push(run);
     }
 
     fn read_cargo(&mut self, line: &'a str) -> bool {
@@ -102,13 +114,20 @@ impl<'a> Reader<'a> {
         {
             self.cut_off();
             self.stopped_at = Some(hint);
+            // A binary with a harness of its own fails without a line that we can read.
+            if self.heading_at.is_some_and(|at| self.runs.len() == at) {
+                self.errors.push(format!("a test binary failed with no test to blame; to rerun it, pass {hint}"));
+            }
+        } else if is_idle && line.starts_with(' ') && (words.starts_with("Running ") || words.starts_with("Doc-tests "))
+        {
+            (self.group, self.heading_at) = (target::group(words).map(Into::into), Some(self.runs.len()));
         } else if line.starts_with("error: ")
             && (line.ends_with(" target failed:") || line.ends_with(" targets failed:"))
         {
             self.stopped_at = None;
         } else if words.starts_with("Finished ") && is_idle {
             self.stops.extend(self.stopped_at.take());
-        } else if words.starts_with("process didn't exit successfully") && self.ended_blamelessly() {
+        } else if words.starts_with("process didn't exit successfully") && self.is_second_fault(words) {
             let how = words.rsplit_once("` ").map_or("", |(_, how)| how);
             self.errors.push(format!("a test binary failed with no test to blame {how}"));
         } else if is_idle && line.starts_with("error: could not compile `") {
@@ -126,10 +145,14 @@ impl<'a> Reader<'a> {
         true
     }
 
-    /// Whether cargo reported a failed binary whose output, if it had any that we can read, names no failure.
-    fn ended_blamelessly(&self) -> bool {
+    /// Whether the exit that cargo reports in this line is more than the binary's failed tests account for.
+    fn is_second_fault(&self, line: &str) -> bool {
+        let is_explained = |run: &Parsed| {
+            run.tests.iter().any(Test::ended_failed) && (run.ending == Ending::CutOff || line.ends_with(": 101)"))
+        };
         self.stopped_at.is_some()
-            && !self.runs.last().is_some_and(|run| run.tests.iter().any(|test| test.ended_failed()))
+            && self.heading_at != Some(self.runs.len())
+            && !self.runs.last().is_some_and(is_explained)
     }
 
     fn cut_off(&mut self) {
@@ -150,10 +173,12 @@ pub fn parse(input: &Input) -> Parsed {
     for run in reader.runs {
         all.tests.extend(run.tests);
         all.warnings.extend(run.warnings);
+        all.deselected = all.deselected.saturating_add(run.deselected);
         if let Some(totals) = run.totals {
             *all.totals.get_or_insert_default() += totals;
         }
     }
+    ungroup_namesakes(&mut all.tests);
     // Without `--no-fail-fast`, cargo stops at the first binary that fails, and does not say whether it had others.
     // Only a single package's doctests are known to come last.
     let mut stops =
@@ -167,7 +192,16 @@ pub fn parse(input: &Input) -> Parsed {
             all.warnings.push("cargo stopped at the first test binary that failed; any later one did not run".into());
         }
     }
-    all
+    all.with_seeds(input.text, &SEED)
+}
+
+/// Failures with one name in two binaries become one test, whose group could name only one of them.
+fn ungroup_namesakes(tests: &mut [Test]) {
+    let mut failures = HashMap::<_, usize>::new();
+    tests.iter().filter(|test| test.ended_failed()).for_each(|test| *failures.entry(test.id.clone()).or_default() += 1);
+    for test in tests.iter_mut().filter(|test| test.ended_failed() && failures[&test.id] > 1) {
+        test.group = None;
+    }
 }
 
 #[test]

@@ -1,9 +1,16 @@
 //! Steers `cargo test` through cargo's arguments, and through the test binaries' own after `--`.
 
+use std::collections::BTreeSet;
+
 use flakehost_plugin::TestId;
 use flakehost_plugin::drive::{
-    Command, EnvMode, Invocation, Request, Snippet, Unsupported, Want, remove_flags, remove_options,
+    Command, EnvMode, Invocation, Isolation, Request, Snippet, Unsupported, Want, remove_flags, remove_options,
 };
+
+use crate::target;
+
+/// The exit code of a test binary whose tests failed, which cargo passes on.
+const TESTS_FAILED: i32 = 101;
 
 const CARGO_OPTIONS: &str = "-p --package --exclude --bin --example --test --bench -F --features -j --jobs --profile \
     --target --target-dir --manifest-path --lockfile-path --message-format --color --config -Z";
@@ -85,6 +92,17 @@ impl Words {
         }));
     }
 
+    /// Replaces the user's targets with these test binaries. Their filters of names stay.
+    fn select_binaries(&mut self, groups: &[String]) -> Result<(), Unsupported> {
+        let flags: Option<BTreeSet<String>> = groups.iter().map(|group| target::flag(group)).collect();
+        let flags = flags.filter(|flags| flags.len() == 1 || !flags.is_empty() && !flags.contains("--doc"));
+        let flags = flags.ok_or_else(|| Unsupported::new("cargo test cannot select these test binaries together"))?;
+        remove_flags(&mut self.cargo, &TARGET_FLAGS);
+        remove_options(&mut self.cargo, &TARGET_OPTIONS);
+        self.cargo.extend(flags);
+        Ok(())
+    }
+
     fn set_threads(&mut self, count: u32) {
         remove_options(&mut self.binary, &["--test-threads"]);
         self.binary.push(format!("--test-threads={}", count.max(1)));
@@ -111,8 +129,16 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     };
     let workers =
         request.wants.iter().find_map(|want| if let Want::Workers(count) = want { Some(*count) } else { None });
-    for want in &request.wants {
+    let mut invocation = Invocation::default().fails_with([TESTS_FAILED]);
+    invocation.isolation = Isolation::Group("test binary".into());
+    if let Some(seed) = invocation.earlier_seed(request)
+        && remove_flags(&mut words.binary, &["--shuffle"])
+    {
+        words.binary.push(format!("--shuffle-seed={seed}"));
+    }
+    for want in request.changes() {
         match want {
+            Want::Units(groups) => words.select_binaries(groups)?,
             Want::Only(tests) | Want::Sequence(tests) if tests.is_empty() => {
                 return Err(Unsupported::new("cargo test cannot select no tests"));
             }
@@ -154,12 +180,14 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         words.name_passes();
     }
     let dashes = (!words.binary.is_empty()).then(|| "--".to_owned());
-    Ok(Invocation::new(words.program.into_iter().chain(words.cargo).chain(dashes).chain(words.binary)))
+    invocation.args(words.program).args(words.cargo).args(dashes).args(words.binary);
+    Ok(invocation)
 }
 
 fn through_environment(request: &Request) -> Result<Invocation, Unsupported> {
-    let mut invocation = Invocation::new(&request.command.argv);
-    for want in &request.wants {
+    let mut invocation = Invocation::new(&request.command.argv).fails_with([TESTS_FAILED]);
+    invocation.drop_seed(request);
+    for want in request.changes() {
         let Want::Workers(count) = want else { return Err(Unsupported::want("a wrapped cargo test", want)) };
         invocation.env("RUST_TEST_THREADS", EnvMode::Set, count.max(&1).to_string());
     }

@@ -5,6 +5,7 @@ mod console;
 mod drive;
 mod message;
 mod reach;
+mod target;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
 use flakehost_plugin::reach::{Answer, Question};
@@ -16,11 +17,14 @@ pub struct Libtest;
 
 flakehost_plugin::register!(Libtest);
 
+const REPORTING_FLAGS: &str = "-q --quiet -v --verbose --color= --format= --message-format= --show-output";
+
 impl Plugin for Libtest {
     fn info(&self) -> Info {
         Info::new("libtest", env!("CARGO_PKG_VERSION"))
             .about("cargo test: unit tests, integration tests and doctests")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
             .reads(["Cargo.toml"])
     }

@@ -5,6 +5,13 @@ use flakehost_plugin::drive::{
     Command, EnvMode, Invocation, Project, Request, Unsupported, Want, remove_flags, remove_options,
 };
 
+pub const COVERAGE_SETTINGS: [&str; 3] = [".simplecov", "test/test_helper.rb", "test/helper.rb"];
+
+flakehost_plugin::patterns! {
+    /// `minimum_coverage 90`, but not in a comment
+    THRESHOLD = r"(?m)^[^#\n]*\b(?:minimum_coverage|maximum_coverage_drop|refuse_coverage_drop)";
+}
+
 pub fn usual(project: &Project) -> &'static str {
     match (project.has("bin/rails"), project.has("Gemfile")) {
         (true, _) => "bin/rails test",
@@ -47,14 +54,25 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         command.argv = usual(&request.project).split(' ').map(String::from).collect();
     }
     let at = direct(&command).filter(|_| !command.sealed);
-    let mut invocation = Invocation::new(&command.argv);
+    let mut invocation = Invocation::new(&command.argv).fails_with([1]);
+    // SimpleCov checks its thresholds only once every test has passed, and has no switch for them.
+    invocation.goes_on = request.project.texts.values().any(|text| THRESHOLD.is_match(text));
+    if invocation.goes_on && request.gating && request.no_thresholds && !request.is_plain() {
+        return Err(Unsupported::new("a few tests cannot meet SimpleCov's threshold"));
+    }
     let mut args = at.map(|at| invocation.argv.split_off(at)).unwrap_or_default();
     // A variable can be lost on its way into a sealed command, and only a selection is safe to lose.
     let sure = !command.sealed && !command.argv.iter().any(|word| word.starts_with("TESTOPTS="));
     let alone =
         request.wants.iter().any(|want| matches!(want, Want::Only(tests) | Want::Sequence(tests) if tests.len() == 1));
     let mut options = Vec::new();
-    for want in &request.wants {
+    if !sure {
+        invocation.drop_seed(request);
+    } else if let Some(seed) = invocation.earlier_seed(request) {
+        remove_options(&mut args, &["-s", "--seed"]);
+        options.push(format!("--seed={seed}"));
+    }
+    for want in request.changes() {
         match want {
             Want::Sequence(tests) if tests.len() != 1 => return Err(Unsupported::want("Minitest", want)),
             Want::Only(tests) | Want::Sequence(tests) => {

@@ -12,13 +12,21 @@ pub struct Minitest;
 
 flakehost_plugin::register!(Minitest);
 
+flakehost_plugin::patterns! {
+    /// `Run options: --verbose --seed 1234`
+    SEED = r"un options.* --seed[ =]([0-9]+)";
+}
+
+const REPORTING_FLAGS: &str = "-v --verbose --pride --backtrace --no-color --defer-output";
+
 impl Plugin for Minitest {
     fn info(&self) -> Info {
         Info::new("minitest", env!("CARGO_PKG_VERSION"))
             .about("Minitest and Rails tests, with the common minitest-reporters")
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
-            .reads(["Gemfile", "bin/rails"])
+            .reads(["Gemfile", "bin/rails"].into_iter().chain(drive::COVERAGE_SETTINGS))
     }
 
     fn detect(&self, input: &Input) -> Confidence {
@@ -26,7 +34,7 @@ impl Plugin for Minitest {
     }
 
     fn parse(&self, input: &Input) -> Parsed {
-        console::parse(input)
+        console::parse(input).with_seeds(input.text, &SEED)
     }
 
     fn recognize(&self, command: &Command) -> Confidence {

@@ -12,6 +12,7 @@ const tests = [];
 /** The tests whose next result is a further attempt, by title. @type {Map<string, (typeof tests)[0]>} */
 const continued = new Map();
 let ended = 0;
+let hookFailed = false;
 
 /** @param {any} test @param {string} outcome @param {any} [error] */
 function note(test, outcome, error) {
@@ -22,6 +23,28 @@ function note(test, outcome, error) {
   if (steering?.plan.repeat) continued.set(id, entry);
   else continued.delete(id);
   return entry;
+}
+
+/**
+ * Records a hook's failure against the test that it ran for. A hook is never reported as passing, so a failure under
+ * its own title could not be told from a broken one.
+ * @param {any} runner @param {any} hook @param {any} error
+ */
+function noteHook(runner, hook, error) {
+  hookFailed = true;
+  /** @type {any[]} */
+  const group = [];
+  hook.parent?.eachTest?.((/** @type {any} */ test) => {
+    if (!test.isPending() && runner._grep.test(test.fullTitle()) !== Boolean(runner._invert)) group.push(test);
+  });
+  const isAfter = hook.title.startsWith('"after');
+  const test = /^"\w+ each"/.test(hook.title) ? hook.ctx?.currentTest : group.at(isAfter ? -1 : 0);
+  if (!test?.fullTitle) return note(hook, "failed", error);
+  const last = isAfter && tests.filter(({ id }) => id === test.fullTitle()).at(-1)?.attempts.at(-1);
+  if (!last) return note(test, "errored", error);
+  // A test that failed too keeps its own message, and the hook's failure stands beside it.
+  if (last.outcome !== "passed") return note(hook, "failed", error);
+  return Object.assign(last, { outcome: "errored", message: String(error.stack || error.message) });
 }
 
 /** @param {any} runner @param {any} steering */
@@ -52,12 +75,12 @@ const handlers = {
   test: (_, test) => steering?.seedRandom(test.fullTitle()),
   pass: (_, test) => note(test, "passed"),
   pending: (_, test) => note(test, "skipped"),
-  fail: (_, test, error) => note(test, "failed", error),
+  fail: (runner, test, error) => (test.type === "hook" ? noteHook(runner, test, error) : note(test, "failed", error)),
   retry: (_, test, error) => continued.set(test.fullTitle(), note(test, "failed", error)),
   "test end": () => ended++,
   end(runner) {
     // In parallel mode the total is not known, so any failure under `--bail` may have stopped the run.
-    const stopped = ended < runner.total || (!runner.total && runner.failures > 0 && runner.suite.bail());
+    const stopped = hookFailed || ended < runner.total || (!runner.total && runner.failures > 0 && runner.suite.bail());
     const report = { flakehost: "mocha", ending: stopped ? "stopped-early" : "finished", tests };
     // An error can still arrive after the last test.
     process.on("exit", () => fs.writeFileSync(path.join(__dirname, `mocha-${process.pid}.json`), JSON.stringify(report)));

@@ -2,7 +2,9 @@
 
 mod report;
 
-use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported, Want};
+use flakehost_plugin::drive::{
+    Command, FailureExit, Invocation, Project, Request, Snippet, Suggestion, Unsupported, WORKER_SPLIT, Want,
+};
 use flakehost_plugin::js::{self, Plan, Words, outline};
 use flakehost_plugin::{Confidence, Format, Hook, Info, Input, Parsed, Plugin, Results, TestId, text};
 
@@ -12,14 +14,20 @@ pub struct Mocha;
 flakehost_plugin::register!(Mocha);
 
 const PROGRAMS: [&str; 3] = ["mocha", "_mocha", "ts-mocha"];
+const CONFIGS: [&str; 7] =
+    ["package.json", ".mocharc.js", ".mocharc.cjs", ".mocharc.json", ".mocharc.jsonc", ".mocharc.yaml", ".mocharc.yml"];
+
+const REPORTING_FLAGS: &str = "-R= --reporter= -O= --reporter-option= --reporter-options= -c --color --colors \
+    --no-color --no-colors --full-trace --inline-diffs --diff --no-diff --slow=";
 
 impl Plugin for Mocha {
     fn info(&self) -> Info {
         Info::new("mocha", env!("CARGO_PKG_VERSION"))
             .about("Mocha: console, JSON, xunit and mocha-junit-reporter")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers([" passing ("])
-            .reads(["package.json"])
+            .reads(CONFIGS)
     }
 
     fn detect(&self, input: &Input) -> Confidence {
@@ -47,9 +55,14 @@ impl Plugin for Mocha {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        let plan = Plan::of("Mocha", request, |_| true)?;
+        let plan = Plan::of("Mocha", request, |want| !matches!(want, Want::Units(_)))?;
         let mut invocation = Invocation::new(&request.command.argv);
         invocation.goes_on = js::is_measured(request);
+        invocation.failure_exit =
+            if uses(request, "posix-exit-codes") { FailureExit::Codes(vec![1]) } else { FailureExit::Count };
+        if request.earlier_order().is_some() && (uses(request, "parallel") || request.command.has_flag(&["-p"])) {
+            invocation.order_not_kept = Some(WORKER_SPLIT.into());
+        }
         let sealed = request.command.sealed;
         let mut words = if sealed { Words::default() } else { Words::of(request, &PROGRAMS, &["npx", "mocha"])? };
         if !sealed {
@@ -88,6 +101,16 @@ fn pattern(test: &TestId) -> String {
     outline::hook_group(test.as_str()).map_or_else(|| js::escape(test.as_str()), |group| js::escape(group) + ".*")
 }
 
+/// Whether this option is on the command line, or mentioned in Mocha's configuration.
+fn uses(request: &Request, option: &str) -> bool {
+    request.command.has_flag(&[&format!("--{option}")]) || is_configured(request, option)
+}
+
+fn is_configured(request: &Request, option: &str) -> bool {
+    let keys = [format!("{option}:"), format!("\"{option}\":"), format!("'{option}':")];
+    CONFIGS.iter().any(|file| keys.iter().any(|key| request.project.mentions(file, key)))
+}
+
 fn steer(request: &Request, plan: &Plan, words: &mut Words) -> Result<(), Unsupported> {
     words.remove_switches(&["--watch", "-w"]);
     if request.keep_going {
@@ -112,6 +135,11 @@ fn steer(request: &Request, plan: &Plan, words: &mut Words) -> Result<(), Unsupp
         words.remove_options(&["--grep", "-g", "--fgrep", "-f"]);
         words.remove_switches(&["--invert", "-i"]);
         if !plan.needs_helper() {
+            if is_configured(request, "fgrep") {
+                return Err(Unsupported::new("Mocha takes no `--grep` beside the `fgrep` in its configuration"));
+            }
+            // A configured `invert` would run every test but these.
+            words.add((!request.for_people || is_configured(request, "invert")).then_some("--no-invert"));
             words.add(["--grep".into(), js::any_of(request, tests.iter().map(pattern))]);
         }
     }

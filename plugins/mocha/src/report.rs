@@ -47,7 +47,11 @@ fn side_report(mut parsed: Parsed) -> Parsed {
     for test in &mut parsed.tests {
         test.file = test.file.as_deref().map(|file| text::relative(file, None));
         for attempt in test.attempts.iter_mut().filter(|attempt| attempt.outcome.is_failure()) {
+            let in_hook = attempt.outcome == Outcome::Errored;
             *attempt = outline::failure(test.id.as_str(), attempt.message.take().unwrap_or_default().lines());
+            if in_hook && attempt.outcome == Outcome::Failed {
+                attempt.outcome = Outcome::Errored;
+            }
         }
     }
     parsed

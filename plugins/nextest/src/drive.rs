@@ -2,7 +2,7 @@
 
 use flakehost_plugin::TestId;
 use flakehost_plugin::drive::{
-    Command, EnvMode, Invocation, Request, Unsupported, Want, program_name, remove_flags, remove_options,
+    Command, EnvMode, Invocation, Isolation, Request, Unsupported, Want, program_name, remove_flags, remove_options,
 };
 
 /// Flags with no value that may stand before a name filter. Any other option may take the word after it.
@@ -74,7 +74,8 @@ fn priorities(tests: &[TestId]) -> Result<String, Unsupported> {
 pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let usual = Command::new(["cargo", "nextest", "run"]);
     let command = if request.command.argv.is_empty() && !request.command.sealed { &usual } else { &request.command };
-    let mut invocation = Invocation::new(&command.argv);
+    let mut invocation = Invocation::new(&command.argv).fails_with([100]);
+    invocation.isolation = Isolation::Test;
     invocation.goes_on = command.find(&["llvm-cov"]).is_some();
     if request.no_retries {
         invocation.env("NEXTEST_RETRIES", EnvMode::Set, "0");
@@ -84,7 +85,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         invocation.env("NEXTEST_STATUS_LEVEL", EnvMode::Set, "pass");
     }
     let Some(start) = start(command).filter(|_| !command.sealed) else {
-        for want in &request.wants {
+        for want in request.changes() {
             let Want::Workers(count) = want else { return Err(Unsupported::want("a wrapped nextest", want)) };
             invocation.env("NEXTEST_TEST_THREADS", EnvMode::Set, count.max(&1).to_string());
         }
@@ -93,7 +94,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
 
     let mut args = invocation.argv.split_off(start);
     let (mut added, mut threads) = (Vec::new(), None);
-    for want in &request.wants {
+    for want in request.changes() {
         match want {
             Want::Only(tests) | Want::Sequence(tests) => {
                 remove_selection(&mut args);

@@ -18,11 +18,15 @@ pub struct Nextest;
 
 flakehost_plugin::register!(Nextest);
 
+const REPORTING_FLAGS: &str = "-v --verbose --color= --cargo-quiet --status-level= --final-status-level= \
+    --failure-output= --success-output= --hide-progress-bar --show-progress= --no-output-indent";
+
 impl Plugin for Nextest {
     fn info(&self) -> Info {
         Info::new("nextest", env!("CARGO_PKG_VERSION"))
             .about("cargo-nextest: console, retries and JUnit XML")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .priority(10)
             .markers(console::MARKERS.into_iter().chain([documents::LIST_MARKER]))
             .reads([CONFIG])

@@ -3,7 +3,7 @@
 
 mod console;
 
-use flakehost_plugin::drive::{Command, Invocation, Project, Request, Suggestion, Unsupported, Want};
+use flakehost_plugin::drive::{Command, Invocation, Project, RANDOM_ORDER, Request, Suggestion, Unsupported, Want};
 use flakehost_plugin::js::{self, Plan, Words};
 use flakehost_plugin::junit::{self, Repeats};
 use flakehost_plugin::{Confidence, Format, Hook, Info, Input, Parsed, Plugin};
@@ -15,11 +15,14 @@ flakehost_plugin::register!(NodeTest);
 
 const PROGRAMS: [&str; 2] = ["node", "tsx"];
 
+const REPORTING_FLAGS: &str = "--test-reporter= --test-reporter-destination=";
+
 impl Plugin for NodeTest {
     fn info(&self) -> Info {
         Info::new("node-test", env!("CARGO_PKG_VERSION"))
             .about("node --test: the spec, TAP and JUnit reporters")
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers([" duration_ms ", " failing tests:", "failureType: '"])
             .reads(["package.json"])
     }
@@ -54,9 +57,17 @@ impl Plugin for NodeTest {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        let plan = Plan::of("node --test", request, |want| matches!(want, Want::Only(_) | Want::Workers(_)))?;
+        let plan = Plan::of("node --test", request, |want| {
+            matches!(want, Want::Only(_) | Want::Workers(_) | Want::SameOrder(_))
+        })?;
+        let mut invocation = Invocation::new(&request.command.argv).fails_with([1]);
+        invocation.goes_on = js::is_measured(request);
+        let has = |flag| request.command.has_flag(&[flag]);
+        if request.earlier_order().is_some() && has("--test-randomize") && !has("--test-random-seed") {
+            invocation.order_not_kept = Some(RANDOM_ORDER.into());
+        }
         if request.command.sealed {
-            return Ok(Invocation::new(&request.command.argv));
+            return Ok(invocation);
         }
         let mut words = Words::of(request, &PROGRAMS, &["node", "--test"])?;
         // Node reads no flag after the first file.
@@ -83,8 +94,7 @@ impl Plugin for NodeTest {
             flags.push(format!("--test-name-pattern={}", js::any_of(request, titles)));
         }
         words.args.splice(..0, flags);
-        let mut invocation = Invocation::new(words.join());
-        invocation.goes_on = js::is_measured(request);
+        invocation.argv = words.join();
         Ok(invocation)
     }
 

@@ -1,8 +1,7 @@
 //! Steers PHPUnit and the front ends that pass its flags on.
 
-use flakehost_plugin::TestId;
 use flakehost_plugin::drive::{
-    Command, Invocation, Project, Request, Unsupported, Want, program_name, remove_flags, remove_options,
+    Command, Invocation, Project, Request, Unsupported, WORKER_SPLIT, Want, program_name, remove_flags, remove_options,
 };
 
 use flakehost_plugin::regex::Regex;
@@ -14,6 +13,8 @@ flakehost_plugin::patterns! {
     FAIL_ON = r"failOn\w+=.true";
     /// `stopOnFailure="true"`
     STOP_ON = r"stopOn\w+=.true";
+    /// `executionOrder="depends,defects"` or `--order-by=defects`
+    CACHED_ORDER = r"(?:executionOrder=.|--order-by[= ])[\w,-]*(?:defects|duration)";
     /// `testdox="true"`
     TESTDOX = r"testdox=.true";
 }
@@ -38,12 +39,14 @@ pub fn usual_program(project: &Project) -> &'static str {
 pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let usual = Command::new([usual_program(&request.project)]);
     let command = if request.command.argv.is_empty() && !request.command.sealed { &usual } else { &request.command };
-    let mut run = Invocation::new(&command.argv);
+    // PHPUnit exits 1 for a failed assertion, and 2 for a test that threw.
+    let mut run = Invocation::new(&command.argv).fails_with([1, 2]);
+    // Pest checks `--min` only once every test has passed.
+    run.goes_on = command.has_flag(&["--min"]) || fails_unseen(request);
     let Some(program) = program(command).filter(|_| !command.sealed) else {
-        let refusal = Unsupported::new("PHPUnit takes no options from the environment");
-        return if request.wants.is_empty() { Ok(run) } else { Err(refusal) };
+        return run.unsteered(request, "PHPUnit takes no options from the environment");
     };
-    if request.no_thresholds && !request.wants.is_empty() && fails_unseen(request) {
+    if request.no_thresholds && !request.is_plain() && fails_unseen(request) {
         return Err(Unsupported::new(
             "PHPUnit's failOn… and stopOn… settings can hide a second reason for the failure",
         ));
@@ -56,10 +59,28 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         remove_options(&mut args, &["--min"]);
     }
     let parallel = command.find(&["paratest"]).is_some() || command.has_flag(&["--parallel"]);
-    for want in &request.wants {
+    if let Some(seed) = run.earlier_seed(request) {
+        remove_options(&mut args, &["--random-order-seed"]);
+        args.push(format!("--random-order-seed={seed}"));
+    }
+    if request.earlier_order().is_some() {
+        let reads_cache = [&command.argv.join(" ")]
+            .into_iter()
+            .chain(request.project.texts.values())
+            .any(|text| CACHED_ORDER.is_match(text));
+        if reads_cache {
+            // The cache would put a failed test before its polluter.
+            args.push("--do-not-cache-result".into());
+            run.order_not_kept = Some("the order that PHPUnit's result cache gave".into());
+        } else if parallel {
+            run.order_not_kept = Some(WORKER_SPLIT.into());
+        }
+    }
+    for want in request.changes() {
         match want {
-            Want::Only(tests) => select(&mut args, tests),
-            Want::Sequence(tests) if tests.len() == 1 => select(&mut args, tests),
+            Want::Only(tests) if request.gating => select(&mut args, tests.iter().map(ids::class_pattern)),
+            Want::Only(tests) => select(&mut args, tests.iter().map(ids::pattern)),
+            Want::Sequence(tests) if tests.len() == 1 => select(&mut args, tests.iter().map(ids::pattern)),
             Want::Reversed if !parallel => order(&mut args, "reverse"),
             Want::Shuffled(seed) if !parallel => {
                 order(&mut args, "random");
@@ -74,7 +95,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let has_log =
         command.has_flag(&["--log-junit"]) || CONFIGS.iter().any(|file| request.project.mentions(file, "junit"));
     let local = program == 0 || program_name(&command.argv[0]).starts_with("php");
-    if !request.for_people && local && (!has_log || !request.wants.is_empty()) {
+    if !request.for_people && local && (!has_log || !request.is_plain()) {
         remove_options(&mut args, &["--log-junit"]);
         args.push(format!("--log-junit={}", request.scratch_path("phpunit.xml")));
         run.reports.push("phpunit.xml".into());
@@ -91,9 +112,10 @@ fn fails_unseen(request: &Request) -> bool {
     flagged("--fail-on-") || configured(&FAIL_ON) || testdox && (flagged("--stop-on-") || configured(&STOP_ON))
 }
 
-fn select(args: &mut Vec<String>, tests: &[TestId]) {
+fn select(args: &mut Vec<String>, patterns: impl Iterator<Item = String>) {
     remove_options(args, &["--filter"]);
-    let patterns: Vec<String> = tests.iter().map(|id| ids::pattern(id.as_str())).collect();
+    let mut patterns: Vec<String> = patterns.collect();
+    patterns.dedup();
     args.extend(["--filter".into(), format!("/{}/", patterns.join("|"))]);
 }
 

@@ -1,6 +1,6 @@
 //! Spells ids: `Shop\CartTest::testPrice with data set #0`, or `Shop\CartTest > adds tax` where only a title is shown.
 
-use flakehost_plugin::{patterns, regex};
+use flakehost_plugin::{TestId, patterns, regex};
 
 pub const TITLE: &str = " > ";
 
@@ -35,7 +35,8 @@ pub fn message<'a>(lines: impl Iterator<Item = &'a str>) -> String {
 }
 
 /// A part of a `--filter` pattern. A title has lost its method's spelling, so it matches any.
-pub fn pattern(id: &str) -> String {
+pub fn pattern(id: &TestId) -> String {
+    let id = id.as_str();
     let pattern = match id.split_once(TITLE).filter(|(class, _)| !class.contains("::")) {
         Some((class, title)) => {
             let title = title.split(" with ").next().unwrap_or(title);
@@ -47,6 +48,14 @@ pub fn pattern(id: &str) -> String {
         None => format!("{}$", regex::escape(id)),
     };
     pattern.replace('/', r"\/")
+}
+
+/// A pattern for the test's whole class. PHPUnit skips a test unless those that it `@depends` on have run too.
+pub fn class_pattern(id: &TestId) -> String {
+    match id.as_str().split_once("::").filter(|(class, _)| !class.contains(TITLE)) {
+        Some((class, _)) => format!("^{}::", regex::escape(class)),
+        None => pattern(id),
+    }
 }
 
 #[test]

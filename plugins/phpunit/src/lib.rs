@@ -15,11 +15,21 @@ pub struct PhpUnit;
 
 flakehost_plugin::register!(PhpUnit);
 
+flakehost_plugin::patterns! {
+    /// `Random Seed:   1234`
+    SEED = r"Random (?:Order )?[Ss]eed: +([0-9]+)";
+}
+
+const REPORTING_FLAGS: &str = "-v --verbose --testdox --teamcity --colors --colors=always --colors=never \
+    --colors=auto --columns= --log-junit= --display-skipped --display-incomplete --display-warnings \
+    --display-deprecations";
+
 impl Plugin for PhpUnit {
     fn info(&self) -> Info {
         Info::new("phpunit", env!("CARGO_PKG_VERSION"))
             .about(env!("CARGO_PKG_DESCRIPTION"))
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
             .reads(drive::CONFIGS)
             .reads(["composer.json"])
@@ -30,7 +40,7 @@ impl Plugin for PhpUnit {
     }
 
     fn parse(&self, input: &Input) -> Parsed {
-        if input.is_log() { console::parse(input.text) } else { report::parse(input) }
+        if input.is_log() { console::parse(input.text).with_seeds(input.text, &SEED) } else { report::parse(input) }
     }
 
     fn suggest(&self, project: &Project) -> Option<Suggestion> {

@@ -34,7 +34,9 @@ module.exports = class Reporter {
       };
       return { title: file, specs: [spec] };
     });
-    const report = { flakehost: "playwright", suites, errors: this.errors };
+    const slots = this.tests.flatMap((test) => test.results.map((result) => result.parallelIndex));
+    const workers = new Set(slots.filter((slot) => slot >= 0)).size;
+    const report = { flakehost: "playwright", suites, errors: this.errors, workers };
     fs.writeFileSync(path.join(__dirname, `playwright-${process.pid}.json`), JSON.stringify(report));
   }
 };

@@ -4,7 +4,9 @@
 mod console;
 mod report;
 
-use flakehost_plugin::drive::{Command, EnvMode, Invocation, Project, Request, Snippet, Suggestion, Unsupported, Want};
+use flakehost_plugin::drive::{
+    Command, EnvMode, Invocation, Project, RANDOM_ORDER, Request, Snippet, Suggestion, Unsupported, WORKER_SPLIT, Want,
+};
 use flakehost_plugin::js::{self, Plan, Words};
 use flakehost_plugin::{Attempt, Confidence, Format, Hook, Info, Input, Outcome, Parsed, Plugin, TestId};
 
@@ -15,15 +17,21 @@ flakehost_plugin::register!(Playwright);
 
 const SEPARATOR: &str = " › ";
 
+/// The key in a run's ordering that holds its number of workers, when it had several.
+const WORKERS: &str = "workers";
+
 const ONE_VALUE: &str = "-c -j -G -u --config --workers --grep-invert --reporter --add-reporter --browser --output \
     --global-timeout --max-failures --repeat-each --retries --timeout --trace --tsconfig --update-snapshots \
     --update-source-method --test-list-invert --last-failed-file";
+
+const REPORTING_FLAGS: &str = "--reporter= --add-reporter= --quiet";
 
 impl Plugin for Playwright {
     fn info(&self) -> Info {
         Info::new("playwright", env!("CARGO_PKG_VERSION"))
             .about("Playwright Test: console, JSON and JUnit, with projects and retries")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers([" test using ", " tests using ", " › "])
             .reads(["package.json"])
     }
@@ -50,9 +58,16 @@ impl Plugin for Playwright {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        let can = |want: &Want| matches!(want, Want::Only(_) | Want::Workers(_) | Want::List | Want::Shuffled(_));
+        let can = |want: &Want| {
+            matches!(want, Want::Only(_) | Want::Workers(_) | Want::List | Want::Shuffled(_) | Want::SameOrder(_))
+        };
         let plan = Plan::of("Playwright", request, can)?;
-        let mut invocation = Invocation::new(&request.command.argv);
+        let mut invocation = Invocation::new(&request.command.argv).fails_with([1]);
+        if let Some(order) = request.earlier_order() {
+            let is_shuffled = request.command.argv.iter().any(|word| word == "--shuffle");
+            let lost = is_shuffled.then_some(RANDOM_ORDER).or(order.ordering.get(WORKERS).map(|_| WORKER_SPLIT));
+            invocation.order_not_kept = lost.map(String::from);
+        }
         if !request.for_people {
             invocation.env("PW_TEST_REPORTER", EnvMode::Set, request.scratch_path("reporter.cjs"));
             // After a failure the HTML reporter would otherwise serve its page until it is stopped.
@@ -83,6 +98,10 @@ impl Plugin for Playwright {
             words.add([format!("--shuffle={seed}")]);
         }
         words.add(plan.list.then_some("--list"));
+        if request.earlier_order().is_some() {
+            // This reads the failures of the latest run, which is by now a retry.
+            words.remove_switches(&["--last-failed"]);
+        }
         if let Some(tests) = plan.chosen {
             words.remove_options(&["--grep", "-g", "--shard", "--test-list"]);
             words.remove_switches(&["--last-failed", "--only-changed"]);

@@ -4,12 +4,14 @@ use flakehost_plugin::junit::{self, Repeats};
 use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Test, js, text};
 use serde::Deserialize;
 
-use crate::{SEPARATOR, failure, id, leaf};
+use crate::{SEPARATOR, WORKERS, failure, id, leaf};
 
 #[derive(Deserialize)]
 struct Report {
     suites: Vec<Suite>,
     errors: Vec<Error>,
+    /// Only in the helper's report.
+    workers: Option<u32>,
 }
 
 #[derive(Default, Deserialize)]
@@ -58,6 +60,9 @@ pub fn is_json(text: &str) -> bool {
 pub fn json(input: &Input) -> Parsed {
     js::read_json(input.text, |report: Report| {
         let mut parsed = Parsed::new(Vec::new(), Ending::Finished);
+        parsed
+            .ordering
+            .extend(report.workers.filter(|&count| count > 1).map(|count| (WORKERS.into(), count.to_string())));
         for file in &report.suites {
             read_suite(file, &file.title, "", &mut parsed);
         }

@@ -10,8 +10,10 @@ import copy
 import json
 import os
 import random
+import re
 import sys
 from contextlib import suppress
+from importlib import import_module
 
 # Bound now, so that a test which patches these modules cannot lose the report.
 from json import dumps
@@ -24,6 +26,8 @@ import pytest
 HERE = os.path.dirname(os.path.abspath(__file__))
 OWNER = "FLAKEHOST_PYTEST_OWNER"
 RANKS = ["skipped", "passed", "errored", "failed", "crashed"]
+# Why pytest-dependency, pytest-depends and the `incremental` recipe skip a test.
+DEPENDANT = re.compile(r"depends on|previous test failed", re.IGNORECASE)
 
 with open(os.path.join(HERE, "flakehost_pytest.json"), encoding="utf-8") as _file:
     PLAN: dict[str, Any] = json.load(_file)
@@ -80,6 +84,12 @@ def set_options(config: Any) -> None:
         override(options, reruns=0, force_reruns=None, force_flaky=False, retries=0)
     if PLAN["tests"] is not None:
         override(options, lf=False, stepwise=False)
+    if PLAN["earlier"]:
+        # These read the failures that the earlier run cached.
+        override(options, lf=False, failedfirst=False, stepwise=False)
+        override(options, stepwise_skip=False, stepwise_reset=False)
+        with suppress(KeyError, ValueError):
+            override(options, randomly_seed=int(PLAN["earlier"]["ordering"]["seed"]))
     if PLAN["random_seed"] is not None:
         override(options, randomly_seed=PLAN["random_seed"])
     if PLAN["workers"] is not None and not hasattr(config, "workerinput"):
@@ -134,6 +144,22 @@ class Steering:
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput[OWNER] = HERE
 
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_xdist_make_scheduler(self, config: Any, log: Any) -> Any:
+        """Gives each worker the tests that one worker had in the earlier run."""
+        ordering = PLAN["earlier"]["ordering"] if PLAN["earlier"] else {}
+        workers = {
+            test: worker
+            for worker, tests in ordering.items()
+            if worker != "seed"
+            for test in tests.split("\n")
+        }
+        if not workers or config.getoption("dist") == "each":
+            return None
+        scheduler = import_module("xdist.scheduler").LoadScopeScheduling(config, log)
+        scheduler._split_scope = lambda nodeid: workers.get(id_of(config, nodeid), "")
+        return scheduler
+
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection(self) -> Generator[None, Any, None]:
         self.hide()
@@ -186,6 +212,9 @@ class Steering:
         if PLAN["left_out"] is not None:
             ids = set(PLAN["left_out"])
             items = [i for i in items if id_of(self.config, i.nodeid) not in ids]
+        if PLAN["earlier"] and PLAN["order"] is None:
+            ranks = {test: at for at, test in enumerate(PLAN["earlier"]["tests"])}
+            items.sort(key=lambda i: ranks.get(id_of(self.config, i.nodeid), len(ranks)))
         if PLAN["order"] == "reversed":
             items.reverse()
         elif PLAN["order"] == "shuffled":
@@ -271,6 +300,10 @@ def message_of(report: Any) -> str:
     return str(crash.message)[:8192] if crash else str(report.longrepr)[-8192:]
 
 
+def reason_of(skip: Any) -> str:
+    return str(skip.longrepr[-1]) if isinstance(skip.longrepr, (tuple, list)) else ""
+
+
 class Report:
     """Writes a line as each test starts and ends, unbuffered, to survive a crash."""
 
@@ -281,6 +314,8 @@ class Report:
         self.running: dict[str, dict[str, str]] = {}
         self.retried: set[str] = set()
         self.ended = 0
+        self.failures = 0
+        self.has_dependants = False
         self.emit(event="flakehost-pytest")
 
     def emit(self, **fields: object) -> None:
@@ -289,6 +324,7 @@ class Report:
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
+            self.failures += 1
             name = id_of(self.config, report.nodeid)
             self.emit(event="uncollected", id=name, message=message_of(report))
 
@@ -312,13 +348,19 @@ class Report:
         if report.nodeid not in self.running:
             self.pytest_runtest_logstart(report.nodeid)
         attempt = self.running[report.nodeid]
+        self.failures += report.failed
+        if PLAN["gating"] and hasattr(report, "worker_id"):
+            attempt["worker"] = report.worker_id
+        if report.skipped:
+            reason = getattr(report, "wasxfail", "") or reason_of(report)
+            self.has_dependants |= bool(DEPENDANT.search(reason))
         if report.outcome not in ("passed", "skipped"):
             phases = {"call": "failed", "setup": "errored", "teardown": "errored"}
             outcome = phases.get(report.when, "crashed")
             attempt["message"] = joined(attempt.get("message"), message_of(report))
             # pytest blames the last test to use the fixture, which may well pass alone.
             if report.failed and getattr(report, "flakehost_shared", False):
-                self.emit(event="shared-teardown", message=message_of(report))
+                self.emit(event="held-back")
             if not report.failed:
                 self.retried.add(report.nodeid)
         elif report.when == "call" and report.passed and not hasattr(report, "context"):
@@ -335,10 +377,21 @@ class Report:
             self.retried.discard(nodeid)
             self.emit(event="end", **self.running.pop(nodeid))
 
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        if error and PLAN["gating"]:
+            self.emit(event="error", message=f"the worker {node.gateway.id} died")
+
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: Any) -> None:
+        # Plugins such as pytest-cov fail a run by raising its count of failures.
+        has_other_failure = session.testsfailed > self.failures
+        if PLAN["gating"] and self.failures and (self.has_dependants or has_other_failure):
+            self.emit(event="held-back")
         unrun = max(session.testscollected - self.ended, 0)
-        self.emit(event="finish", status=int(session.exitstatus), unrun=unrun)
+        seed = getattr(self.config.option, "randomly_seed", None)
+        seed = str(seed) if isinstance(seed, int) else None
+        self.emit(event="finish", status=int(session.exitstatus), unrun=unrun, seed=seed)
 
     def pytest_unconfigure(self) -> None:
         with suppress(OSError):

@@ -1,7 +1,10 @@
 //! Turns wants into a plan for the helper, or into plain arguments where a person or a container needs those.
 
 use flakehost_plugin::TestId;
-use flakehost_plugin::drive::{Command, EnvMode, Invocation, Request, Unsupported, Want, remove_options};
+use flakehost_plugin::drive::{
+    Command, EnvMode, Invocation, RANDOM_ORDER, Request, RunOrder, Unsupported, WORKER_SPLIT, Want, remove_flags,
+    remove_options,
+};
 use serde::Serialize;
 
 use crate::{args, helper, project};
@@ -26,6 +29,7 @@ struct Plan<'a> {
     tests: Option<&'a [TestId]>,
     left_out: Option<&'a [TestId]>,
     order: Option<Order>,
+    earlier: Option<&'a RunOrder>,
     shuffle_seed: u32,
     repeat: u32,
     random_seed: Option<u32>,
@@ -63,6 +67,7 @@ impl<'a> Plan<'a> {
                 Want::Workers(count) => plan.workers = Some((*count).max(1)),
                 Want::List => plan.list = true,
                 Want::Except(tests) => plan.left_out = Some(tests),
+                Want::SameOrder(order) => plan.earlier = Some(order),
                 Want::HashSeed(_) => {}
                 _ => return Err(Unsupported::want("pytest", want)),
             }
@@ -102,7 +107,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let start = args::start(&command).filter(|_| !command.sealed);
     // `coverage run` would replace the whole suite's data, which a later step may check.
     let is_measured = command.find(&["coverage"]).zip(start).is_some_and(|(tool, start)| tool < start);
-    let mut invocation = Invocation::new(command.argv);
+    let mut invocation = Invocation::new(command.argv).fails_with([1]);
     if let Some(Want::HashSeed(seed)) = request.wants.iter().find(|want| matches!(want, Want::HashSeed(_))) {
         invocation.env("PYTHONHASHSEED", EnvMode::Set, seed.to_string());
     }
@@ -113,10 +118,13 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     if request.no_thresholds && !request.for_people && !is_isolated && is_measured {
         invocation.env("COVERAGE_FILE", EnvMode::Set, request.scratch_path("coverage"));
     }
-    let is_steered = request.wants.iter().any(|want| !matches!(want, Want::HashSeed(_)));
+    let is_steered = request.changes().any(|want| !matches!(want, Want::HashSeed(_)));
     match start {
         Some(start) if is_isolated || (request.for_people && plan.fits_arguments()) => {
-            let given = invocation.argv.split_off(start);
+            let mut given = invocation.argv.split_off(start);
+            if plan.earlier.is_some() {
+                repeat_order(&mut given, request, &mut invocation);
+            }
             invocation.args(arguments(given, &plan, request));
         }
         None if request.for_people && !is_steered => {}
@@ -126,7 +134,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
             invocation.files.insert(format!("{MODULE}.json"), json);
             invocation.reports.extend(plan.report.map(String::from));
             // Running too many tests is safe. For any other want, pytest must fail if it cannot load the helper.
-            let is_essential = request.wants.iter().any(|want| !matches!(want, Want::Only(_) | Want::HashSeed(_)));
+            let is_essential = request.changes().any(|want| !matches!(want, Want::Only(_) | Want::HashSeed(_)));
             if is_essential {
                 helper::require(&mut invocation, request, MODULE);
             }
@@ -135,11 +143,38 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     Ok(invocation)
 }
 
+/// Whether an option that starts so is among these words, or in the project's `addopts`.
+fn uses(request: &Request, words: &[String], flag: &str) -> bool {
+    words.iter().any(|word| word.starts_with(flag)) || project::adds_option(&request.project, flag)
+}
+
+/// Repeats as much of an earlier run's order as arguments can.
+fn repeat_order(words: &mut Vec<String>, request: &Request, invocation: &mut Invocation) {
+    // These read the failures that the earlier run cached.
+    remove_flags(words, &["--lf", "--last-failed", "--ff", "--failed-first", "--sw", "--stepwise"]);
+    let seed = invocation.earlier_seed(request);
+    let lost = [
+        (["-n", "--numprocesses"].as_slice(), WORKER_SPLIT),
+        (&["--random-order"], RANDOM_ORDER),
+        (
+            &["--lf", "--last-failed", "--ff", "--failed-first", "--sw", "--stepwise"],
+            "its order, which pytest's cache changes",
+        ),
+    ];
+    if let Some((_, part)) = lost.iter().find(|(flags, _)| flags.iter().any(|flag| uses(request, words, flag))) {
+        invocation.order_not_kept = Some((*part).into());
+    } else if seed.is_none() && project::mentions(&request.project, "pytest-randomly") {
+        invocation.order_not_kept = Some(RANDOM_ORDER.into());
+    }
+    if let Some(seed) = seed {
+        remove_options(words, &["--randomly-seed"]);
+        words.insert(0, format!("--randomly-seed={seed}"));
+    }
+}
+
 /// The user's arguments, changed to carry out the plan without the helper.
 fn arguments(mut words: Vec<String>, plan: &Plan, request: &Request) -> Vec<String> {
-    let uses = |words: &[String], flag: &str| {
-        words.iter().any(|word| word.starts_with(flag)) || project::adds_option(&request.project, flag)
-    };
+    let uses = |words: &[String], flag: &str| uses(request, words, flag);
     if plan.tests.is_some() {
         args::remove_selection(&mut words);
     }

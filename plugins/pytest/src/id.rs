@@ -60,6 +60,8 @@ pub fn join(sessions: Vec<Parsed>) -> Parsed {
         all.tests.extend(session.tests);
         all.errors.extend(session.errors);
         all.warnings.extend(session.warnings);
+        all.deselected += session.deselected;
+        all.ordering.extend(session.ordering);
         if let Some(totals) = session.totals {
             *all.totals.get_or_insert_default() += totals;
         }

@@ -21,11 +21,21 @@ pub struct Pytest;
 
 flakehost_plugin::register!(Pytest);
 
+flakehost_plugin::patterns! {
+    /// `Using --randomly-seed=1234`
+    SEED = r"Using --randomly-seed=([0-9]+)";
+}
+
+const REPORTING_FLAGS: &str = "-q -qq --quiet -v -vv -vvv --verbose -ra -rA -rf -rs -rfE -r= --tb= --color= \
+    --durations= --durations-min= --no-header --no-summary --disable-warnings -l --showlocals --full-trace \
+    --show-capture= --junitxml= --junit-xml= --junit-prefix= --cov-report=";
+
 impl Plugin for Pytest {
     fn info(&self) -> Info {
         Info::new("pytest", env!("CARGO_PKG_VERSION"))
             .about("pytest, with xdist, rerunfailures, subtests and timeout: console and JUnit XML")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
             .reads(project::FILES)
             .variables([helper::NO_AUTOLOAD])
@@ -43,7 +53,7 @@ impl Plugin for Pytest {
         match input.format {
             Format::Xml => junit::parse(input),
             Format::Json => report::parse(input.text),
-            _ => console::parse(input.text),
+            _ => console::parse(input.text).with_seeds(input.text, &SEED),
         }
     }
 

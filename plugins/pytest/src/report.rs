@@ -1,5 +1,7 @@
 //! The helper's side report: a line of JSON as each session and test starts and ends.
 
+use std::collections::BTreeMap;
+
 use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, Results};
 use serde::Deserialize;
 
@@ -13,11 +15,29 @@ const ABORTED: std::ops::RangeInclusive<i64> = 2..=4;
 #[derive(Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 enum Event {
-    Start { id: String },
-    End { id: String, outcome: Outcome, message: Option<String> },
-    Uncollected { id: String, message: String },
-    SharedTeardown { message: String },
-    Finish { status: i64, unrun: u64 },
+    Start {
+        id: String,
+    },
+    End {
+        id: String,
+        outcome: Outcome,
+        message: Option<String>,
+        worker: Option<String>,
+    },
+    Uncollected {
+        id: String,
+        message: String,
+    },
+    /// A failure kept other work from being done or seen, so only a whole run can show a pass.
+    HeldBack,
+    Error {
+        message: String,
+    },
+    Finish {
+        status: i64,
+        unrun: u64,
+        seed: Option<String>,
+    },
 }
 
 pub fn detect(text: &str) -> bool {
@@ -33,10 +53,16 @@ fn session(text: &str) -> Parsed {
     let mut results = Results::default();
     let mut running = Vec::new();
     let mut ending = Ending::CutOff;
+    let (mut held_back, mut shuffled_by) = (false, None);
+    // The ids that each xdist worker ran, a line each.
+    let mut workers = BTreeMap::<String, String>::new();
     for event in text.lines().filter_map(|line| serde_json::from_str(line).ok()) {
         match event {
             Event::Start { id } => running.push(id),
-            Event::End { id, outcome, message } => {
+            Event::End { id, outcome, message, worker } => {
+                if let Some(worker) = worker {
+                    workers.entry(worker).or_default().extend([&id, "\n"]);
+                }
                 running.retain(|other| *other != id);
                 let message = message.as_deref().map(message::of_field).unwrap_or_default();
                 results.attempt(id, message::attempt(outcome, &message));
@@ -49,12 +75,12 @@ fn session(text: &str) -> Parsed {
                 }
             }
             Event::Uncollected { .. } => {}
-            Event::SharedTeardown { message } => {
-                results.error(format!("a shared fixture's teardown failed: {}", message::of_field(&message)));
-            }
-            Event::Finish { status, unrun } => {
+            Event::HeldBack => held_back = true,
+            Event::Error { message } => results.error(message),
+            Event::Finish { status, unrun, seed } => {
+                shuffled_by = seed;
                 // A test that an orderly interruption cut short is unknown.
-                let whole = unrun == 0 && running.is_empty() && !ABORTED.contains(&status);
+                let whole = unrun == 0 && !held_back && running.is_empty() && !ABORTED.contains(&status);
                 running.clear();
                 ending = if whole { Ending::Finished } else { Ending::StoppedEarly };
             }
@@ -66,5 +92,8 @@ fn session(text: &str) -> Parsed {
     if ending != Ending::CutOff {
         results.count(id::count(results.tests()));
     }
-    results.finish(ending)
+    let mut parsed = results.finish(ending);
+    parsed.ordering = workers;
+    shuffled_by.inspect(|seed| parsed.add_seed(seed));
+    parsed
 }

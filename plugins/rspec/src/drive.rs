@@ -5,6 +5,9 @@ use flakehost_plugin::{TestId, regex};
 
 const HELPER: &str = "flakehost_rspec.rb";
 
+/// The key in a run's ordering which says that its seed shuffled only the groups that ask for that.
+pub const DEFINED_ORDER: &str = "defined";
+
 /// The options that take a value in the next word, but for those that select examples.
 const VALUED: &str = "-I -r --require -O --options --order --seed -f --format -o --out --deprecation-out -t --tag \
     --failure-exit-code --error-exit-code --drb-port --default-path";
@@ -32,7 +35,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let direct = command.find(&["rspec"]).filter(|_| !command.sealed);
     let parallel = command.find(&["parallel_rspec"]).is_some();
     let (mut options, mut plan, mut selected) = (Vec::<String>::new(), Vec::new(), None);
-    for want in &request.wants {
+    for want in request.changes() {
         match want {
             Want::Only(tests) => selected = selected.or(Some(tests)),
             Want::Sequence(tests) if !parallel => {
@@ -48,8 +51,18 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
             _ => return Err(Unsupported::want("RSpec", want)),
         }
     }
-    let mut invocation = Invocation::new(&command.argv);
+    let chosen_code = remove_options(&mut command.argv.clone(), &["--failure-exit-code"]).pop();
+    let code = chosen_code.and_then(|code| code.parse().ok()).unwrap_or(1);
+    let mut invocation = Invocation::new(&command.argv).fails_with([code]);
     let mut args = direct.map(|at| invocation.argv.split_off(at + 1)).unwrap_or_default();
+    if let Some(earlier) = request.earlier_order() {
+        // These read the failures that the latest run saved.
+        remove_flags(&mut args, &["--only-failures", "-n", "--next-failure"]);
+        let order = if earlier.ordering.contains_key(DEFINED_ORDER) { "defined" } else { "rand" };
+        options.extend(
+            invocation.earlier_seed(request).into_iter().flat_map(|seed| ["--order".into(), format!("{order}:{seed}")]),
+        );
+    }
     if options.iter().any(|option| option == "--order") {
         remove_options(&mut args, &["--order", "--seed"]);
     } else if request.wants.iter().any(|want| matches!(want, Want::Reversed | Want::List))
@@ -91,7 +104,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     }
     invocation.args(args);
     // A plain run must survive a launcher that cannot see the helper, such as a container: that drops the variable.
-    if direct.is_some() && !request.wants.is_empty() {
+    if direct.is_some() && !request.is_plain() {
         invocation.args(options);
     } else if !options.is_empty() {
         let words = shlex::try_join(options.iter().map(String::as_str));

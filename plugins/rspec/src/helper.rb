@@ -125,13 +125,23 @@ module FlakehostRSpec
       # Loaded this late so that Bundler has chosen the version.
       require 'json'
       examples = summary.examples.map { |example| describe(example) }
-      report = { examples: examples, summary_line: summary.totals_line, stopped_early: examples.size < @expected }
+      stopped = examples.size < @expected || (summary.failure_count.positive? && threshold?)
+      defined = RSpec.configuration.ordering_registry.fetch(:global).is_a?(RSpec::Core::Ordering::Identity)
+      report = { examples: examples, summary_line: summary.totals_line, stopped_early: stopped, defined_order: defined }
       File.write(@path, JSON.generate(report))
     rescue StandardError, LoadError => e
       warn "flakehost could not write its report: #{e.message}"
     end
 
     private
+
+    # SimpleCov checks its thresholds only once every example has passed.
+    def threshold?
+      return false unless defined?(SimpleCov) && !FlakehostRSpec.plan[:no_thresholds]
+
+      limits = [SimpleCov.minimum_coverage, SimpleCov.minimum_coverage_by_file, SimpleCov.maximum_coverage_drop]
+      limits.zip([0, 0, 100]).any? { |limit, unset| limit != unset && limit != {} }
+    end
 
     def describe(example)
       result = example.execution_result

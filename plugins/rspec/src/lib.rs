@@ -16,6 +16,8 @@ flakehost_plugin::register!(RSpec);
 patterns! {
     /// The `:0x000055d0c8` of `#<Cart:0x000055d0c8>`, or `example at ./spec/a_spec.rb:3`, in a generated description
     VOLATILE = r":0x[0-9a-f]{8,}|example at \S+:\d+$";
+    /// `Randomized with seed 1234`
+    SEED = r"Randomized with seed ([0-9]+)";
 }
 
 fn id(file: &str, description: &str, dir: Option<&str>) -> String {
@@ -27,11 +29,15 @@ fn message<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     lines.map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
+const REPORTING_FLAGS: &str = "-f= --format= -fd -fp -o= --out= --color --no-color --force-color --tty -b \
+    --backtrace";
+
 impl Plugin for RSpec {
     fn info(&self) -> Info {
         Info::new("rspec", env!("CARGO_PKG_VERSION"))
             .about("RSpec's console output and JSON report")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
             .reads([".rspec", "Gemfile"])
     }
@@ -45,7 +51,7 @@ impl Plugin for RSpec {
     }
 
     fn parse(&self, input: &Input) -> Parsed {
-        if input.is_log() { console::parse(input) } else { report::parse(input) }
+        if input.is_log() { console::parse(input).with_seeds(input.text, &SEED) } else { report::parse(input) }
     }
 
     fn recognize(&self, command: &Command) -> Confidence {

@@ -1,4 +1,4 @@
-//! The report of `--format json`. The helper writes the same, with two fields more.
+//! The report of `--format json`. The helper writes the same, with a few more fields.
 
 use std::collections::HashMap;
 
@@ -10,8 +10,10 @@ use serde::Deserialize;
 struct Report {
     examples: Vec<Example>,
     summary_line: String,
-    /// The helper's: whether examples were left unrun.
+    /// The helper's: whether examples or a coverage check were left unrun.
     stopped_early: bool,
+    /// The helper's: whether the top-level groups ran in the order of their definition.
+    defined_order: bool,
 }
 
 #[derive(Deserialize, Default)]
@@ -56,6 +58,7 @@ pub fn parse(input: &Input) -> Parsed {
     };
     let mut parsed =
         Parsed::new(Vec::new(), if report.stopped_early { Ending::StoppedEarly } else { Ending::Finished });
+    parsed.ordering.extend(report.defined_order.then(|| (crate::drive::DEFINED_ORDER.into(), String::new())));
     if report.summary_line.contains("outside of examples") {
         parsed.errors.push("an error occurred outside of examples".into());
     }

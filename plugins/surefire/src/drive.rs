@@ -39,7 +39,14 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
 
     let mut properties = Vec::new();
     let for_both = |name: &str, value: &str| ["surefire", "failsafe"].map(|plugin| format!("{plugin}.{name}={value}"));
-    for want in &request.wants {
+    let mut invocation = Invocation::new(&command.argv).fails_with([1]);
+    if let Some(seed) = invocation.earlier_seed(request) {
+        properties.extend(for_both("runOrder.random.seed", &seed.to_string()));
+    }
+    if request.earlier_order().is_some() && request.project.mentions("pom.xml", "failedfirst") {
+        invocation.order_not_kept = Some("its order, since Surefire starts with the tests that failed".into());
+    }
+    for want in request.changes() {
         match want {
             Want::Only(tests) if harmless => properties.extend(select(tests)),
             Want::Sequence(tests) if harmless && tests.len() == 1 => properties.extend(select(tests)),
@@ -60,6 +67,8 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         // Otherwise a unit test's failure keeps later modules and integration tests from running.
         if harmless && (request.keep_going || request.gating || goals.contains(&"verify")) {
             properties.push("maven.test.failure.ignore=true".into());
+            // Failed tests then exit 0, and any other code means that something else failed.
+            invocation = invocation.fails_with([0]);
         }
     }
     if request.keep_going {
@@ -73,7 +82,6 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     }
 
     let defines: Vec<String> = properties.iter().map(|property| format!("-D{property}")).collect();
-    let mut invocation = Invocation::new(&command.argv);
     invocation.goes_on = !harmless && !goals.is_empty();
     if at.is_none() {
         invocation.env("MAVEN_OPTS", EnvMode::AppendWords, defines.join(" "));

@@ -14,11 +14,20 @@ pub struct Surefire;
 
 flakehost_plugin::register!(Surefire);
 
+flakehost_plugin::patterns! {
+    /// `To reproduce ordering use flag -Dsurefire.runOrder.random.seed=1234`
+    SEED = r"use flag -D\w+\.runOrder\.random\.seed=([0-9]+)";
+}
+
+const REPORTING_FLAGS: &str = "-q --quiet -B --batch-mode -ntp --no-transfer-progress -e --errors -V \
+    --show-version";
+
 impl Plugin for Surefire {
     fn info(&self) -> Info {
         Info::new("surefire", env!("CARGO_PKG_VERSION"))
             .about("Maven Surefire and Failsafe: console output and XML reports")
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers([console::COUNTS, console::BANNER])
             .reads(["pom.xml", "mvnw"])
     }
@@ -33,7 +42,7 @@ impl Plugin for Surefire {
 
     fn parse(&self, input: &Input) -> Parsed {
         if input.is_log() {
-            return console::parse(input.text);
+            return console::parse(input.text).with_seeds(input.text, &SEED);
         }
         junit::parse(input, Repeats::Distinct, |case| {
             let class = if case.classname.is_empty() { case.suite_name() } else { &case.classname };

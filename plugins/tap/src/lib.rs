@@ -16,6 +16,7 @@ impl Plugin for Tap {
         Info::new("tap", env!("CARGO_PKG_VERSION"))
             .about("The Test Anything Protocol: Bats, tape, node-tap, prove -v and others")
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
+            .reporting_flags(["-t", "--tap", "-T", "--timing", "-F=", "--formatter=", "--print-output-on-failure"])
             .priority(-10)
             .markers(["TAP version ", "not ok", "ok 1", "1.."])
     }
@@ -50,14 +51,19 @@ impl Plugin for Tap {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        let plan = Plan::of("a TAP producer", request, |want| matches!(want, Want::Only(_)))?;
-        let Some(tests) = plan.chosen else { return Ok(Invocation::new(&request.command.argv)) };
-        // Bats is the one producer whose flags are known here; an empty command could be any.
+        let plan = Plan::of("a TAP producer", request, |want| matches!(want, Want::Only(_) | Want::SameOrder(_)))?;
+        // Bats is the one producer whose flags and exit code are known here; an empty command could be any.
+        let mut invocation = Invocation::new(&request.command.argv);
+        if request.command.find(&["bats"]).is_some() {
+            invocation = invocation.fails_with([1]);
+        }
+        let Some(tests) = plan.chosen else { return Ok(invocation) };
         let mut words = Words::of(request, &["bats"], &[])?;
         words.remove_options(&["--filter", "-f", "--filter-status"]);
         let names = js::distinct(tests.iter().map(|test| js::escape(test.as_str()).replace(r"\/", "/")));
         words.args.splice(..0, ["--filter".into(), format!("^({})$", names.join("|"))]);
-        Ok(Invocation::new(words.join()))
+        invocation.argv = words.join();
+        Ok(invocation)
     }
 
     fn suggest(&self, project: &Project) -> Option<Suggestion> {

@@ -101,6 +101,7 @@ class Report:
         self.unrun = dict.fromkeys(map(id_of, tests))
         self.attempt: dict[str, str] = {}
         self.last = ""
+        self.needs_whole_run = False
         self.emit(event="flakehost-unittest")
         for name in [*OUTCOMES, "addSubTest", "addSkip", "startTest", "stopTest"]:
             if hasattr(result, name):
@@ -162,13 +163,12 @@ class Report:
                 self.end({"id": name, **fields})
         else:
             # Any test may have caused this, and the last may well pass alone.
-            if PLAN["gating"] and outcome != "skipped":
-                self.emit(event="error", message=f"{description}: {fields['message']}")
+            self.needs_whole_run |= PLAN["gating"] and outcome != "skipped"
             is_inside = self.last.startswith(owner + ".")
             self.emit(event="amend", id=self.last if is_inside else owner, **fields)
 
     def finish(self) -> None:
-        self.emit(event="finish", unrun=len(self.unrun))
+        self.emit(event="finish", whole=not (self.unrun or self.needs_whole_run))
         with suppress(OSError):
             os.close(self.file)
 

@@ -2,7 +2,7 @@
 
 use flakehost_plugin::TestId;
 use flakehost_plugin::drive::{
-    Command, EnvMode, Invocation, Request, Unsupported, Want, program_name, remove_flags, remove_options,
+    Command, EnvMode, Invocation, Request, Unsupported, WORKER_SPLIT, Want, program_name, remove_flags, remove_options,
 };
 use serde::Serialize;
 
@@ -62,12 +62,12 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let usual = Command::new(["python3", "-m", "unittest"]);
     let command = if request.command.argv.is_empty() && !request.command.sealed { &usual } else { &request.command };
     let found = runner(command).filter(|_| !command.sealed);
-    let mut invocation = Invocation::new(&command.argv);
+    let mut invocation = Invocation::new(&command.argv).fails_with([1]);
     let report = (!request.for_people).then_some(REPORT);
     let mut plan =
         Plan { repeat: 1, keep_going: request.keep_going, gating: request.gating, report, ..Plan::default() };
     let mut workers = None;
-    for want in &request.wants {
+    for want in request.changes() {
         match want {
             Want::Only(tests) => plan.tests = plan.tests.or(Some(tests)),
             Want::Sequence(tests) => (plan.tests, plan.in_order) = (Some(&tests[..]), true),
@@ -126,7 +126,11 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         needs_helper &= !is_isolated;
         if runner == Runner::Django {
             let is_parallel = args.iter().any(|word| word.starts_with("--parallel"));
+            if is_parallel && !is_steered && request.earlier_order().is_some() {
+                invocation.order_not_kept = Some(WORKER_SPLIT.into());
+            }
             // The last use of an option wins.
+            args.extend(invocation.earlier_seed(request).map(|seed| format!("--shuffle={seed}")));
             args.extend(
                 workers.or((is_steered && is_parallel).then_some(1)).map(|count| format!("--parallel={count}")),
             );
@@ -134,6 +138,8 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
             args.push("-v".into());
         }
         invocation.args(args);
+    } else {
+        invocation.drop_seed(request);
     }
     if needs_helper {
         let json = serde_json::to_string(&plan).map_err(|error| Unsupported::new(error.to_string()))?;

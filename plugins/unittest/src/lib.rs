@@ -16,11 +16,19 @@ pub struct Unittest;
 
 flakehost_plugin::register!(Unittest);
 
+flakehost_plugin::patterns! {
+    /// `Used shuffle seed: 1234 (generated)`
+    SEED = r"Used shuffle seed: ([0-9]+)";
+}
+
+const REPORTING_FLAGS: &str = "-q --quiet -v --verbose --locals --durations= --no-color --force-color";
+
 impl Plugin for Unittest {
     fn info(&self) -> Info {
         Info::new("unittest", env!("CARGO_PKG_VERSION"))
             .about("Python's unittest, with Django's runner, regrtest and xmlrunner's XML")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
     }
 
@@ -36,7 +44,7 @@ impl Plugin for Unittest {
         let mut parsed = match input.format {
             Format::Xml => xmlrunner::parse(input),
             Format::Json => report::parse(input.text),
-            _ => console::parse(input.text),
+            _ => console::parse(input.text).with_seeds(input.text, &SEED),
         };
         id::describe(&mut parsed);
         parsed

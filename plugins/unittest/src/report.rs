@@ -14,7 +14,7 @@ struct Line {
     id: String,
     outcome: Option<Outcome>,
     message: String,
-    unrun: u64,
+    whole: bool,
 }
 
 pub fn detect(text: &str) -> bool {
@@ -37,9 +37,8 @@ fn run(text: &str) -> Parsed {
                 results.attempt(line.id, attempt);
             }
             ("amend", Some(attempt)) => _ = results.record(line.id, attempt),
-            ("error", _) => results.error(line.message.trim()),
             ("finish", _) => {
-                return results.finish(if line.unrun == 0 { Ending::Finished } else { Ending::StoppedEarly });
+                return results.finish(if line.whole { Ending::Finished } else { Ending::StoppedEarly });
             }
             _ => {}
         }

@@ -32,19 +32,33 @@ async function displacedReporters(vitest) {
   return Promise.all(configured.map(create));
 }
 
-/** @param {any} vitest */
-function installPlan(vitest) {
-  const { arrangeFiles, onlySelects } = require(path.join(scratch, "arrange.cjs"));
+/** @param {any} vitest @param {(files: any[], idOf: (file: any) => string) => any[]} sortFiles */
+function installSequencer(vitest, sortFiles) {
   const Usual = vitest.config.sequence.sequencer;
   vitest.config.sequence.sequencer = class extends Usual {
     /** @param {any[]} files */
     sort(files) {
-      return arrangeFiles(files, (/** @type {any} */ file) => {
+      return sortFiles(files, (/** @type {any} */ file) => {
         const [project, module] = file.moduleId ? [file.project, file.moduleId] : file;
         return fileId(project.config.name, path.relative(project.config.root, module));
       });
     }
   };
+}
+
+/** Whether a project runs several files with the same modules or globals. @param {any} project */
+function sharesModules({ config }) {
+  const pool = config.poolOptions?.[config.pool] ?? {};
+  return config.isolate === false || pool.isolate === false || Boolean(pool.singleFork || pool.singleThread);
+}
+
+/** Whether a file failed in one of its own hooks, and not while it was loaded. @param {any} file */
+const hookFailed = (file) => Object.values(file.result?.hooks ?? {}).includes("run");
+
+/** @param {any} vitest */
+function installPlan(vitest) {
+  const { arrangeFiles, onlySelects } = require(path.join(scratch, "arrange.cjs"));
+  installSequencer(vitest, arrangeFiles);
   for (const { config } of vitest.projects) {
     // The setup file needs Node.
     if (!config.browser?.enabled) config.setupFiles = [path.join(scratch, "setup.mjs"), ...config.setupFiles];
@@ -76,7 +90,7 @@ function attempts(test) {
  */
 function tests(task, id, hookError) {
   if (task.tasks) {
-    const error = hookError ?? (task.filepath ? undefined : task.result?.errors?.[0]);
+    const error = hookError ?? (task.filepath && !hookFailed(task) ? undefined : task.result?.errors?.[0]);
     const children = [...task.tasks].sort((a, b) => (a.meta?.flakehostPlace ?? 0) - (b.meta?.flakehostPlace ?? 0));
     const found = children.flatMap((/** @type {any} */ child) => tests(child, `${id} > ${child.name}`, error));
     const blamed = found.some((/** @type {any} */ test) => test.attempts.at(-1).outcome !== "skipped");
@@ -101,6 +115,8 @@ export default class Reporter {
   async onInit(vitest) {
     this.vitest = vitest;
     if (fs.existsSync(path.join(scratch, "plan.json"))) installPlan(vitest);
+    const earlierOrder = path.join(scratch, "earlier-order.cjs");
+    if (fs.existsSync(earlierOrder)) installSequencer(vitest, require(earlierOrder));
     // Otherwise a failed test, which may yet be excused, switches off the coverage thresholds.
     if (process.env.FLAKEHOST_GATING && vitest.config.coverage?.enabled) vitest.config.coverage.reportOnFailure = true;
     if (vitest.reporters.length > 1) return;
@@ -125,18 +141,19 @@ export default class Reporter {
   }
 
   onTestRunEnd() {
-    const { state, config } = this.vitest;
+    const { state, config, projects } = this.vitest;
     const startedAt = (/** @type {any} */ file) => file.result?.startTime ?? Infinity;
     const files = [...state.getFiles()].sort((a, b) => startedAt(a) - startedAt(b)).map((file) => ({
       id: fileId(file.projectName, file.name),
       path: path.relative(process.cwd(), file.filepath),
       ended: ["pass", "fail", "skip", "todo"].includes(file.result?.state ?? file.mode),
-      error: file.result?.errors?.map(describe)[0],
+      error: hookFailed(file) ? undefined : file.result?.errors?.map(describe)[0],
       tests: tests(file, fileId(file.projectName, file.name)),
     }));
     const failures = files.flatMap((file) => file.tests).filter((test) => test.attempts.at(-1)?.outcome === "failed");
     const stopped = (config.bail > 0 && failures.length >= config.bail) || files.some((file) => !file.ended);
-    const report = { flakehost: "vitest", stopped, unhandled: state.getUnhandledErrors().map(describe), files };
+    const ordering = { shared: projects.some(sharesModules), seed: config.sequence.seed?.toString() };
+    const report = { flakehost: "vitest", stopped, ...ordering, unhandled: state.getUnhandledErrors().map(describe), files };
     fs.writeFileSync(path.join(scratch, `vitest-${process.pid}.json`), JSON.stringify(report));
   }
 }

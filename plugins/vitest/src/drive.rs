@@ -1,20 +1,44 @@
 //! Steers Vitest by its flags, and by a reporter that can reach its configuration.
 
 use flakehost_plugin::TestId;
-use flakehost_plugin::drive::{EnvMode, Invocation, Request, Unsupported, Want};
+use flakehost_plugin::drive::{EnvMode, Invocation, Isolation, Request, Unsupported, WORKER_SPLIT, Want};
 use flakehost_plugin::js::{self, Plan, Words};
 
 use crate::Parts;
 
-const ONE_VALUE: &str = "-r -c -t --root --config --dir --reporter --outputFile --mode --browser --pool --execArgv \
+const ONE_VALUE: &str = "-r -c -t --testNamePattern --test-name-pattern --root --config --dir --reporter --outputFile --mode --browser --pool --execArgv \
     --vmMemoryLimit --maxWorkers --minWorkers --environment --testTimeout --hookTimeout --bail --retry --diff --exclude \
     --project --slowTestThreshold --teardownTimeout --maxConcurrency --attachmentsDir --configLoader --workspace \
     --tagsFilter";
 
+/// The key in a run's ordering by which the reporter says that files shared their modules.
+pub const SHARED_MODULES: &str = "shared-modules";
+
+flakehost_plugin::patterns! {
+    /// `--no-isolate`, `isolate: false` or `singleFork: true`
+    NOT_ISOLATED = r#"no-isolate|isolate["']?\s*[:= ]\s*false|single(?:Fork|Thread)"#;
+}
+
+pub fn configs() -> impl Iterator<Item = String> {
+    let names = |stem| ["ts", "mts", "js", "mjs"].map(|extension| format!("{stem}.{extension}"));
+    ["vitest.config", "vite.config", "vitest.workspace"].into_iter().flat_map(names)
+}
+
+/// Whether each file gets its own modules and globals. A setting that is imported from another file shows only in the
+/// earlier run's report.
+fn isolates_files(request: &Request) -> bool {
+    let command = request.command.argv.join(" ");
+    let configs = request.project.texts.iter().filter(|(name, _)| *name != "package.json").map(|(_, text)| text);
+    !configs.chain([&command]).any(|text| NOT_ISOLATED.is_match(text))
+        && request.earlier_order().is_none_or(|order| !order.ordering.contains_key(SHARED_MODULES))
+}
+
 pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let plan = Plan::of("Vitest", request, |_| true)?;
-    let mut invocation = Invocation::new(&request.command.argv);
+    let mut invocation = Invocation::new(&request.command.argv).fails_with([1]);
+    invocation.goes_on = js::is_measured(request);
     if request.command.sealed {
+        invocation.drop_seed(request);
         if !request.for_people {
             let mut words = Words::default();
             add_reporter(request, &mut words, &mut invocation);
@@ -46,6 +70,17 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         words.add([if workers == 1 { "--no-file-parallelism" } else { "--file-parallelism" }]);
         words.add((workers > 1).then(|| format!("--maxWorkers={workers}")));
     }
+    if isolates_files(request) {
+        invocation.isolation = Isolation::File;
+        plan.units.iter().for_each(|files| select_files(files.iter().map(String::as_str), &mut words));
+    } else if request.earlier_order().is_some() && !words.has(&["--no-file-parallelism"]) {
+        invocation.order_not_kept = Some(WORKER_SPLIT.into());
+    }
+    if let Some(seed) = invocation.earlier_seed(request) {
+        words.remove_options(&["--sequence.seed"]);
+        words.add([format!("--sequence.seed={seed}")]);
+    }
+    plan.install_earlier_order(&mut invocation);
     let exact = plan.chosen.as_deref().is_none_or(|tests| select(tests, request, &plan, &mut words));
     let helps_anyway = !request.for_people && (!exact || (plan.no_retries && plan.chosen.is_some()));
     if plan.needs_helper() || helps_anyway {
@@ -61,7 +96,8 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
 
 /// The user's command, made to run once.
 pub fn words(request: &Request) -> Result<Words, Unsupported> {
-    let selects = request.wants.iter().any(|want| matches!(want, Want::Only(_) | Want::Sequence(_)));
+    let selects = request.wants.iter().any(|want| matches!(want, Want::Only(_) | Want::Sequence(_)))
+        || isolates_files(request) && request.wants.iter().any(|want| matches!(want, Want::Units(_)));
     let mut words = Words::of(request, &["vitest"], &["npx", "vitest", "run"])?;
     if words.subcommand(&["bench", "list", "init"]) {
         return Err(Unsupported::new("this Vitest command runs no tests"));
@@ -86,16 +122,20 @@ fn add_reporter(request: &Request, words: &mut Words, invocation: &mut Invocatio
     }
 }
 
-/// Replaces the user's selection with these tests, and says whether the flags alone select no others.
-fn select(tests: &[TestId], request: &Request, plan: &Plan, words: &mut Words) -> bool {
-    words.remove_options(&["-t", "--testNamePattern", "--test-name-pattern", "--shard"]);
+/// Replaces the user's choice of files with these. Their filter of names stays.
+fn select_files<'a>(files: impl IntoIterator<Item = &'a str>, words: &mut Words) {
+    words.remove_options(&["--shard"]);
     words.remove_switches(&["--changed"]);
     words.remove_positionals(values);
-
-    let parts: Vec<Parts> = tests.iter().map(|test| Parts::of(test.as_str())).collect();
-    let files = js::distinct(parts.iter().map(|parts| parts.file));
     // Filters go first: a flag whose value is optional would swallow one.
-    words.args.splice(..0, files.iter().map(|file| file.trim_start_matches('-').to_owned()));
+    words.args.splice(..0, files.into_iter().map(|file| file.trim_start_matches('-').to_owned()));
+}
+
+/// Replaces the user's selection with these tests, and says whether the flags alone select no others.
+fn select(tests: &[TestId], request: &Request, plan: &Plan, words: &mut Words) -> bool {
+    words.remove_options(&["-t", "--testNamePattern", "--test-name-pattern"]);
+    let parts: Vec<Parts> = tests.iter().map(|test| Parts::of(test.as_str())).collect();
+    select_files(js::distinct(parts.iter().map(|parts| parts.file)), words);
     if let Some(projects) = parts.iter().map(|parts| parts.project).collect::<Option<Vec<_>>>() {
         words.remove_options(&["--project"]);
         words.add(js::distinct(projects).into_iter().map(|project| format!("--project={project}")));

@@ -15,13 +15,22 @@ pub struct Vitest;
 
 flakehost_plugin::register!(Vitest);
 
+flakehost_plugin::patterns! {
+    /// `Running tests with seed "1234"`
+    SEED = r#"Running tests with seed "([0-9]+)""#;
+}
+
+const REPORTING_FLAGS: &str = "--reporter= --outputFile= --color --no-color --silent --hideSkippedTests \
+    --logHeapUsage --coverage.reporter=";
+
 impl Plugin for Vitest {
     fn info(&self) -> Info {
         Info::new("vitest", env!("CARGO_PKG_VERSION"))
             .about("Vitest: console, JSON and JUnit, with projects")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(["Test Files  ", "RUN  v", "FAIL  "])
-            .reads(["package.json"])
+            .reads(["package.json".to_owned()].into_iter().chain(drive::configs()))
     }
 
     fn detect(&self, input: &Input) -> Confidence {
@@ -36,7 +45,7 @@ impl Plugin for Vitest {
         match input.format {
             Format::Json => report::json(input),
             Format::Xml => report::xml(input),
-            _ => console::parse(input),
+            _ => console::parse(input).with_seeds(input.text, &SEED),
         }
     }
 

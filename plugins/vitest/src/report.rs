@@ -9,6 +9,9 @@ use crate::{errored, failure, file_error, unhandled_error};
 #[derive(Deserialize)]
 struct SideReport {
     stopped: bool,
+    #[serde(default)]
+    shared: bool,
+    seed: Option<String>,
     unhandled: Vec<String>,
     files: Vec<SideFile>,
 }
@@ -71,6 +74,8 @@ fn add_file_error(id: &str, path: &str, message: &str, parsed: &mut Parsed) {
 
 fn side_report(report: SideReport) -> Parsed {
     let mut parsed = Parsed::new(Vec::new(), if report.stopped { Ending::StoppedEarly } else { Ending::Finished });
+    parsed.ordering.extend(report.shared.then(|| (crate::drive::SHARED_MODULES.into(), String::new())));
+    report.seed.inspect(|seed| parsed.add_seed(seed));
     for file in report.files {
         for mut test in file.tests.into_iter().filter(|test| !test.attempts.is_empty()) {
             for attempt in &mut test.attempts {

@@ -87,6 +87,12 @@ impl<'a> Reader<'a> {
             self.assertions.extend(line.split_once("Fatal error: ").map(|(_, message)| message));
         } else if line.contains("** BUILD FAILED") || line.contains("cancelled because the build failed") {
             self.results.error(line);
+        } else if line.starts_with("error: ") && line.contains(" unexpected signal") && self.running.is_none() {
+            self.results.error(line);
+        } else if line.ends_with("Test run started.") {
+            // Swift Testing runs after XCTest's summary, and has a summary of its own.
+            self.crash();
+            self.ending = Ending::CutOff;
         } else if (line.starts_with(['E', '*', 'T']) || line.contains("Test run")) && END.is_match(line) {
             self.crash();
             self.ending = Ending::Finished;

@@ -14,8 +14,8 @@ pub fn is_xcodebuild_test(command: &Command) -> bool {
 pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let usual = Command::new(["swift", "test"]);
     let command = if request.command.argv.is_empty() && !request.command.sealed { &usual } else { &request.command };
-    let mut run = Invocation::new(&command.argv);
-    for want in &request.wants {
+    let mut run = Invocation::new(&command.argv).fails_with([if is_xcodebuild_test(command) { 65 } else { 1 }]);
+    for want in request.changes() {
         match want {
             Want::Only(tests) if !command.sealed && is_swift_test(command) => filter(&mut run, tests)?,
             Want::Only(tests) if !command.sealed && is_xcodebuild_test(command) => only_testing(&mut run, tests)?,

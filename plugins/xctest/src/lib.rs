@@ -12,11 +12,14 @@ pub struct XcTest;
 
 flakehost_plugin::register!(XcTest);
 
+const REPORTING_FLAGS: &str = "-v --verbose -quiet --xunit-output= -resultBundlePath=";
+
 impl Plugin for XcTest {
     fn info(&self) -> Info {
         Info::new("xctest", env!("CARGO_PKG_VERSION"))
             .about(env!("CARGO_PKG_DESCRIPTION"))
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
+            .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
     }
 

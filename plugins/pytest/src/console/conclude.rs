@@ -42,8 +42,9 @@ impl Session<'_> {
             // The footer counts reports, not tests: a pass with a teardown error is in it twice.
             let passed = passed.saturating_sub(also_passed);
             let passed = if is_verbose && self.running.is_empty() { listed.passed } else { passed };
-            let skipped = skipped + count(&["deselected"]).unwrap_or(0);
-            self.results.count(Totals::new(passed, listed.failed + unnamed, skipped));
+            let deselected = count(&["deselected"]).unwrap_or(0);
+            self.results.count(Totals::new(passed, listed.failed + unnamed, skipped + deselected));
+            self.results.deselect(deselected);
             if unnamed > 0 {
                 self.results.warn(format!("pytest counted {unnamed} more failed than it named; add -rfE to name them"));
             }
