@@ -263,6 +263,9 @@ pub struct Invocation {
     pub failure_exit: FailureExit,
     /// The part of [`Want::SameOrder`] that cannot be had, such as `its split among workers`. The user reads it.
     pub order_not_kept: Option<String>,
+    /// Whether a daemon that outlives the command runs the tests, so that the command's variables, signals and
+    /// namespaces may not reach them.
+    pub uses_daemon: bool,
 }
 
 impl Invocation {

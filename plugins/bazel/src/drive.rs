@@ -27,6 +27,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let mut run = Invocation::new(&command.argv).fails_with([3]);
     // An id is a whole target.
     run.isolation = Isolation::Test;
+    run.uses_daemon = true;
     let Some(verb) = verb(command).filter(|_| !command.sealed) else {
         return run.unsteered(request, "Bazel can be steered only when the command is bazel test itself");
     };

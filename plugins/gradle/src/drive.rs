@@ -30,6 +30,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         command.argv = usual(&request.project).split(' ').map(String::from).collect();
     }
     let mut invocation = Invocation::new(&command.argv).fails_with([1]);
+    invocation.uses_daemon = !command.has_flag(&["--no-daemon"]);
     let Some(at) = command.find(&PROGRAMS).filter(|_| !command.sealed) else {
         // No variable gives Gradle an init script.
         return invocation.unsteered(request, "Gradle can be steered only when the command is gradle itself");

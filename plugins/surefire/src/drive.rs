@@ -40,6 +40,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let mut properties = Vec::new();
     let for_both = |name: &str, value: &str| ["surefire", "failsafe"].map(|plugin| format!("{plugin}.{name}={value}"));
     let mut invocation = Invocation::new(&command.argv).fails_with([1]);
+    invocation.uses_daemon = command.find(&["mvnd"]).is_some();
     if let Some(seed) = invocation.earlier_seed(request) {
         properties.extend(for_both("runOrder.random.seed", &seed.to_string()));
     }
