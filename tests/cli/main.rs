@@ -11,6 +11,7 @@ mod gate;
 mod github;
 mod html;
 mod install;
+mod launchers;
 mod ledger;
 mod limits;
 mod logs;

@@ -10,6 +10,7 @@ use std::{env, fs};
 use flakehost as _;
 use flakehost_host::loader;
 use flakehost_plugin::drive::{self, Command, Request, Want};
+use flakehost_plugin::launch::{Failed, Question};
 use flakehost_plugin::{Failure, Hook, Input, Plugin, Registration, Settings, TestId, kit};
 
 use crate::support::{Done, FLAKEHOST, Project, repository};
@@ -134,5 +135,13 @@ fn every_built_in_answers_the_same_as_a_library() {
         assert_eq!(library.suggest(&project), built_in.suggest(&project));
         assert_eq!(library.skip_snippet(&ids), built_in.skip_snippet(&ids));
         assert_eq!(library.reach(&Default::default()), built_in.reach(&Default::default()));
+        for mut question in [["uv", "run", "t"], ["npm", "run", "t"], ["turbo", "run", "t"]].map(Question::new) {
+            question.project.texts.insert("package.json".into(), r#"{"scripts": {"t": "a", "postt": "b"}}"#.into());
+            assert_eq!(library.launch(&question), built_in.launch(&question));
+        }
+        let failed = Failed::new(vec![Command::new(["make"])], 2, "make: *** [test] Error 1");
+        assert_eq!(library.inner_exit(&failed), built_in.inner_exit(&failed));
+        let replay = Input::log("Cached:    1 cached, 1 total");
+        assert_eq!(library.replayed(&replay), built_in.replayed(&replay));
     }
 }

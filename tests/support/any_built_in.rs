@@ -3,7 +3,7 @@
 use flakehost as _;
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
 use flakehost_plugin::{
-    Cause, Confidence, Failure, Info, Input, Parsed, Plugin, Registration, Settings, TestId, reach,
+    Cause, Confidence, Failure, Info, Input, Parsed, Plugin, Registration, Settings, TestId, launch, reach,
 };
 
 struct AnyBuiltIn(Box<dyn Plugin>);
@@ -56,5 +56,17 @@ impl Plugin for AnyBuiltIn {
 
     fn reach(&self, question: &reach::Question) -> Result<reach::Answer, Unsupported> {
         self.0.reach(question)
+    }
+
+    fn launch(&self, question: &launch::Question) -> launch::Launcher {
+        self.0.launch(question)
+    }
+
+    fn inner_exit(&self, failed: &launch::Failed) -> Option<launch::Exit> {
+        self.0.inner_exit(failed)
+    }
+
+    fn replayed(&self, input: &Input) -> bool {
+        self.0.replayed(input)
     }
 }

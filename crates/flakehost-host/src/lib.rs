@@ -3,6 +3,7 @@
 //! Nothing here knows a harness. That knowledge lives in plugins.
 
 pub mod command;
+mod compat;
 pub mod declared;
 pub mod files;
 pub mod git;

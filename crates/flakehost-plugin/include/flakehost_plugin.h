@@ -14,32 +14,46 @@
  * ------------  ------------------------------------------  -----------------------------------------------------------
  * info          null                                        {"name", "version", "about"?, "hooks": [HOOK], "priority"?,
  *                                                            "role"?: "harness"|"fallback", "markers"?, "reads"?,
- *                                                            "variables"?}
+ *                                                            "variables"?, "reporting_flags"?}
  * configure     the plugin's table in .flake.toml           null, or FLAKEHOST_REFUSED
  * detect        INPUT; the log or report                    CONFIDENCE
  * parse         INPUT; the log or report                    {"tests": [TEST], "ending": ENDING, "errors"?, "warnings"?,
  *                                                            "totals"?: {"passed", "failed", "skipped"}, "started"?,
- *                                                            "owned"?: [{"start", "end"}]}
+ *                                                            "owned"?: [{"start", "end"}], "deselected"?,
+ *                                                            "cached"?: bool, "ordering"?: {KEY: VALUE}}
  * classify      {"subject": "test"|"job", "annotations"};   null, or {"category", "evidence", "confidence": 0 to 1,
  *               the message or the job's output                       "hint"?}
  * recognize     COMMAND                                     CONFIDENCE
  * drive         {"command": COMMAND, "wants": [WANT],       {"argv", "env"?: [{"name", "mode": MODE, "value"}],
  *                "keep_going", "no_retries", "scratch",      "files"?: {NAME: TEXT}, "reports"?: [GLOB],
- *                "no_thresholds", "gating", "for_people",    "goes_on"?: bool},
- *                "project": PROJECT}                        or FLAKEHOST_REFUSED
+ *                "no_thresholds", "gating", "for_people",    "goes_on"?: bool, "isolation"?: ISOLATION,
+ *                "project": PROJECT}                         "failure_exit"?: FAILURE, "order_not_kept"?: string},
+ *                                                           or FLAKEHOST_REFUSED
  * skip-snippet  [ID]                                        null, or {"file", "text", "note"?}
  * suggest       PROJECT                                     null, or {"command", "confidence": CONFIDENCE}
  * reach         the SDK's reach::Question                   its reach::Answer, or FLAKEHOST_REFUSED
+ * launch        {"command": COMMAND, "project": PROJECT}    {"starts"?: STARTS, "transparent"?: bool,
+ *                                                            "neutral"?: [INDEX], "env"?: as for drive}
+ * inner-exit    {"launchers": [COMMAND], "code"};           null, {"code": N} or {"signal": N}
+ *               the last lines of the output
+ * replayed      INPUT; the log                              true or false
  *
- * HOOK        "parse" (detect, parse), "classify", "drive" (recognize, drive), "skip-snippet", "suggest", "reach"
+ * HOOK        "parse" (detect, parse), "classify", "drive" (recognize, drive), "skip-snippet", "suggest", "reach",
+ *             "launch" (launch, inner-exit, replayed)
  * INPUT       {"format": "log"|"xml"|"json", "dir": string|null, "annotations": [string], "succeeded": bool|null}
  * CONFIDENCE  "no", "maybe", "sure"
- * TEST        {"id", "name"?, "file"?, "attempts": [{"outcome": OUTCOME, "message"?}]}, with at least one attempt
+ * TEST        {"id", "name"?, "file"?, "attempts": [{"outcome": OUTCOME, "message"?}], "group"?,
+ *             "cached"?: bool}, with at least one attempt
  * OUTCOME     "passed", "failed", "errored", "timed-out", "crashed", "skipped"
  * ENDING      "finished", "stopped-early", "cut-off"
  * COMMAND     {"argv": [string], "sealed": bool}
  * WANT        {"only": [ID]}, {"sequence": [ID]}, "reversed", {"shuffled": N}, {"repeat": N}, {"hash-seed": N},
- *             {"random-seed": N}, {"workers": N}, "list", {"except": [ID]}
+ *             {"random-seed": N}, {"workers": N}, "list", {"except": [ID]}, {"units": [string]},
+ *             {"same-order": {"tests": [ID], "ordering": {KEY: VALUE}}}
+ * ISOLATION   "command", "test", "file", {"group": WORD}
+ * FAILURE     "unknown", {"codes": [N]}, "count"
+ * STARTS      "unknown", {"command": INDEX}, {"steps": [string]}, "tasks", {"script": {"text", "args"?: [INDEX],
+ *             "separator"?, "before"?, "after"?, "exec"?: [string], "exec_needs"?}}
  * MODE        "set", "append-words", "prepend-path"
  * PROJECT     {"dir", "files": [string], "texts": {NAME: TEXT}, "variables": {NAME: VALUE}}
  *

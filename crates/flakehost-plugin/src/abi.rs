@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::drive::Unsupported;
+use crate::launch::Failed;
 use crate::{Failure, Input, Plugin, TestId};
 
 /// The version of the ABI. Fields, methods and enum values are added without changing it.
@@ -151,6 +152,9 @@ fn dispatch(plugin: &dyn Plugin, method: &[u8], request: &[u8], text: &str) -> A
         b"skip-snippet" => write(plugin.skip_snippet(&read::<Vec<TestId>>(request)?)),
         b"suggest" => write(plugin.suggest(&read(request)?)),
         b"reach" => write(plugin.reach(&read(request)?).map_err(refused)?),
+        b"launch" => write(plugin.launch(&read(request)?)),
+        b"inner-exit" => write(plugin.inner_exit(&Failed { text, ..read(request)? })),
+        b"replayed" => write(plugin.replayed(&Input { text, ..read(request)? })),
         _ => Err((UNKNOWN, String::new())),
     }
 }

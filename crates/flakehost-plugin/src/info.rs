@@ -104,9 +104,12 @@ pub enum Hook {
     Suggest,
     /// `reach`.
     Reach,
+    /// `launch`, `inner_exit` and `replayed`.
+    Launch = 7,
     /// A hook from a later version, which this one ignores.
+    // serde needs this one last, and it keeps the number that it was released with.
     #[serde(other)]
-    Unknown,
+    Unknown = 6,
 }
 
 /// When a parser is asked to read a log.

@@ -51,6 +51,7 @@ mod input;
 pub mod js;
 pub mod junit;
 pub mod kit;
+pub mod launch;
 mod parsed;
 pub mod reach;
 mod register;
@@ -69,7 +70,7 @@ pub use {inventory, regex};
 
 use drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
 
-/// What flakehost asks of a harness parser, a harness driver or a cause classifier.
+/// What flakehost asks of a harness parser, a harness driver, a launcher or a cause classifier.
 pub trait Plugin: Send + Sync {
     /// The plugin's name, version and hooks. The host calls only the hooks listed here.
     fn info(&self) -> Info;
@@ -126,5 +127,22 @@ pub trait Plugin: Send + Sync {
     /// Why the plugin cannot tell. The host then selects every test.
     fn reach(&self, _question: &reach::Question) -> Result<reach::Answer, Unsupported> {
         Err(Unsupported::new("the plugin cannot tell which tests a change reaches"))
+    }
+
+    /// What this command starts, when it is a launcher's. Part of [`Hook::Launch`].
+    fn launch(&self, _question: &launch::Question) -> launch::Launcher {
+        launch::Launcher::default()
+    }
+
+    /// How the command inside the plugin's launchers ended, where they exit with a code of their own. Part of
+    /// [`Hook::Launch`].
+    fn inner_exit(&self, _failed: &launch::Failed) -> Option<launch::Exit> {
+        None
+    }
+
+    /// Whether a launcher printed some of this log from its cache. No pass in such a run counts. Part of
+    /// [`Hook::Launch`].
+    fn replayed(&self, _input: &Input) -> bool {
+        false
     }
 }

@@ -16,6 +16,7 @@ use flakehost_plugin_gradle as _;
 use flakehost_plugin_jest as _;
 use flakehost_plugin_job_cause as _;
 use flakehost_plugin_junit as _;
+use flakehost_plugin_launchers as _;
 use flakehost_plugin_libtest as _;
 use flakehost_plugin_minitest as _;
 use flakehost_plugin_mocha as _;

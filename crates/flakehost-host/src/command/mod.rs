@@ -1,12 +1,18 @@
 //! The user's command: how it is spelled, how it is started, and where in it the harness stands.
 
+mod outline;
 mod shell;
-mod sites;
+mod site;
 
 use std::fmt;
 
+pub(crate) use outline::{Kind, Outline, Step};
 pub use shell::quote;
-pub use sites::{Site, sites};
+pub(crate) use shell::{are_plain_options, assignment, quote_assignment};
+pub use site::Site;
+
+#[allow(deprecated)]
+pub use crate::compat::sites;
 
 /// In a command, stands for a fresh path at which to write a report.
 pub const OUT_TOKEN: &str = "{out}";
@@ -57,7 +63,7 @@ impl CommandLine {
     pub fn with_out(&self, path: &str) -> Self {
         let mut script = self.0.clone();
         for words in shell::commands(&self.0).unwrap_or_default().iter().rev() {
-            let inner = sites::inline_script(words);
+            let inner = shell::inline_script(words);
             for (at, word) in words.iter().enumerate().rev().filter(|(_, w)| w.value.contains(OUT_TOKEN) && !w.expands)
             {
                 let value = if inner == Some(at) {

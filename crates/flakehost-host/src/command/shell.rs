@@ -2,6 +2,17 @@
 
 use std::ops::Range;
 
+use flakehost_plugin::drive::program_name;
+
+const SHELLS: [&str; 5] = ["sh", "bash", "dash", "zsh", "ksh"];
+/// The reserved words that open a compound command, and those that close one.
+const OPENERS: [&str; 7] = ["for", "while", "until", "select", "if", "case", "{"];
+const CLOSERS: [&str; 4] = ["done", "fi", "esac", "}"];
+/// The reserved words that a command can follow.
+const LEADERS: [&str; 9] = ["do", "then", "else", "elif", "if", "while", "until", "{", "!"];
+/// The commands after which a script's text no longer says all that it runs.
+const DYNAMIC: [&str; 4] = ["trap", "eval", "alias", "function"];
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Word {
     /// Without its quotes.
@@ -24,35 +35,122 @@ pub fn assignment(word: &str) -> Option<(&str, &str)> {
     word.split_once('=').filter(|(name, _)| is_name(name))
 }
 
+/// A script's simple commands.
+#[derive(Default)]
+pub struct Script {
+    pub commands: Vec<Simple>,
+    /// Whether it has a function, a trap or the like, so that its commands may not run as they are written.
+    pub is_dynamic: bool,
+}
+
+#[derive(Default)]
+pub struct Simple {
+    /// Its words, up to its first redirection.
+    pub words: Vec<Word>,
+    /// The words after that, but for the places that output goes to.
+    pub inputs: Vec<Word>,
+    /// Whether a pipe feeds it.
+    pub is_piped: bool,
+    /// Whether it is in a loop, a condition or the background.
+    pub is_controlled: bool,
+}
+
+impl Simple {
+    /// Its words after any leading assignments.
+    pub fn own_words(&self) -> &[Word] {
+        &self.words[self.words.iter().take_while(|word| word.assignment().is_some()).count()..]
+    }
+}
+
 /// The words of each simple command, up to its first redirection. None when a quote is not closed.
 pub fn commands(script: &str) -> Option<Vec<Vec<Word>>> {
-    let (mut commands, mut words, mut redirected, mut at) = (Vec::new(), Vec::<Word>::new(), false, 0);
-    let bytes = script.as_bytes();
+    Some(parse(script)?.commands.into_iter().map(|simple| simple.words).collect())
+}
+
+/// None when a quote is not closed.
+pub fn parse(text: &str) -> Option<Script> {
+    let (mut script, mut simple, mut at) = (Script::default(), Simple::default(), 0);
+    let (mut redirected, mut awaits_output) = (false, false);
+    let bytes = text.as_bytes();
     while let Some(&byte) = bytes.get(at) {
-        match byte {
-            b' ' | b'\t' | b'\r' => at += 1,
-            b'\\' if bytes.get(at + 1) == Some(&b'\n') => at += 2,
-            b'#' => at += script[at..].find('\n').unwrap_or(script.len() - at),
-            b'<' | b'>' => {
+        match (byte, bytes.get(at + 1)) {
+            (b' ' | b'\t' | b'\r', _) | (b'&', Some(b'>')) => at += 1,
+            (b'\\', Some(b'\n')) => at += 2,
+            (b'\\', Some(b'\r')) if bytes.get(at + 2) == Some(&b'\n') => at += 3,
+            (b'#', _) => at += text[at..].find('\n').unwrap_or(text.len() - at),
+            (b'<' | b'>', next) => {
                 // The 2 of `2>&1` belongs to the redirection.
-                words.pop_if(|word| !redirected && word.span.end == at && word.value.parse::<u8>().is_ok());
-                redirected = true;
-                at += if bytes.get(at + 1) == Some(&b'&') { 2 } else { 1 };
+                let words = if redirected { &mut simple.inputs } else { &mut simple.words };
+                words.pop_if(|word| word.span.end == at && word.value.parse::<u8>().is_ok());
+                // The lines of a here-document would be taken for commands.
+                script.is_dynamic |= byte == b'<' && next == Some(&b'<');
+                (redirected, awaits_output) = (true, byte == b'>');
+                at += if next == Some(&b'&') { 2 } else { 1 };
             }
-            b'&' | b'|' | b';' | b'\n' | b'(' | b')' => {
-                commands.push(std::mem::take(&mut words));
-                (redirected, at) = (false, at + 1);
+            (b'&' | b'|' | b';' | b'\n' | b'(' | b')', next) => {
+                let is_doubled = matches!(byte, b'&' | b'|') && next == Some(&byte);
+                script.is_dynamic |= byte == b'(' && text[at + 1..].trim_start().starts_with(')');
+                let is_piped = (byte == b'|' && !is_doubled) || (simple.is_piped && simple.words.is_empty());
+                let is_background = byte == b'&' && !is_doubled && !is_piped;
+                let ended = std::mem::replace(&mut simple, Simple { is_piped, ..Simple::default() });
+                script.commands.extend((!ended.words.is_empty()).then_some(ended));
+                script.commands.last_mut().into_iter().for_each(|last| last.is_controlled |= is_background);
+                (redirected, at) = (false, at + 1 + usize::from(is_doubled));
             }
             _ => {
-                let word = word(script, at)?;
+                let word = word(text, at)?;
                 at = word.span.end;
-                words.extend((!redirected).then_some(word));
+                match (redirected, std::mem::take(&mut awaits_output)) {
+                    (false, _) => simple.words.push(word),
+                    (true, false) => simple.inputs.push(word),
+                    (true, true) => {}
+                }
             }
         }
     }
-    commands.push(words);
-    commands.retain(|words| !words.is_empty());
-    Some(commands)
+    script.commands.extend((!simple.words.is_empty()).then_some(simple));
+    mark_control(&mut script);
+    Some(script)
+}
+
+fn mark_control(script: &mut Script) {
+    let mut depth = 0_usize;
+    for simple in &mut script.commands {
+        for word in simple.own_words().iter().map(|word| word.value.as_str()) {
+            depth = (depth + usize::from(OPENERS.contains(&word))).saturating_sub(usize::from(CLOSERS.contains(&word)));
+            script.is_dynamic |= DYNAMIC.contains(&word);
+            if !LEADERS.contains(&word) {
+                break;
+            }
+        }
+        simple.is_controlled |= depth > 0;
+    }
+}
+
+pub fn is_shell(word: &str) -> bool {
+    SHELLS.contains(&program_name(word))
+}
+
+/// The index of the script in `… sh -ec SCRIPT`.
+pub fn inline_script(words: &[Word]) -> Option<usize> {
+    let shell = words.iter().position(|word| is_shell(&word.value))?;
+    let takes_script = |flag: &str| flag.starts_with('-') && !flag.starts_with("--") && flag.ends_with('c');
+    (shell + 2..words.len()).find(|&at| takes_script(&words[at - 1].value))
+}
+
+/// Whether a shell's argument is the value of `-o`.
+pub fn is_option_value(arguments: &[String], at: usize) -> bool {
+    arguments[..at].last().is_some_and(|flag| flag.starts_with('-') && !flag.starts_with("--") && flag.ends_with('o'))
+}
+
+/// Whether these arguments of a shell only say how it reports and when it stops, as `-eu -o pipefail` do.
+pub fn are_plain_options(arguments: &[String]) -> bool {
+    arguments.iter().enumerate().all(|(at, word)| match word.strip_prefix('-') {
+        _ if is_option_value(arguments, at) => ["pipefail", "errexit", "nounset", "xtrace"].contains(&word.as_str()),
+        Some("-noprofile" | "-norc") => true,
+        Some(letters) => letters.chars().all(|letter| "celuvxo".contains(letter)),
+        None => false,
+    })
 }
 
 fn word(script: &str, start: usize) -> Option<Word> {

@@ -7,7 +7,7 @@ use std::panic::resume_unwind;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
 use flakehost_plugin::{
-    Cause, Confidence, Failure, Info, Input, Parsed, Plugin, Settings, TestId, abi, kit, reach, text,
+    Cause, Confidence, Failure, Info, Input, Parsed, Plugin, Settings, TestId, abi, kit, launch, reach, text,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -145,5 +145,17 @@ impl Plugin for Proxy {
 
     fn reach(&self, question: &reach::Question) -> Result<reach::Answer, Unsupported> {
         self.refusable(c"reach", question, TOO_OLD).map_err(Unsupported::new)
+    }
+
+    fn launch(&self, question: &launch::Question) -> launch::Launcher {
+        self.optional(c"launch", question, "")
+    }
+
+    fn inner_exit(&self, failed: &launch::Failed) -> Option<launch::Exit> {
+        self.optional(c"inner-exit", failed, failed.text)
+    }
+
+    fn replayed(&self, input: &Input) -> bool {
+        self.optional(c"replayed", input, input.text)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use flakehost_core::Section;
-use flakehost_plugin::{Cause, Confidence, Ending, Failure, Format, Role};
+use flakehost_plugin::{Cause, Confidence, Ending, Failure, Format, Hook, Input, Role};
 use rayon::prelude::*;
 
 use super::markers::Markers;
@@ -46,10 +46,21 @@ impl Reader<'_> {
             )?);
         }
         sections.retain(says_something);
+        self.mark_replay(&log.text, &mut sections)?;
         let mut reading = Reading::of(sections);
         reading.started = log.started.or(reading.started);
         reading.log = Some(log);
         Ok(reading)
+    }
+
+    /// Marks the sections as cached when a launcher printed some of the log from its cache.
+    pub(crate) fn mark_replay(&self, log: &str, sections: &mut [Section]) -> Result<(), Fault> {
+        for entry in self.registry.with_hook(Hook::Launch) {
+            if !sections.is_empty() && entry.call(|plugin| plugin.replayed(&Input::log(log)))? {
+                sections.iter_mut().for_each(|section| section.parsed.cached = true);
+            }
+        }
+        Ok(())
     }
 
     fn harnesses(&self, text: &str, hints: &Hints) -> Result<Vec<Section>, Fault> {

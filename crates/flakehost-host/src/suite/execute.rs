@@ -82,7 +82,7 @@ impl Suite<'_> {
             empty: false,
             subset: plan.subset,
             alone: plan.alone,
-            command_key: self.command_key(),
+            command_key: self.command_key.clone(),
             warnings: Vec::from_iter(
                 (dropped > 0).then(|| format!("{dropped} bytes from the middle of the output were not read")),
             ),
@@ -106,6 +106,9 @@ impl Suite<'_> {
             Err(fault) => (execution.crash, execution.fault) = (Some(fault.to_string()), Some(fault)),
         }
         execution.crash = ended_because.or(execution.crash);
+        // A replay can restore reports and print no test at all, so its mark goes on whatever was read.
+        let Reading { log, sections, .. } = &mut execution.reading;
+        log.iter().try_for_each(|log| self.reader.mark_replay(&log.text, sections))?;
         execution.warnings.extend(warnings.into_iter().chain(execution.reading.warnings().map(str::to_owned)));
         Ok(execution)
     }

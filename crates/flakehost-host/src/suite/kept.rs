@@ -10,7 +10,6 @@ use jiff::Timestamp;
 use walkdir::{DirEntry, WalkDir};
 
 use super::Suite;
-use crate::command::sites;
 use crate::read::Hints;
 use crate::{files, source};
 
@@ -36,7 +35,7 @@ impl Suite<'_> {
 
         let mut named: Vec<PathBuf> =
             self.spec.reports.iter().flat_map(|glob| files::find(&self.spec.dir, glob)).flatten().collect();
-        for site in sites(&self.spec.command, &self.spec.dir) {
+        for site in self.sites() {
             let values = site.command.argv.iter().skip(1).filter_map(|word| word.rsplit('=').next());
             named.extend(values.map(|value| site.dir.join(value)));
         }

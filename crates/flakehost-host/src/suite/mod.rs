@@ -2,9 +2,10 @@
 
 mod execute;
 mod kept;
+mod key;
 mod plan;
 mod reports;
-mod sequel;
+mod shape;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -16,11 +17,14 @@ use flakehost_plugin::{Confidence, Hook};
 pub use execute::{COMMAND_HARNESS, Execution};
 pub use kept::Kept;
 pub use plan::{Ask, Plan, Steered};
-pub use sequel::Sequel;
+pub use shape::Sequel;
 
-use crate::command::{CommandLine, Site, sites};
+use crate::command::{CommandLine, Kind, Outline, Site, Step};
 use crate::read::Reader;
 use crate::registry::{Entry, Fault};
+
+/// The most shell scripts that are read for one command.
+const MOST_SCRIPTS: usize = 50;
 
 /// How the user runs their tests.
 #[derive(Debug, Clone, Default)]
@@ -40,29 +44,38 @@ pub struct Suite<'a> {
     pub reader: Reader<'a>,
     /// The places in the command that start a harness.
     recognized: Vec<(Site, &'a Entry)>,
+    outline: Outline,
+    /// The outline's steps, with those of any shell script in its place, and the harness that each starts.
+    steps: Vec<(Step, Option<&'a Entry>)>,
+    /// The same for commands that differ only in how they report.
+    command_key: String,
     /// The name of the first harness that a run's output showed.
     seen: OnceLock<String>,
 }
 
 impl<'a> Suite<'a> {
     pub fn new(spec: Spec, reader: Reader<'a>) -> Result<Self, Fault> {
-        let mut found = Vec::new();
-        for site in sites(&spec.command, &spec.dir) {
-            let mut best = (Confidence::No, None);
-            for entry in reader.registry.with_hook(Hook::Drive) {
-                let confidence = entry.call(|plugin| plugin.recognize(&site.command))?;
-                let allowed = reader.forced.is_none_or(|forced| std::ptr::eq(forced, entry));
-                if allowed && confidence > best.0 {
-                    best = (confidence, Some(entry));
-                }
-            }
-            found.extend(best.1.map(|entry| (best.0, site, entry)));
-        }
-        let surest = found.iter().map(|&(confidence, ..)| confidence).max();
-        let recognized =
-            found.into_iter().filter(|found| Some(found.0) == surest).map(|(_, site, entry)| (site, entry));
+        let mut outline = Outline::of(&spec.command, &spec.dir, reader.registry)?;
+        let found = outline.steps.iter().map(|step| recognize(step, &reader)).collect::<Result<Vec<_>, _>>()?;
+        // A harness that is only guessed at gives way to one that is sure.
+        let in_sites = outline.steps.iter().zip(&found).filter(|(step, _)| step.is_site());
+        let surest = in_sites.filter_map(|(_, found)| found.map(|(confidence, _)| confidence)).max();
+        let is_surest = |found: &(Confidence, &Entry)| found.0 >= surest.unwrap_or(Confidence::Sure);
+        let runners = found.into_iter().map(|found| found.filter(is_surest).map(|(_, entry)| entry));
+        let own: Vec<(Step, Option<&Entry>)> = outline.steps.iter().cloned().zip(runners).collect();
+
+        let sites = own.iter().filter(|(step, _)| step.is_site());
+        let recognized = sites.filter_map(|(step, runner)| Some((step.site.clone(), (*runner)?))).collect();
+        let flags = |runner: Option<&'a Entry>| runner.map_or(&[][..], |entry| &entry.info.reporting_flags);
+        let command_key = key::command_key(own.iter().map(|(step, runner)| (step, flags(*runner))));
+        let steps = open_scripts(own, &reader, &mut outline)?;
         let seen = reader.forced.map(|entry| OnceLock::from(entry.info.name.clone())).unwrap_or_default();
-        Ok(Self { recognized: recognized.collect(), spec, reader, seen })
+        Ok(Self { spec, reader, recognized, outline, steps, command_key, seen })
+    }
+
+    /// Every simple command that the command comes down to, behind `sh -c` and the launchers that plugins know.
+    pub fn sites(&self) -> impl Iterator<Item = &Site> {
+        self.outline.sites()
     }
 
     /// Names the harness of a command that does not show it, as its first run would.
@@ -94,6 +107,48 @@ impl<'a> Suite<'a> {
             _ => Err(Unsupported::new("the command starts more than one test runner")),
         }
     }
+}
+
+/// The plugin that is surest that a step starts its harness.
+fn recognize<'a>(step: &Step, reader: &Reader<'a>) -> Result<Option<(Confidence, &'a Entry)>, Fault> {
+    let mut best = None;
+    for entry in reader.registry.with_hook(Hook::Drive).filter(|_| step.is_command()) {
+        let confidence = entry.call(|plugin| plugin.recognize(&step.site.command))?;
+        let allowed = reader.forced.is_none_or(|forced| std::ptr::eq(forced, entry));
+        if allowed && confidence > best.map_or(Confidence::No, |(best, _)| best) {
+            best = Some((confidence, entry));
+        }
+    }
+    Ok(best)
+}
+
+/// Puts the steps of each shell script in its place, unless it is a runner, and adds their variables to `outline`.
+fn open_scripts<'a>(
+    mut waiting: Vec<(Step, Option<&'a Entry>)>,
+    reader: &Reader<'a>,
+    outline: &mut Outline,
+) -> Result<Vec<(Step, Option<&'a Entry>)>, Fault> {
+    let (mut steps, mut opened) = (Vec::new(), 0);
+    while let Some((mut step, runner)) = waiting.pop() {
+        let script = if runner.is_none() { Outline::of_script_file(&step, reader.registry)? } else { None };
+        let Some(script) = script else {
+            steps.push((step, runner));
+            continue;
+        };
+        opened += 1;
+        if opened > MOST_SCRIPTS {
+            step.kind = Kind::Unread;
+            steps.push((step, None));
+            continue;
+        }
+        outline.add_env_of(&script);
+        for step in script.steps {
+            let sure = recognize(&step, reader)?.filter(|&(confidence, _)| confidence == Confidence::Sure);
+            waiting.push((step, sure.map(|(_, entry)| entry)));
+        }
+    }
+    steps.reverse();
+    Ok(steps)
 }
 
 /// What a plugin asked to see of a folder.

@@ -1,5 +1,6 @@
 //! Turns what is wanted of a run into a command, by asking the harness's plugin.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
@@ -13,6 +14,10 @@ use crate::command::{CommandLine, OUT_TOKEN};
 use crate::files;
 use crate::process::Launch;
 use crate::registry::Entry;
+
+/// The longest command line, with the variables that flakehost sets, that is sure to start. Linux allows one word
+/// 128 KiB, and a shell gets its script as one word. Windows starts `.cmd` files by `cmd`, which allows 8,191 in all.
+const COMMAND_BYTES: usize = if cfg!(windows) { 8_000 } else { 100_000 };
 
 /// The outer error is a fault. The inner one is the plain answer that this suite cannot be run so.
 pub type Steered<T> = Result<Result<T, Unsupported>>;
@@ -88,7 +93,7 @@ impl<'a> Suite<'a> {
         Ok(self.plan(&Ask::default())??)
     }
 
-    /// Plans a run. With no wants, this is never unsupported.
+    /// Plans a run. A selection that does not fit on a command line is unsupported; a run with no wants never is.
     pub fn plan(&self, ask: &Ask) -> Steered<Plan<'a>> {
         match self.plan_with(ask, &|plugin, request| plugin.drive(request))? {
             Err(_) if ask.wants.is_empty() => Ok(Ok(self.finish_plan(ask, scratch()?, self.unsteered())?)),
@@ -100,7 +105,9 @@ impl<'a> Suite<'a> {
     pub fn plan_with(&self, ask: &Ask, hook: Hook) -> Steered<Plan<'a>> {
         let scratch = scratch()?;
         Ok(match self.steer(request(ask, scratch.path()), hook)? {
-            Ok(steering) => Ok(self.finish_plan(ask, scratch, steering)?),
+            Ok(steering) => Some(self.finish_plan(ask, scratch, steering)?)
+                .filter(|plan| ask.wants.is_empty() || fits(&plan.launch))
+                .ok_or_else(|| Unsupported::new("the selected tests do not fit on a command line")),
             Err(unsupported) => Err(unsupported),
         })
     }
@@ -122,6 +129,7 @@ impl<'a> Suite<'a> {
             Err(_) if ask.wants.is_empty() && !self.spec.command.as_str().is_empty() => self.unsteered(),
             Err(unsupported) => return Ok(Err(unsupported)),
         };
+        steering.env.extend(variables(&self.outline.named_env));
         steering.env.extend_from_slice(env);
         let command = steering.command.with_out(&std::env::temp_dir().join("flakehost-report.xml").to_string_lossy());
         let command =
@@ -165,10 +173,7 @@ impl<'a> Suite<'a> {
             let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
             written.with_context(|| format!("cannot write {}", path.display()))?;
         }
-        let names: std::collections::BTreeSet<&String> = env.iter().map(|edit| &edit.name).collect();
-        let env =
-            names.into_iter().filter_map(|name| Some((name.clone(), edited(name, std::env::var(name).ok(), &env)?)));
-        let (driver, dir, env) = (Some(entry), site.dir, env.collect());
+        let (driver, dir, env) = (Some(entry), site.dir, variables(&env));
         Ok(Ok(Steering { driver, command, dir, env, reports, goes_on, isolation, failure_exit, order_not_kept }))
     }
 
@@ -183,13 +188,19 @@ impl<'a> Suite<'a> {
             (command, out) = (command.with_out(&report.to_string_lossy()), Some(folder));
         }
         let (dir, timeout) = (self.spec.dir.clone(), self.spec.timeout);
-        let launch = Launch { argv: command.argv(), env: steering.env.clone(), dir, timeout, ..Launch::default() };
+        let env = [variables(&self.outline.env), steering.env.clone()].concat();
+        let launch = Launch { argv: command.argv(), env, dir, timeout, ..Launch::default() };
         let picks = ask.wants.iter().any(|want| matches!(want, Want::Only(_) | Want::Sequence(_)));
         let narrows = |want: &Want| matches!(want, Want::Units(_) | Want::Except(_) | Want::List);
         let subset = picks || ask.wants.iter().any(narrows);
         let alone = picks && steering.isolation != Isolation::Test;
         Ok(Plan { launch, subset, alone, scratch, steering, out })
     }
+}
+
+fn fits(launch: &Launch) -> bool {
+    let variables = launch.env.iter().flat_map(|(name, value)| [name, value]);
+    launch.argv.iter().chain(variables).map(|word| word.len() + 1).sum::<usize>() < COMMAND_BYTES
 }
 
 fn scratch() -> Result<TempDir> {
@@ -204,6 +215,12 @@ fn request(ask: &Ask, scratch: &Path) -> Request {
     request.gating = ask.gating;
     request.scratch = scratch.to_string_lossy().into_owned();
     request
+}
+
+/// The variables that the edits name, with the values that they then have.
+fn variables(edits: &[EnvEdit]) -> Vec<(String, String)> {
+    let names: BTreeSet<&String> = edits.iter().map(|edit| &edit.name).collect();
+    names.into_iter().filter_map(|name| Some((name.clone(), edited(name, std::env::var(name).ok(), edits)?))).collect()
 }
 
 /// A variable's value after the edits, or none when no edit names it.

@@ -1,0 +1,114 @@
+//! What stands around the test runner in a command: later steps, launchers, and the exit status that they hide.
+
+use anyhow::Result;
+use flakehost_core::judge::CommandShape;
+use flakehost_plugin::Confidence;
+use flakehost_plugin::drive::{Command, Request};
+use flakehost_plugin::launch::{Exit, Failed};
+
+use super::{Ask, Execution, Suite};
+use crate::command::{Kind, Step};
+use crate::process::Status;
+use crate::registry::{Entry, Fault};
+
+/// A launcher says how its command ended within this many of the last lines.
+const LAST_LINES: usize = 40;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sequel {
+    /// The harness is the command's last step, so its exit code is the command's.
+    Nothing,
+    /// There are further steps, as in `make test && make lint`.
+    More,
+    /// Some other program starts the harness, and may have steps of its own.
+    Wrapped,
+    /// Nothing shows that the command is anything but a harness itself.
+    Unknown,
+}
+
+impl Suite<'_> {
+    /// What stands around the runner. Ask after a run, since the output may be all that names the runner.
+    pub fn shape(&self) -> Result<CommandShape> {
+        let mut runners = Vec::new();
+        for (at, (step, runner)) in self.steps.iter().enumerate() {
+            let is_wrapped = match runner {
+                Some(entry) => step.around.is_opaque || !starts_directly(step, entry)?,
+                None => false,
+            };
+            if is_wrapped || step.kind == Kind::Tasks {
+                return Ok(CommandShape::Wrapped);
+            }
+            runners.extend(runner.map(|entry| (at, entry)));
+        }
+        let is_other = |entry: &Entry| self.harness().is_some_and(|seen| seen.info.name != entry.info.name);
+        let has_unread = self.steps.iter().any(|(step, _)| step.kind == Kind::Unread);
+        Ok(match runners[..] {
+            [(_, entry)] if has_unread || is_other(entry) => CommandShape::Wrapped,
+            [_, _, ..] => CommandShape::LaterSteps,
+            _ if self.plan(&Ask::default())??.steering.goes_on => CommandShape::LaterSteps,
+            [(at, _)] if at + 1 == self.steps.len() => CommandShape::RunnerLast,
+            [_] => CommandShape::LaterSteps,
+            [] if self.harness().map(has_a_program).transpose()? == Some(true) => CommandShape::Wrapped,
+            [] => CommandShape::UnknownRunner,
+        })
+    }
+
+    /// How the runner itself ended, where a launcher puts an exit code of its own in place of the runner's. When that
+    /// cannot be told, it is how the command ended.
+    pub fn runner_status(&self, execution: &Execution) -> Result<Status> {
+        let mut runners = self.steps.iter().filter(|(_, runner)| runner.is_some());
+        let (Some((step, _)), None) = (runners.next(), runners.next()) else { return Ok(execution.status) };
+        let (mut status, tail) = (execution.status, execution.tail(LAST_LINES));
+        for launchers in step.around.launchers.chunk_by(|a, b| a.0 == b.0) {
+            let Status::Exited(code @ 1..) = status else { break };
+            let failed = Failed::new(launchers.iter().map(|(_, command)| command.clone()).collect(), code, &tail);
+            status = match self.reader.registry.named(&launchers[0].0)?.call(|plugin| plugin.inner_exit(&failed))? {
+                // A launcher that failed never turns into a runner that passed.
+                Some(Exit::Code(code)) if code != 0 => Status::Exited(code),
+                Some(Exit::Signal(signal)) => Status::Signalled(signal),
+                _ => status,
+            };
+        }
+        Ok(status)
+    }
+
+    /// What follows the harness. Ask after a run, since the output may be all that names the harness.
+    pub fn sequel(&self) -> Result<Sequel> {
+        Ok(match self.shape()? {
+            CommandShape::RunnerLast => Sequel::Nothing,
+            CommandShape::LaterSteps => Sequel::More,
+            CommandShape::UnknownRunner => Sequel::Unknown,
+            _ => Sequel::Wrapped,
+        })
+    }
+}
+
+/// Whether only known launchers stand before the runner's own words.
+///
+/// A plugin recognises its runner anywhere in a command. So a word before the runner shows in that the plugin is as
+/// sure of the command without it.
+fn starts_directly(step: &Step, entry: &Entry) -> Result<bool, Fault> {
+    let argv = &step.site.command.argv;
+    let confidence = |words: &[String]| entry.call(|plugin| plugin.recognize(&Command::new(words)));
+    let whole = confidence(argv)?.max(Confidence::Maybe);
+    let mut start = 0;
+    for &at in &step.programs {
+        if confidence(&argv[at..])? >= whole {
+            start = at;
+        }
+    }
+    if confidence(&argv[start..=start])? >= whole {
+        return Ok(true);
+    }
+    for at in (start + 1..argv.len()).filter(|&at| !argv[at].starts_with('-')) {
+        if confidence(&argv[at..])? >= whole {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Whether the harness has a usual command, as a report format or a test binary has not.
+fn has_a_program(entry: &Entry) -> Result<bool> {
+    Ok(entry.call(|plugin| plugin.drive(&Request::default()))?.is_ok_and(|usual| !usual.argv.is_empty()))
+}
