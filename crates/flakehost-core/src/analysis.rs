@@ -4,14 +4,15 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use flakehost_plugin::TestId;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use crate::explain::Explainer;
 use crate::inference::Inference;
+use crate::stats;
 use crate::timeline::{Runs, Timeline};
+use crate::verdict::Record;
 use crate::{Bits, Classifier, Entry, Environment, History, Kind, LikelyCause, Note, SignatureGroup, TestKey, Verdict};
-use crate::{stats, verdict};
 
 /// How many of a test's latest attempts are kept for display.
 const STRIP: usize = 40;
@@ -54,7 +55,7 @@ impl Analysis<'_> {
     /// Whether a test's last attempt in a run passed, by the run's own word or by inference from its summary.
     pub fn passed_in(&self, score: &Score, position: usize) -> bool {
         let entry = self.runs[position];
-        let failed = entry.results.iter().any(|result| result.test == score.key && result.ended_failed());
+        let failed = entry.result(score.key).is_some_and(|result| result.ended_failed());
         score.inferred_passes.contains(position) || (entry.roster.contains(score.key) && !failed)
     }
 
@@ -185,10 +186,11 @@ impl Scorer<'_> {
         let failed_runs: Vec<usize> = timeline.failed_runs().collect();
         let verified = self.verified_since(id, &failed_runs);
 
-        let (mut environments, mut flips, mut flaky_cells) = (Vec::new(), 0, HashSet::default());
+        let (mut environments, mut flips, mut flaked_runs) = (Vec::new(), 0, Vec::new());
         for ((_, runs), environment) in self.runs.environments.iter().zip(&self.environments) {
             let part = timeline.within(runs);
-            let verdict = match verdict::judge(self.runs, &part, &mut flaky_cells) {
+            let record = Record { history: self.history, runs: self.runs, test: key, timeline: &part };
+            let verdict = match record.judge(&mut flaked_runs) {
                 Verdict::Flaky | Verdict::Suspect if verified => Verdict::Fixed,
                 other => other,
             };
@@ -197,11 +199,13 @@ impl Scorer<'_> {
             environments.extend((runs > 0).then_some(EnvironmentScore { environment, verdict, runs, failures }));
         }
 
+        flaked_runs.sort_unstable();
+
         let unbiased = timeline.within(&self.runs.unbiased);
         let has_rate = unbiased.failures() > 0;
         let counted = if has_rate { &unbiased } else { &timeline };
         let (runs, failures) = (counted.attempts(), counted.failures());
-        let (signatures, hypothesis) = explainer.explain(self.runs, &timeline, &flaky_cells);
+        let (signatures, hypothesis) = explainer.explain(self.runs, &timeline, &flaked_runs);
         let diagnosis = self.history.diagnosis(id.as_str());
         Score {
             key,
@@ -217,11 +221,7 @@ impl Scorer<'_> {
             flips,
             impact: failures + flips,
             strip: counted.strip(STRIP),
-            flaked_runs: failed_runs
-                .iter()
-                .copied()
-                .filter(|&at| flaky_cells.contains(&self.runs.cell_of[at]))
-                .collect(),
+            flaked_runs,
             failed_runs,
             inferred_passes,
             environments,

@@ -1,7 +1,7 @@
 //! A test's failures grouped by signature, and the cause that their messages suggest.
 
 use flakehost_plugin::{Attempt, Cause, Outcome};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use crate::timeline::{Runs, Timeline};
 use crate::{Diagnosis, Signature};
@@ -75,12 +75,12 @@ impl<'a> Explainer<'a> {
         &mut self,
         runs: &Runs,
         timeline: &Timeline<'a>,
-        flaky_cells: &HashSet<usize>,
+        flaked_runs: &[usize],
     ) -> (Vec<SignatureGroup>, Option<LikelyCause>) {
         let mut groups = indexmap::IndexMap::<Signature, SignatureGroup, foldhash::fast::RandomState>::default();
         let mut causes: Vec<LikelyCause> = Vec::new();
         for &(at, result) in timeline.results.iter().rev() {
-            let flaky_failures = u64::from(flaky_cells.contains(&runs.cell_of[at]));
+            let flaky_failures = u64::from(flaked_runs.binary_search(&at).is_ok());
             for attempt in result.failures() {
                 let (signature, cause) = self.read(attempt);
                 if let Some(group) = groups.get_mut(signature) {

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use crate::{Bits, Counts, Diagnosis, Note, Run, Section};
+use crate::{Bits, Counts, Diagnosis, Note, Run, Section, evidence};
 
 /// A test's number within one [`History`].
 pub type TestKey = usize;
@@ -49,6 +49,11 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// The test's result, unless it passed at the first attempt or did not run.
+    pub fn result(&self, test: TestKey) -> Option<&TestResult> {
+        self.results.iter().find(|result| result.test == test)
+    }
+
     /// Whether the run neither crashed nor left a test failed.
     pub fn is_green(&self) -> bool {
         let unnamed = self.run.counts.iter().any(|counts| counts.unnamed_failures() > 0);
@@ -78,7 +83,9 @@ impl History {
 
     /// Numbers a run's tests, without adding the run. Each id must occur once in `sections`.
     pub fn entry(&mut self, mut run: Run, sections: &[Section]) -> Entry {
+        let cached = evidence::is_cached(sections);
         run.counts = sections.iter().map(Counts::of).collect();
+        run.counts.iter_mut().for_each(|counts| counts.finished &= !cached);
         let (mut roster, mut skipped, mut results) = (Bits::default(), Bits::default(), Vec::new());
         let mut next = 0;
         for Section { harness, parsed } in sections {
@@ -87,7 +94,7 @@ impl History {
                 let as_before = self.tests.get_index(next).is_some_and(|(id, _)| *id == test.id);
                 let key = if as_before { next } else { self.intern(test.id.as_str(), harness) };
                 next = key + 1;
-                if test.outcome() == Outcome::Skipped {
+                if test.outcome() == Outcome::Skipped || evidence::is_replayed_pass(test, cached) {
                     skipped.insert(key);
                     continue;
                 }

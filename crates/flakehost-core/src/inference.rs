@@ -15,6 +15,24 @@ struct Class<'a> {
     skipped: u64,
 }
 
+impl<'a> Class<'a> {
+    /// None unless the whole command ran to its summary, named every failure, and left passes unnamed.
+    fn of(run: &'a Run, counts: &'a Counts) -> Option<Self> {
+        let totals = counts.totals.filter(|_| counts.finished && run.crash.is_none() && !run.subset)?;
+        let class =
+            Self { harness: &counts.harness, command: command(run), tests: totals.all(), skipped: totals.skipped };
+        (totals.failed == counts.named_failures && totals.passed > counts.named_passes).then_some(class)
+    }
+}
+
+/// Whether a run with these counts passed a test that it does not name, and that failed in the run `failed`.
+pub(crate) fn shows_a_pass(run: &Run, counts: &Counts, failed: &Run) -> bool {
+    let seen = failed.counts.iter().find(|seen| seen.harness == counts.harness && !failed.subset);
+    Class::of(run, counts)
+        .zip(seen)
+        .is_some_and(|(class, seen)| class.command == command(failed) && covers(&class, seen))
+}
+
 /// A command line, with the suite and folder that it ran in.
 type Command<'a> = [Option<&'a str>; 3];
 
@@ -35,13 +53,8 @@ impl<'a> Inference<'a> {
             if let Some(failed) = run.ci.as_ref().and_then(|job| job.recovers.as_deref()) {
                 inference.recoveries.insert(failed, at);
             }
-            for counts in run.counts.iter().filter(|counts| counts.finished && run.crash.is_none() && !run.subset) {
-                let Some(totals) = counts.totals else { continue };
-                if totals.failed == counts.named_failures && totals.passed > counts.named_passes {
-                    let (tests, skipped) = (totals.all(), totals.skipped);
-                    let class = Class { harness: &counts.harness, command: command(run), tests, skipped };
-                    inference.classes.entry(class).or_default().push(at);
-                }
+            for class in run.counts.iter().filter_map(|counts| Class::of(run, counts)) {
+                inference.classes.entry(class).or_default().push(at);
             }
         }
         inference

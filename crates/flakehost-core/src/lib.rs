@@ -4,10 +4,12 @@
 
 mod analysis;
 mod bits;
+pub mod evidence;
 mod explain;
 mod history;
 mod inference;
 pub mod judge;
+pub mod known;
 mod notes;
 pub mod rules;
 mod run;

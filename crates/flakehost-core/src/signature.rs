@@ -1,4 +1,8 @@
 //! A failure's message with its volatile parts removed.
+//!
+//! The patterns below know a little of several harnesses' output. They stay here, and do not move into plugins, because
+//! quarantine entries store their result: a signature must come out the same whichever plugins are loaded, in every
+//! release.
 
 use std::fmt;
 

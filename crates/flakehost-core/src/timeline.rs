@@ -1,15 +1,17 @@
 //! One test's passes and failures over an ordered list of runs.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use crate::{Bits, Entry, Environment, Kind, Revision, TestResult};
+use crate::{Bits, Entry, Environment, Kind, TestResult};
 
 /// The runs being scored, oldest first, and how they group. A run is known by its position here.
 pub(crate) struct Runs<'a> {
     pub entries: Vec<&'a Entry>,
     /// Each environment with its runs.
     pub environments: Vec<(&'a Environment, Bits)>,
-    /// For each run, its cell: the runs of one revision in one environment.
+    /// For each run, a number for the code that it tested and where: its revision, environment and CI run.
+    pub version_of: Vec<usize>,
+    /// For each run, its cell: the runs whose results can be compared, since they also share a command.
     pub cell_of: Vec<usize>,
     pub cells: Vec<Vec<usize>>,
     /// The runs that were not picked for their outcome, and so give a denominator.
@@ -19,17 +21,27 @@ pub(crate) struct Runs<'a> {
 impl<'a> Runs<'a> {
     pub fn new(entries: Vec<&'a Entry>) -> Self {
         let mut environments = std::collections::BTreeMap::<&Environment, Bits>::new();
-        let mut known = HashMap::<(&Environment, Option<&Revision>), usize>::default();
-        let (mut cell_of, mut cells) = (Vec::new(), Vec::<Vec<usize>>::new());
+        let (mut versions, mut version_of) = (HashMap::default(), Vec::new());
+        // Runs with no command key were all taken as one command, and a later run of the same words joins them.
+        let mut unkeyed = HashSet::default();
         for (at, Entry { run, .. }) in entries.iter().copied().enumerate() {
             environments.entry(&run.environment).or_default().insert(at);
-            let cell = *known.entry((&run.environment, run.revision.as_ref())).or_insert(cells.len());
+            // Two CI runs of one commit may have tested different merges, so only the attempts of one are compared.
+            let (version, next) =
+                ((&run.environment, &run.revision, run.ci.as_ref().map(|job| job.run_id)), versions.len());
+            version_of.push(*versions.entry(version).or_insert(next));
+            unkeyed.extend(run.command_key.is_none().then_some((version_of[at], &run.command)));
+        }
+        let (mut known, mut cell_of, mut cells) = (HashMap::default(), Vec::new(), Vec::<Vec<usize>>::new());
+        for (at, Entry { run, .. }) in entries.iter().copied().enumerate() {
+            let key = run.command_key.as_ref().filter(|_| !unkeyed.contains(&(version_of[at], &run.command)));
+            let cell = *known.entry((version_of[at], key.map(|key| (key, run.in_ci)))).or_insert(cells.len());
             cells.resize_with(cells.len().max(cell + 1), Vec::new);
             cells[cell].push(at);
             cell_of.push(cell);
         }
         let unbiased = (0..entries.len()).filter(|&at| entries[at].run.kind != Kind::Ci).collect();
-        Self { entries, environments: environments.into_iter().collect(), cell_of, cells, unbiased }
+        Self { entries, environments: environments.into_iter().collect(), version_of, cell_of, cells, unbiased }
     }
 }
 

@@ -1,9 +1,10 @@
 //! The rules that tell a flaky test from a broken one.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use crate::stats::chance_of_one_placing;
 use crate::timeline::{Runs, Streak, Timeline};
+use crate::{History, TestKey, TestResult, evidence};
 
 /// What the evidence says of a test. The order is from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -13,9 +14,10 @@ pub enum Verdict {
     Stable,
     /// It failed in every run of a revision and now passes, or its fix was verified.
     Fixed,
-    /// It has scattered failures, none of which shares a revision with a pass.
+    /// It has scattered failures, none of which shares a revision with a pass; or it failed once among its neighbours
+    /// and has passed only alone.
     Suspect,
-    /// It failed and passed on one revision in one environment.
+    /// It failed and passed on one revision, in one environment, under one command and among the same tests.
     Flaky,
     /// It fails in every run of its latest revision in some environment.
     Broken,
@@ -33,36 +35,87 @@ impl Verdict {
     }
 }
 
-/// Judges a test by its timeline within one environment, and adds the cells in which it flaked to `flaky_cells`.
-pub(crate) fn judge(runs: &Runs, timeline: &Timeline, flaky_cells: &mut HashSet<usize>) -> Verdict {
-    let mut failures_in = HashMap::<usize, usize>::default();
-    for &(at, result) in timeline.results.iter().filter(|(_, result)| result.failures().next().is_some()) {
-        *failures_in.entry(runs.cell_of[at]).or_default() += result.failures().count();
-    }
-    let latest = timeline.latest().map(|at| runs.cell_of[at]);
-    let mut verdict = Verdict::Stable;
-    for &cell in failures_in.keys() {
-        let of_cell = match judge_cell(runs, timeline, &runs.cells[cell]) {
-            Verdict::Broken if Some(cell) != latest => Verdict::Fixed,
-            other => other,
-        };
-        flaky_cells.extend((of_cell == Verdict::Flaky).then_some(cell));
-        verdict = verdict.max(of_cell);
-    }
-    // A revision that failed on every one of several tries was broken, however often that has happened.
-    let never_tried_again = failures_in.values().any(|&failures| failures == 1);
-    let scattered = || timeline.streaks().iter().filter(|streak| streak.failed).count() > 1;
-    if verdict == Verdict::Fixed && never_tried_again && scattered() { Verdict::Suspect } else { verdict }
+/// One test's results within one environment.
+pub(crate) struct Record<'a> {
+    pub history: &'a History,
+    pub runs: &'a Runs<'a>,
+    pub test: TestKey,
+    pub timeline: &'a Timeline<'a>,
 }
 
-/// Judges the runs of one revision, in one of which the test failed.
-fn judge_cell(runs: &Runs, timeline: &Timeline, cell: &[usize]) -> Verdict {
-    if !cell.iter().any(|&at| timeline.passed_in(at)) {
-        return Verdict::Broken;
+/// A run's position, and the test's result in it.
+type Failure<'a> = (usize, &'a TestResult);
+
+impl Record<'_> {
+    /// Gives the verdict, and adds the runs in which the test flaked to `flaked_runs`.
+    pub fn judge(&self, flaked_runs: &mut Vec<usize>) -> Verdict {
+        let Self { runs, timeline, .. } = *self;
+        let mut failures_in = HashMap::<usize, Vec<Failure>>::default();
+        for &(at, result) in timeline.results.iter().filter(|(_, result)| result.failures().next().is_some()) {
+            failures_in.entry(runs.cell_of[at]).or_default().push((at, result));
+        }
+        let latest = timeline.latest().map(|at| runs.version_of[at]);
+        let (mut verdict, mut never_tried_again) = (Verdict::Stable, false);
+        for (cell, mut failures) in failures_in {
+            never_tried_again |= count(&failures) == 1;
+            // A failure in a run of a few tests may only show that the test needs its neighbours.
+            if failures.iter().any(|&(at, _)| !self.ran_alone(at)) {
+                failures.retain(|&(at, _)| !self.ran_alone(at));
+            }
+            let of_cell = match self.judge_cell(&runs.cells[cell], &failures) {
+                Verdict::Broken | Verdict::Suspect if Some(runs.version_of[failures[0].0]) != latest => Verdict::Fixed,
+                other => other,
+            };
+            flaked_runs.extend(failures.iter().filter(|_| of_cell == Verdict::Flaky).map(|&(at, _)| at));
+            verdict = verdict.max(of_cell);
+        }
+        // A revision that failed on every one of several tries was broken, however often that has happened.
+        let scattered = || timeline.streaks().iter().filter(|streak| streak.failed).count() > 1;
+        if verdict == Verdict::Fixed && never_tried_again && scattered() { Verdict::Suspect } else { verdict }
     }
-    if runs.entries[cell[0]].run.revision.is_some() {
-        return Verdict::Flaky;
+
+    /// Judges runs of one revision and command. The failures are all among the test's neighbours, or all alone.
+    fn judge_cell(&self, cell: &[usize], failures: &[Failure]) -> Verdict {
+        let is_versioned = self.runs.entries[cell[0]].run.revision.is_some();
+        let mut passes = cell.iter().copied().filter(|&at| self.timeline.passed_in(at)).peekable();
+        if passes.peek().is_none() {
+            return Verdict::Broken;
+        }
+        let snapshot = failures.iter().find(|(_, result)| result.failures().any(evidence::wrote_its_snapshot));
+        let is_unprepared = |&pass: &usize| snapshot.is_none_or(|&(written, _)| pass < written);
+        if passes.take_while(is_unprepared).any(|pass| failures.iter().any(|&(at, _)| self.are_comparable(at, pass))) {
+            return if is_versioned { Verdict::Flaky } else { judge_unversioned(self.timeline, cell) };
+        }
+        match snapshot {
+            Some(_) if !is_versioned => Verdict::Fixed,
+            None if count(failures) == 1 || self.ran_alone(failures[0].0) => Verdict::Suspect,
+            _ => Verdict::Broken,
+        }
     }
+
+    /// Whether the same test failed in one run and passed in the other, among the same tests.
+    fn are_comparable(&self, failure: usize, pass: usize) -> bool {
+        let (failed, passed) = (self.runs.entries[failure], self.runs.entries[pass]);
+        let same_neighbours = match (self.ran_alone(failure), self.ran_alone(pass)) {
+            (true, true) => failed.roster == passed.roster,
+            (failed_alone, passed_alone) => failed_alone == passed_alone,
+        };
+        let may_have_moved = failure != pass && passed.run.command_key.is_some();
+        same_neighbours && !(may_have_moved && evidence::failure_moved(self.history, self.test, failed, passed))
+    }
+
+    fn ran_alone(&self, at: usize) -> bool {
+        let run = &self.runs.entries[at].run;
+        run.alone && !run.trusted_alone.contains(self.history.test(self.test).0)
+    }
+}
+
+fn count(failures: &[Failure]) -> usize {
+    failures.iter().map(|(_, result)| result.failures().count()).sum()
+}
+
+/// Judges runs that name no revision, in which the test both failed and passed. They may span a regression.
+fn judge_unversioned(timeline: &Timeline, cell: &[usize]) -> Verdict {
     let timeline = timeline.within(&cell.iter().copied().collect());
     let streaks = timeline.streaks();
     let recovered_on_retry = timeline.failed_runs().any(|at| timeline.passed_in(at));

@@ -1,10 +1,11 @@
 //! The rules of evidence, on histories written as strings: `P` passed, `F` failed, `R` failed and then passed on a
 //! retry, `S` skipped, `-` absent.
 
+use flakehost_core::known::{FlakeStatus, KnownFlakes, Scope};
 use flakehost_core::{
-    Environment, History, Kind, Note, Policy, Revision, Run, Score, Section, Verdict, Verification, analyze,
+    Environment, History, Kind, Note, Policy, Revision, Run, Score, Section, Signature, Verdict, Verification, analyze,
 };
-use flakehost_plugin::{Ending, Outcome, Parsed, Test, Totals};
+use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, Test, Totals};
 use jiff::Timestamp;
 
 #[derive(Default)]
@@ -41,6 +42,24 @@ impl Story {
             let commit = story.runs.to_string();
             story.add(letters, |run, _| run.revision = Some(Revision::commit(&commit)))
         })
+    }
+
+    /// Adds builds as the gate stores them, on one revision of a branch: `a` passed alone, and `f` failed alone.
+    fn builds(self, branch: &str, words: &str) -> Self {
+        let commit = self.runs.to_string();
+        words.split(' ').flat_map(|word| word.chars().enumerate()).fold(self, |story, (at, letter)| {
+            story.add(&letter.to_string().replace('a', "P").to_uppercase(), |run, _| {
+                (run.revision, run.command_key) = (Some(Revision::commit(&commit)), Some("key".into()));
+                (run.branch, run.alone) = (Some(branch.into()), letter.is_lowercase());
+                run.kind = if at == 0 { Kind::Plain } else { Kind::Retry };
+            })
+        })
+    }
+
+    fn status_on(&self, branch: &str) -> FlakeStatus {
+        let mut scope = Scope::default();
+        (scope.branch, scope.environment) = (Some(branch.into()), Some(Environment::default()));
+        KnownFlakes::new(&self.history, scope).status("t", &Signature::of(&Outcome::Failed.into()))
     }
 
     fn score(&self) -> Score {
@@ -155,4 +174,116 @@ fn a_verified_fix_holds_until_the_next_failure() {
     story.history.add_note(Note::Verification(Verification { test: "t".into(), at, clean_runs: 2, confidence: 0.95 }));
     assert_eq!(story.score().verdict, Verdict::Fixed);
     assert_eq!(story.revisions("FP").score().verdict, Verdict::Flaky);
+}
+
+#[test]
+fn a_pass_alone_does_not_make_a_flake() {
+    use Verdict::*;
+    for (words, verdict) in
+        [("Fa", Suspect), ("FaFF", Broken), ("FfaFF", Broken), ("FaP", Flaky), ("Pf", Suspect), ("Paf", Flaky)]
+    {
+        assert_eq!(Story::default().builds("main", words).score().verdict, verdict, "{words}");
+    }
+    let retried = |change: fn(&mut Run)| {
+        let failed = Story::default().add("F", |run, _| run.revision = Some(Revision::commit("a")));
+        let passed = failed.add("P", |run, _| {
+            (run.revision, run.subset) = (Some(Revision::commit("a")), true);
+            change(run);
+        });
+        passed.score().verdict
+    };
+    assert_eq!(retried(|_| {}), Flaky, "as the first release stored it");
+    assert_eq!(retried(|run| (run.alone, run.trusted_alone) = (true, vec!["t".into()])), Flaky);
+}
+
+#[test]
+fn a_pass_under_another_command_or_from_a_cache_does_not_make_a_flake() {
+    type Change = fn(&mut Run, &mut Parsed);
+    let verdict = |change: Change| {
+        let keyed = |run: &mut Run| (run.revision, run.command_key) = (Some(Revision::commit("a")), Some("key".into()));
+        let passed = Story::default().add("F", |run, _| keyed(run)).add("P", |run, parsed| {
+            keyed(run);
+            change(run, parsed);
+        });
+        passed.score().verdict
+    };
+    assert_eq!(verdict(|run, _| run.command = Some("other words".into())), Verdict::Flaky);
+    let doubts: [Change; 4] = [
+        |run, _| run.command_key = Some("another".into()),
+        |run, _| run.in_ci = true,
+        |_, parsed| parsed.cached = true,
+        |_, parsed| parsed.tests[0].cached = true,
+    ];
+    for (at, doubt) in doubts.into_iter().enumerate() {
+        assert_eq!(verdict(doubt), Verdict::Broken, "doubt {at}");
+    }
+}
+
+#[test]
+fn a_pass_on_a_snapshot_that_the_failure_wrote_does_not_make_a_flake() {
+    let written = Attempt::new(Outcome::Failed, "The snapshot does not exist, so it was written.");
+    let story = Story::default().add("FPP", |run, parsed| {
+        run.revision = Some(Revision::commit("a"));
+        parsed
+            .tests
+            .iter_mut()
+            .filter(|test| test.ended_failed())
+            .for_each(|test| test.attempts = vec![written.clone()]);
+    });
+    assert_eq!(story.score().verdict, Verdict::Broken);
+}
+
+#[test]
+fn a_failure_that_moves_between_the_cases_of_a_test_is_no_flake() {
+    let verdict = |failing: &'static [usize]| {
+        let story = Story::default().add(&"-".repeat(failing.len()), |run, parsed| {
+            (run.revision, run.command_key) = (Some(Revision::commit("a")), Some("key".into()));
+            let fails = failing[run.id.parse::<usize>().unwrap() - 1];
+            let case =
+                |row| Test::new(format!("t[row{row}]"), if row == fails { Outcome::Failed } else { Outcome::Passed });
+            parsed.tests = vec![case(0), case(1)];
+        });
+        story.score().verdict
+    };
+    assert_eq!([verdict(&[0, 1, 0, 1]), verdict(&[0, 1, 9, 1])], [Verdict::Broken, Verdict::Flaky]);
+}
+
+#[test]
+fn a_change_cannot_make_its_own_flake_known() {
+    let story = Story::default().builds("one", "FP FP");
+    assert_eq!(
+        [story.status_on("one"), story.status_on("two")],
+        [FlakeStatus::OnlyOnThisBranch, FlakeStatus::OnOneOtherBranch]
+    );
+    let story = story.builds("two", "FP");
+    assert_eq!([story.status_on("two"), story.status_on("three")], [FlakeStatus::OnOneOtherBranch, FlakeStatus::Known]);
+    assert_eq!(Story::default().builds("master", "FP").status_on("one"), FlakeStatus::Known);
+    assert_eq!(Story::default().revisions("FP").status_on("one"), FlakeStatus::Known);
+}
+
+#[test]
+fn a_flake_is_known_only_in_its_suite_and_with_its_signature() {
+    let flaked = |change: fn(&mut Run, &mut Parsed)| Story::default().add("R", change).status_on("main");
+    assert_eq!(flaked(|_, _| {}), FlakeStatus::Known);
+    assert_eq!(flaked(|run, _| run.environment.suite = Some("api".into())), FlakeStatus::NeverFlaked);
+    assert_eq!(flaked(|_, parsed| _ = parsed.tests[0].explain("no reply")), FlakeStatus::OtherSignature);
+}
+
+#[test]
+fn a_flake_stops_being_known() {
+    let known = || Story::default().builds("main", "FP FP FP FP FP");
+    let after = |words: &str| known().builds("one", words).builds("main", "P").status_on("one");
+    assert_eq!(
+        [after("Fa"), after("Fa P Fa"), after("Fa Fa")],
+        [FlakeStatus::Known, FlakeStatus::Known, FlakeStatus::PassesOnlyAlone]
+    );
+    let clean = |runs: usize| known().builds("main", &vec!["P"; runs].join(" ")).status_on("one");
+    assert_eq!([clean(20), clean(50)], [FlakeStatus::Known, FlakeStatus::AgedOut]);
+
+    let mut story = known();
+    let at = Timestamp::from_second(story.runs.into()).unwrap();
+    story.history.add_note(Note::Verification(Verification { test: "t".into(), at, clean_runs: 2, confidence: 0.95 }));
+    let story = story.builds("main", "Fa");
+    assert_eq!(story.status_on("one"), FlakeStatus::VerifiedFixed);
+    assert_eq!(story.builds("main", "FP").status_on("one"), FlakeStatus::Known);
 }

@@ -5,7 +5,6 @@
 
 pub mod api;
 mod attempts;
-mod flakes;
 mod inspect;
 mod role;
 pub mod scan;

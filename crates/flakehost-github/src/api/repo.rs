@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use anyhow::{Context, Result};
 use base64::Engine;
+use flakehost_core::known::Scope;
 use serde::{Deserialize, Serialize};
 
 use super::address::{RepoName, escape};
@@ -35,6 +36,16 @@ impl Repo {
     /// A cache key that is this server's and repository's own, and outlives a change of name.
     pub(crate) fn key(&self, what: impl std::fmt::Display) -> String {
         self.client.url(&format!("/repositories/{}/{what}", self.info.id))
+    }
+
+    /// The branch that a run tested, and the default one.
+    pub(crate) fn scope(&self, run: &WorkflowRun) -> Scope {
+        let mut scope = Scope::default();
+        scope.default_branch = Some(self.info.default_branch.clone());
+        let branch = run.head_branch.clone();
+        scope.branch =
+            if self.is_on_default_branch(run) { branch } else { branch.map(|name| scope.name_of_change(name)) };
+        scope
     }
 
     /// Whether a run tested the default branch itself. A fork's branch can have the same name.

@@ -50,6 +50,7 @@ pub(super) fn run_of(repo: &Repo, run: &WorkflowRun, origin: &str, kind: Kind) -
     // Only a push is sure to test its head commit. A pull request's run tests a merge that the API does not name.
     revision.edits = (run.event != "push").then(|| format!("run-{}", run.id));
     record.revision = Some(revision);
+    (record.branch, record.in_ci) = (repo.scope(run).branch, true);
     let mut ci = CiJob::default();
     (ci.repository, ci.workflow) = (repo.info.full_name.clone(), run.name.clone());
     (ci.run_id, ci.branch) = (run.id, run.head_branch.clone());

@@ -3,13 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use flakehost_core::known::Flake;
 use flakehost_core::rules::Rules;
 use flakehost_core::{Analysis, CiJob, Entry, History, Kind, Policy, Run, Score, analyze, stats};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use crate::flakes::{self, Flake};
 
 const EXAMPLES: usize = 3;
 
@@ -100,12 +99,12 @@ pub fn report(history: &History, rules: &Rules, repository: &str, days: u32, sum
 }
 
 fn flaky_test(analysis: &Analysis, score: &Score, rules: &Rules) -> Option<FlakyTest> {
-    let flakes = flakes::of(analysis, score);
+    let flakes = analysis.flakes(score);
     let latest = flakes.last()?;
     let from_artifact = |entry: &Entry| entry.run.kind != Kind::Ci;
     // A job's log and its artifact tell of the same failures.
     let mut by_attempt = BTreeMap::<_, (u64, u64)>::new();
-    for Flake { entry, result } in &flakes {
+    for Flake { entry, result, .. } in &flakes {
         let (logged, reported) = by_attempt.entry(entry.run.ci.as_ref().map(|ci| (ci.run_id, ci.attempt))).or_default();
         *(if from_artifact(entry) { reported } else { logged }) += result.failures().count() as u64;
     }

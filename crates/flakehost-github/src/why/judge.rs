@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 
+use flakehost_core::judge::OutputFault;
+use flakehost_core::known::{Flake, FlakeStatus, KnownFlakes};
 use flakehost_core::rules::{Rules, Standing};
-use flakehost_core::{Analysis, History, Note, Policy, Signature, analyze};
-use flakehost_plugin::{Attempt, Ending, Outcome, Test};
+use flakehost_core::{History, Signature};
+use flakehost_plugin::{Attempt, Outcome, Test};
 use jiff::civil::Date;
 
 use super::run::{FailedJob, Failures, Unexplained};
 use super::{Finding, Recommendation, Report, Verdict};
-use crate::flakes::{self, Flake};
 use crate::inspect::Said;
 
 const NEVER_FLAKY: &str = "The team lists it under never_flaky.";
@@ -27,8 +28,7 @@ fn citing(verdict: Verdict, evidence: &str, job: &FailedJob) -> Ruling {
 
 struct Judge<'a> {
     failures: &'a Failures,
-    history: &'a History,
-    analysis: Analysis<'a>,
+    known: KnownFlakes<'a>,
     rules: &'a Rules,
     today: Date,
 }
@@ -38,8 +38,7 @@ impl Failures {
     pub fn judge(&self, history: &History, rules: &Rules) -> Report {
         let judge = Judge {
             failures: self,
-            history,
-            analysis: analyze(history, &Policy::default()),
+            known: KnownFlakes::new(history, self.scope.clone()),
             rules,
             today: crate::today(),
         };
@@ -132,37 +131,44 @@ impl Judge<'_> {
     }
 
     fn by_history(&self, test: &Test, signature: &Signature, standing: Standing) -> Ruling {
-        let mut flakes =
-            self.analysis.score(test.id.as_str()).map_or(Vec::new(), |score| flakes::of(&self.analysis, score));
-        let had_flaked = !flakes.is_empty();
-        let verified = self.history.notes().iter().filter_map(|note| match note {
-            Note::Verification(verification) if verification.test == test.id => Some(verification.at),
-            _ => None,
-        });
-        let verified = verified.max();
-        flakes.retain(|flake| verified.is_none() || flake.entry.run.started > verified);
+        let flakes = self.known.flakes(test.id.as_str());
         let examples = flakes.iter().rev().filter(|flake| flake.entry.run.ci.is_some());
         let examples = examples.filter_map(|flake| flake.entry.run.output.clone()).take(3).collect();
-        let seen_so = |flake: &Flake| flake.result.failures().any(|failure| Signature::of(failure).matches(signature));
         // However many jobs and attempts of one run recovered, that is one occasion.
         let occasion =
             |flake: &Flake| flake.entry.run.ci.as_ref().map_or(flake.entry.run.id.clone(), |ci| ci.run_id.to_string());
-        let (verdict, evidence) = match (flakes.iter().map(occasion).collect::<HashSet<_>>().len(), standing) {
-            (0, Standing::NewSignature(_)) => {
-                (Verdict::LooksReal, "It is quarantined, but for another failure.".into())
+        let times = flakes.iter().map(occasion).collect::<HashSet<_>>().len();
+        let (verdict, evidence) = match (self.known.status(test.id.as_str(), signature), standing) {
+            (_, Standing::NewSignature(_)) if times == 0 => {
+                (Verdict::LooksReal, "It is quarantined, but for another failure.")
             }
-            (0, Standing::Expired(_)) => {
-                (Verdict::LooksReal, "Its quarantine has expired, and it has not been seen flaking.".into())
+            (_, Standing::Expired(_)) if times == 0 => {
+                (Verdict::LooksReal, "Its quarantine has expired, and it has not been seen flaking.")
             }
-            (0, _) if had_flaked => (Verdict::LooksReal, "It has not flaked since its fix was verified.".into()),
-            (0, _) => (Verdict::LooksReal, "It has never been seen flaking.".into()),
-            _ if !flakes.iter().any(seen_so) => {
-                (Verdict::LooksReal, "It has flaked before, but never with this signature.".into())
+            (FlakeStatus::VerifiedFixed, _) => (Verdict::LooksReal, "It has not flaked since its fix was verified."),
+            (FlakeStatus::OtherSignature, _) => {
+                (Verdict::LooksReal, "It has flaked before, but never with this signature.")
             }
-            (1, _) => (Verdict::ProbablyFlaky, "It failed and then passed on the same code once before.".into()),
-            (times, _) => (Verdict::KnownFlaky, format!("It failed and then passed on the same code {times} times.")),
+            (FlakeStatus::OnlyOnThisBranch, _) => {
+                (Verdict::Unclear, "It has flaked, but only on this branch, so the change may have brought the flake.")
+            }
+            (FlakeStatus::AgedOut, _) => (Verdict::Unclear, "It used to flake, but has long been clean."),
+            (FlakeStatus::PassesOnlyAlone, _) => {
+                (Verdict::Unclear, "It has flaked, but in its latest builds it passed only alone.")
+            }
+            (FlakeStatus::Known | FlakeStatus::OnOneOtherBranch, _) if times == 1 => {
+                (Verdict::ProbablyFlaky, "It failed and then passed on the same code once before.")
+            }
+            (FlakeStatus::OnOneOtherBranch, _) => {
+                (Verdict::ProbablyFlaky, "It has flaked on one other branch, but not on the default branch.")
+            }
+            (FlakeStatus::Known, _) => {
+                let evidence = format!("It failed and then passed on the same code {times} times.");
+                return Ruling(Verdict::KnownFlaky, evidence, examples);
+            }
+            _ => (Verdict::LooksReal, "It has never been seen flaking."),
         };
-        Ruling(verdict, evidence, examples)
+        Ruling(verdict, evidence.into(), examples)
     }
 
     /// Judges a job that named no failed test.
@@ -211,17 +217,17 @@ impl Judge<'_> {
 
 /// What else is wrong with a job whose failed tests might all be excused.
 fn beside_tests(said: &Said) -> Option<Ruling> {
-    let parsed = || said.parsed.iter().map(|(_, parsed)| parsed);
-    let died = |test: &Test| test.outcome() >= Outcome::TimedOut;
-    if said.category() == "build" || parsed().any(|parsed| !parsed.errors.is_empty()) {
-        Some(ruling(Verdict::LooksReal, "Beside its failed tests, the job has an error that no test answers for."))
-    } else if said.unnamed_failures > 0 {
-        Some(ruling(Verdict::Unclear, "The log counts more failures than it names."))
-    } else {
-        let cut_off = parsed().any(|parsed| parsed.ending == Ending::CutOff);
-        (cut_off && !said.failed().any(died))
-            .then(|| ruling(Verdict::Unclear, "The tests stopped before their summary."))
-    }
+    let error =
+        || ruling(Verdict::LooksReal, "Beside its failed tests, the job has an error that no test answers for.");
+    Some(match OutputFault::find(said.parsed.iter().map(|(_, parsed)| parsed), said.unnamed_failures) {
+        _ if said.category() == "build" => error(),
+        None => return None,
+        Some(OutputFault::UnnamedFailures(_)) => {
+            ruling(Verdict::Unclear, "The log counts more failures than it names.")
+        }
+        Some(OutputFault::CutOff) => ruling(Verdict::Unclear, "The tests stopped before their summary."),
+        Some(_) => error(),
+    })
 }
 
 fn signature_of(test: &Test) -> Signature {

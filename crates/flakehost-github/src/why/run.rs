@@ -1,6 +1,7 @@
 //! Gathers the failures to judge, and those that they are compared with.
 
 use anyhow::Result;
+use flakehost_core::known::Scope;
 use flakehost_host::read::Reader;
 use flakehost_host::source::Source;
 use jiff::{SignedDuration, Timestamp};
@@ -32,6 +33,7 @@ pub struct Failures {
     /// In the latest finished run of the workflow on the default branch.
     pub(super) on_default_branch: Vec<FailedJob>,
     pub(super) is_default_branch: bool,
+    pub(super) scope: Scope,
     pub(super) ignored: Vec<String>,
     /// Why the run is red although no job failed.
     pub(super) unexplained: Option<Unexplained>,
@@ -57,7 +59,8 @@ impl Failures {
             url: run.html_url.clone(),
         };
         let (unfinished, is_default_branch) = (!run.is_completed(), repo.is_on_default_branch(run));
-        let mut failures = Self { run: Some(facts), unfinished, is_default_branch, ..Self::default() };
+        let mut failures =
+            Self { run: Some(facts), unfinished, is_default_branch, scope: repo.scope(run), ..Self::default() };
         if run.succeeded() {
             return Ok(failures);
         }

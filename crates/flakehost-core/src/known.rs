@@ -1,0 +1,181 @@
+//! Which failures are known flakes: those that a gate excuses after one short retry, and `why` calls no fault of a change.
+
+use std::collections::BTreeSet;
+
+use crate::{Analysis, Entry, Environment, History, Kind, Note, Run, Score, Signature, TestResult, stats};
+
+/// After this many builds in a row in which it passed only alone, a known flake is treated as new.
+const BUILDS_PASSED_ONLY_ALONE: usize = 2;
+/// A flake has aged out when its clean runs would happen less often than this, had it not changed.
+const AGEING_RISK: f64 = 0.01;
+
+/// Whose flakes are asked about.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Scope {
+    /// The branch under test. It cannot make its own flake known, unless it is the default branch.
+    pub branch: Option<String>,
+    /// With none, it is `main` or `master`.
+    pub default_branch: Option<String>,
+    /// Where the test runs. Only flakes of the same suite and folder count; with none, those of every suite do.
+    pub environment: Option<Environment>,
+}
+
+impl Scope {
+    pub fn is_default_branch(&self, branch: &str) -> bool {
+        self.default_branch.as_ref().map_or(["main", "master"].contains(&branch), |default| default == branch)
+    }
+
+    /// The name under which the runs of a proposed change are recorded. A fork's branch can have the default's name.
+    pub fn name_of_change(&self, branch: String) -> String {
+        if self.is_default_branch(&branch) { format!("{branch} (pull request)") } else { branch }
+    }
+
+    fn has_suite_of(&self, Run { environment: there, command, .. }: &Run) -> bool {
+        // A run that was read from a file does not say in which folder it was made.
+        self.environment
+            .as_ref()
+            .is_none_or(|here| here.suite == there.suite && (command.is_none() || here.dir == there.dir))
+    }
+}
+
+/// What the history says of a test that failed with some signature.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FlakeStatus {
+    Known,
+    NeverFlaked,
+    /// It has not flaked since a fix was verified.
+    VerifiedFixed,
+    /// It has flaked, but never with this signature.
+    OtherSignature,
+    /// It has flaked so only on the branch under test.
+    OnlyOnThisBranch,
+    /// It has flaked so on one other branch, which may have brought the flake itself.
+    OnOneOtherBranch,
+    /// It has been clean for long enough to rule out its old rate.
+    AgedOut,
+    /// In its latest builds it failed among its neighbours and passed only alone, as a polluted test does.
+    PassesOnlyAlone,
+}
+
+/// A run in which a test failed and, on the same code and in the same way, also passed.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Flake<'a> {
+    pub entry: &'a Entry,
+    pub result: &'a TestResult,
+}
+
+impl Flake<'_> {
+    fn has_signature(&self, signature: &Signature) -> bool {
+        self.result.failures().any(|failure| Signature::of(failure).matches(signature))
+    }
+}
+
+impl<'a> Analysis<'a> {
+    /// A test's flakes, oldest first.
+    pub fn flakes(&self, score: &Score) -> Vec<Flake<'a>> {
+        let entries = score.flaked_runs.iter().map(|&at| self.runs[at]);
+        entries.filter_map(|entry| Some(Flake { entry, result: entry.result(score.key)? })).collect()
+    }
+}
+
+/// Answers whether failures are known flakes.
+pub struct KnownFlakes<'a> {
+    history: &'a History,
+    analysis: Analysis<'a>,
+    scope: Scope,
+}
+
+impl<'a> KnownFlakes<'a> {
+    pub fn new(history: &'a History, scope: Scope) -> Self {
+        Self { history, analysis: crate::analyze(history, &crate::Policy::default()), scope }
+    }
+
+    pub fn status(&self, test: &str, signature: &Signature) -> FlakeStatus {
+        let Some(score) = self.analysis.score(test) else { return FlakeStatus::NeverFlaked };
+        let mut flakes = self.flakes(test);
+        if flakes.is_empty() {
+            let has_flaked = self.analysis.flakes(score).iter().any(|flake| self.scope.has_suite_of(&flake.entry.run));
+            return if has_flaked { FlakeStatus::VerifiedFixed } else { FlakeStatus::NeverFlaked };
+        }
+        flakes.retain(|flake| flake.has_signature(signature));
+        let Some(latest) = flakes.last() else { return FlakeStatus::OtherSignature };
+        let branches: BTreeSet<Option<&str>> = flakes.iter().map(|flake| flake.entry.run.branch.as_deref()).collect();
+        let on_default = branches.iter().any(|branch| branch.is_none_or(|name| self.scope.is_default_branch(name)));
+        match branches.iter().filter(|&&branch| branch != self.scope.branch.as_deref()).count() {
+            0 if !on_default => FlakeStatus::OnlyOnThisBranch,
+            1 if !on_default => FlakeStatus::OnOneOtherBranch,
+            _ if self.has_aged_out(score, latest.entry) => FlakeStatus::AgedOut,
+            _ if self.builds_passed_only_alone(test) >= BUILDS_PASSED_ONLY_ALONE => FlakeStatus::PassesOnlyAlone,
+            _ => FlakeStatus::Known,
+        }
+    }
+
+    /// The test's flakes in this suite since any fix of it was verified, oldest first.
+    pub fn flakes(&self, test: &str) -> Vec<Flake<'a>> {
+        let verified = self.history.notes().iter().filter_map(|note| match note {
+            Note::Verification(verification) if verification.test.as_str() == test => Some(verification.at),
+            _ => None,
+        });
+        let verified = verified.max();
+        let mut flakes = self.analysis.score(test).map_or(Vec::new(), |score| self.analysis.flakes(score));
+        flakes.retain(|Flake { entry: Entry { run, .. }, .. }| {
+            self.scope.has_suite_of(run) && (verified.is_none() || run.started > verified)
+        });
+        flakes
+    }
+
+    /// In how many of its latest builds the test passed alone, with no pass among its neighbours since.
+    ///
+    /// A branch's own builds count, and before its first those of the default branch. Later builds of other branches
+    /// do not have its changes, and so say nothing of them.
+    pub fn builds_passed_only_alone(&self, test: &str) -> usize {
+        let Some(score) = self.analysis.score(test) else { return 0 };
+        let is_here = |run: &Run| self.scope.environment.as_ref().is_none_or(|here| *here == run.environment);
+        let is_own = |run: &Run| is_here(run) && run.branch == self.scope.branch;
+        let first_own = self.analysis.runs.iter().position(|entry| is_own(&entry.run)).unwrap_or(usize::MAX);
+        let is_default = |run: &Run| run.branch.as_deref().is_none_or(|name| self.scope.is_default_branch(name));
+        let (mut builds, mut passed_alone) = (0, false);
+        for (at, entry @ Entry { run, .. }) in self.analysis.runs.iter().enumerate().rev() {
+            if !is_own(run) && !(at < first_own && is_here(run) && is_default(run)) {
+                continue;
+            }
+            match (run.alone, self.analysis.passed_in(score, at)) {
+                (false, true) => break,
+                (true, passed) => passed_alone |= passed,
+                (false, false) if run.kind != Kind::Retry && entry.result(score.key).is_some() => {
+                    builds += usize::from(std::mem::take(&mut passed_alone));
+                }
+                (false, false) => {}
+            }
+        }
+        builds
+    }
+
+    /// Whether the suite's latest green run did not skip the test. If it is skipped now, a failure may have held it back.
+    pub fn usually_runs(&self, test: &str) -> bool {
+        let is_usual = |entry: &&&Entry| !entry.run.subset && self.scope.has_suite_of(&entry.run) && entry.is_green();
+        let latest = self.analysis.runs.iter().rfind(is_usual);
+        latest.is_some_and(|entry| self.history.key(test).is_none_or(|key| !entry.skipped.contains(key)))
+    }
+
+    /// Judged in the environment of the latest flake alone: passes on one platform say nothing of another.
+    fn has_aged_out(&self, score: &Score, latest: &Entry) -> bool {
+        let (mut failures, mut runs, mut clean) = (0, 0, 0);
+        for (at, Entry { run, .. }) in self.analysis.runs.iter().enumerate() {
+            if run.environment != latest.run.environment || run.alone || run.kind == Kind::Ci {
+                continue;
+            }
+            if score.flaked_runs.binary_search(&at).is_ok() {
+                (failures, runs, clean) = (failures + 1, runs + clean + 1, 0);
+            } else if self.analysis.passed_in(score, at) {
+                clean += 1;
+            }
+        }
+        let risk = AGEING_RISK / 2.0;
+        // The run that first showed it flaky belongs to its rate, though it came after the last failure.
+        stats::least_rate(failures, runs + 1, risk).is_some_and(|rate| clean > stats::clean_runs_needed(rate, risk))
+    }
+}
