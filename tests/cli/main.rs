@@ -18,5 +18,6 @@ mod logs;
 mod plugins;
 mod reports;
 mod run;
+mod secrets;
 mod snapshots;
 mod supervisor;

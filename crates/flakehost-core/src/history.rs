@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use crate::{Bits, Counts, Diagnosis, Note, Run, Section, evidence};
+use crate::{Bits, Counts, Diagnosis, Note, Run, Section, evidence, redact};
 
 /// A test's number within one [`History`].
 pub type TestKey = usize;
@@ -124,15 +124,15 @@ impl History {
         }
     }
 
-    /// The key of a test, which is added if it is new.
+    /// The key of a test, which is added if it is new. A secret in an id that an old ledger holds is masked.
     pub fn intern(&mut self, id: &str, harness: &str) -> TestKey {
-        self.key(id).unwrap_or_else(|| {
+        self.tests.get_index_of(id).unwrap_or_else(|| {
             let harness = self.harnesses.iter().find(|known| ***known == *harness).cloned().unwrap_or_else(|| {
                 let new: Arc<str> = harness.into();
                 self.harnesses.push(Arc::clone(&new));
                 new
             });
-            let slot = self.tests.entry(id.into());
+            let slot = self.tests.entry(redact::name(id).as_ref().into());
             let key = slot.index();
             slot.or_insert(Known { harness, file: None });
             key
@@ -146,7 +146,8 @@ impl History {
         }
     }
 
-    pub fn add_note(&mut self, note: Note) {
+    pub fn add_note(&mut self, mut note: Note) {
+        note.mask_ids();
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }
@@ -178,7 +179,7 @@ impl History {
     }
 
     pub fn key(&self, id: &str) -> Option<TestKey> {
-        self.tests.get_index_of(id)
+        self.tests.get_index_of(id).or_else(|| self.tests.get_index_of(&*redact::name(id)))
     }
 
     /// The test with a key from this history.

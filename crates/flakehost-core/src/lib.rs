@@ -11,6 +11,7 @@ mod inference;
 pub mod judge;
 pub mod known;
 mod notes;
+pub mod redact;
 pub mod rules;
 mod run;
 mod signature;

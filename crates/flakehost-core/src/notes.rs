@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use flakehost_plugin::TestId;
 use jiff::Timestamp;
 
-use crate::Signature;
+use crate::{Signature, redact};
 
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -19,6 +19,15 @@ impl Note {
         match self {
             Self::Diagnosis(diagnosis) => diagnosis.at,
             Self::Verification(verification) => verification.at,
+        }
+    }
+
+    /// Masks the secrets in the ids of a note that an old ledger holds.
+    pub(crate) fn mask_ids(&mut self) {
+        let mask = |id: &mut TestId| *id = redact::name(id.as_str()).as_ref().into();
+        match self {
+            Self::Diagnosis(diagnosis) => diagnosis.culprits.iter_mut().chain([&mut diagnosis.test]).for_each(mask),
+            Self::Verification(verification) => mask(&mut verification.test),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use jiff::civil::Date;
 
-use crate::Signature;
+use crate::{Signature, redact};
 
 /// A test whose known failures do not fail the gate.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -27,7 +27,7 @@ impl Quarantine {
 
     /// Whether the entry is for just this test, or is spelled so.
     pub fn is_for(&self, test: &str) -> bool {
-        self.test == test || self.test == literal(test)
+        self.test == test || self.test == literal(test) || is_masked_as(&self.test, test)
     }
 
     fn knows(&self, signature: &Signature) -> bool {
@@ -91,10 +91,21 @@ pub fn literal(id: &str) -> String {
 
 /// Whether `id` fits a pattern in which `*` stands for any text, and `\*` for a star. Ids are full of the other
 /// characters that globs reserve.
+///
+/// A pattern that spells out a secret fits the ids in which that secret is masked.
 pub fn matches(pattern: &str, id: &str) -> bool {
+    fits(pattern, id) || is_masked_as(pattern, id) || (redact::is_masked(id) && fits(&redact::name(pattern), id))
+}
+
+/// Whether `id` is the masked form of the one id that the pattern spells.
+fn is_masked_as(pattern: &str, id: &str) -> bool {
+    redact::is_masked(id) && redact::name(&pattern.replace(r"\*", "*")) == id
+}
+
+fn fits(pattern: &str, id: &str) -> bool {
     if pattern.contains(r"\*") {
         // No id holds a control character.
-        return matches(&pattern.replace(r"\*", "\0"), &id.replace('*', "\0"));
+        return fits(&pattern.replace(r"\*", "\0"), &id.replace('*', "\0"));
     }
     let Some((head, rest)) = pattern.split_once('*') else { return pattern == id };
     let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
@@ -114,6 +125,13 @@ mod tests {
         assert!(!matches("test_a[1]", "test_a1") && !matches("test_a", "test_ab") && !matches("ab*ba", "aba"));
         assert!(["2*3", r"a\*", "**"].iter().all(|id| matches(&literal(id), id)) && matches(r"2\**", "2*3*4"));
         assert!(!matches(&literal("2*3"), "2+3"));
+    }
+
+    #[test]
+    fn a_pattern_with_a_secret_fits_only_the_id_with_that_secret() {
+        let [own, other] = ["a*b", "ab"].map(|password| redact::name(&format!("t[x://u:{password}@h]")).into_owned());
+        assert!(matches(&literal("t[x://u:a*b@h]"), &own) && !matches(&literal("t[x://u:a*b@h]"), &other));
+        assert!(matches("*[x://u:ab@h]", &other) && !matches("*[x://u:ab@h]", &own));
     }
 
     #[test]

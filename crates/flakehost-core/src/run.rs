@@ -6,6 +6,8 @@ use std::fmt;
 use flakehost_plugin::{Ending, Outcome, Parsed, TestId, Totals};
 use jiff::Timestamp;
 
+use crate::redact;
+
 /// What one parser read from one run.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Section {
@@ -124,13 +126,16 @@ impl Environment {
         Self { os: Some(OS.into()), arch: Some(ARCH.into()), ..Self::default() }
     }
 
-    /// Adds declared labels. `os` and `arch` replace the fields of those names.
+    /// Adds declared labels, without secrets. `os` and `arch` replace the fields of those names.
     pub fn labelled(mut self, labels: impl IntoIterator<Item = (String, String)>) -> Self {
         for (key, value) in labels {
             match key.to_lowercase().as_str() {
                 "os" => self.os = Some(value.to_lowercase()),
                 "arch" => self.arch = Some(value.to_lowercase()),
-                _ => _ = self.labels.insert(key, value),
+                _ => {
+                    let value = redact::label(&key, &value);
+                    self.labels.insert(key, value);
+                }
             }
         }
         self

@@ -70,11 +70,7 @@ impl Said {
     }
 
     pub fn of_tests(reading: &Reading) -> Self {
-        let mut parsed: Vec<_> = reading.sections.iter().map(|s| (s.harness.clone(), s.parsed.clone())).collect();
-        for (_, Parsed { tests, errors, .. }) in &mut parsed {
-            let messages = tests.iter_mut().flat_map(|test| &mut test.attempts).filter_map(|a| a.message.as_mut());
-            messages.chain(errors).for_each(|message| *message = redact::secrets(message).into_owned());
-        }
+        let parsed = reading.sections.iter().map(|s| (s.harness.clone(), s.parsed.clone())).collect();
         Self { parsed, unnamed_failures: reading.unnamed_failures(), has_log: true, ..Self::default() }
     }
 

@@ -70,6 +70,7 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 
 /// The test that a person means: the one with that id, else the only one whose id ends with or holds those words.
 pub fn pick_test<'a>(typed: &str, ids: impl IntoIterator<Item = &'a TestId>) -> Result<Option<&'a TestId>> {
+    let typed = &*flakehost_core::redact::name(typed);
     let mut holding: Vec<&TestId> = ids.into_iter().filter(|id| id.as_str().contains(typed)).collect();
     let closer: [&dyn Fn(&str) -> bool; 2] = [&|id| id == typed, &|id| id.ends_with(typed)];
     if let Some(fits) = closer.into_iter().find(|fits| holding.iter().any(|id| fits(id.as_str()))) {

@@ -6,13 +6,12 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
-use flakehost_core::{Environment, Kind, Note, Revision, Run};
-use flakehost_plugin::text;
+use flakehost_core::{Environment, Kind, Note, Revision, Run, redact};
 
 use crate::ledger::{Ledger, Writer};
 use crate::revision::Snapshot;
 use crate::suite::{Execution, Spec};
-use crate::{files, log, redact};
+use crate::{files, log};
 
 /// Of a longer output, the first quarter of this and the last three are kept.
 const LOG_BYTES: usize = 2 << 20;
@@ -93,13 +92,16 @@ impl Session {
     }
 
     fn keep_output(&self, name: &str, output: &str) -> Result<String> {
-        let head = if output.len() > LOG_BYTES { text::cut(output, LOG_BYTES / 4) } else { output };
-        let tail = &output[output.ceil_char_boundary(output.len().saturating_sub(LOG_BYTES / 4 * 3)).max(head.len())..];
-        let gap = if tail.is_empty() { "" } else { "\n[flakehost left out the middle of this output]\n" };
+        let text = if output.len() > LOG_BYTES {
+            let head = redact::head(output, LOG_BYTES / 4, log::plain);
+            head + "\n[flakehost left out the middle of this output]\n"
+                + &redact::tail(output, LOG_BYTES / 4 * 3, log::plain)
+        } else {
+            redact::secrets(&log::plain(output.to_owned())).into_owned()
+        };
         let folder = self.state.join("logs");
         let path = folder.join(format!("{name}.log"));
-        let text = log::plain([head, gap, tail].concat());
-        let written = fs::create_dir_all(&folder).and_then(|()| fs::write(&path, &*redact::secrets(&text)));
+        let written = fs::create_dir_all(&folder).and_then(|()| fs::write(&path, text));
         written.with_context(|| format!("cannot keep the run's output in {}", path.display()))?;
         prune(&folder);
         Ok(files::shown(&path, &self.root))

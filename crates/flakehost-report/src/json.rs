@@ -1,5 +1,6 @@
 //! Versioned JSON documents, and the schemas generated from their types.
 
+use flakehost_core::redact::Redacted;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Serialize;
@@ -19,9 +20,13 @@ pub trait Json: Serialize + Sized {
         }
         let document = Versioned { schema: version(Self::KIND), body: self };
         let text = serde_json::to_string_pretty(&document).expect("documents have only string keys");
-        // The same value, but one that GitHub Actions does not take for a command when it is printed.
-        text.replace("##[", r"##\u005b") + "\n"
+        finish(&text) + "\n"
     }
+}
+
+/// JSON without secrets, spelled so that GitHub Actions finds no command in it when it is printed.
+pub(crate) fn finish(json: &str) -> String {
+    Redacted::json(json).replace("##[", r"##\u005b")
 }
 
 fn version(kind: &str) -> String {

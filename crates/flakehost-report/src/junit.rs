@@ -43,7 +43,7 @@ pub fn write<'a>(cases: impl IntoIterator<Item = Case<'a>>, errors: &[String]) -
         xml.extend(cases.iter().map(case));
         xml += "  </testsuite>\n";
     }
-    xml + "</testsuites>\n"
+    crate::actions::inert_markup(&(xml + "</testsuites>"))
 }
 
 fn counts<'a>(cases: impl Iterator<Item = &'a Case<'a>>) -> String {

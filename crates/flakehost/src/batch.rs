@@ -32,7 +32,7 @@ pub fn run(
     limits: Limits,
 ) -> Batch {
     let progress = Progress::new(STEPS);
-    progress.status(format_args!("running {}", flakehost_host::redact::secrets(suite.spec.command.as_str())));
+    progress.status(format_args!("running {}", suite.spec.command));
     let display = Display { suite, runs: limits.runs, verbose: context.globals.verbose, progress };
     batch::run(suite, session, ask, shake, limits, &display)
 }

@@ -32,13 +32,24 @@ use crate::exit::{Codes, Exit};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return refuse_usage(&error),
+    };
     output::choose_colour(&cli.globals);
     let mut codes = cli.globals.exit_codes(&Codes::default());
     run(cli, &mut codes).unwrap_or_else(|error| {
         output::error(format_args!("{error:#}"));
         codes.decide(&[Exit::Error])
     })
+}
+
+/// Prints help, or an error in the arguments. An error quotes what was typed, which may hold a secret.
+fn refuse_usage(error: &clap::Error) -> ExitCode {
+    let text = error.to_string();
+    let Some(message) = text.strip_prefix("error: ") else { error.exit() };
+    output::error(message.trim_end());
+    Codes::default().decide(&[Exit::Error])
 }
 
 fn run(Cli { globals, command }: Cli, codes: &mut Codes) -> Result<ExitCode> {

@@ -1,17 +1,22 @@
-//! Where words go: results to stdout and to `--write` files, everything else to stderr.
+//! The one exit for text: results go to stdout and to `--write` files, everything else to stderr.
+//!
+//! Only an [`Output`] is written, and clippy refuses any other use of the standard streams.
+
+#![expect(clippy::disallowed_methods, reason = "this is the one exit")]
 
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use anstream::adapter::strip_str;
 use anstream::{AutoStream, ColorChoice};
 use anstyle::AnsiColor;
 use anyhow::{Context as _, Result};
-use flakehost_host::process::Stream;
-use flakehost_report::{Document, Page, actions};
+use flakehost_host::process::{Echo, Stream};
+use flakehost_report::export::{Encoding, Export, Table};
+use flakehost_report::{Document, Form, Output, Page};
 
 use crate::globals::{Format, Globals};
 
@@ -25,35 +30,35 @@ pub fn choose_colour(globals: &Globals) {
 
 /// Prints a result, and writes it to each `--write` file.
 pub fn emit(globals: &Globals, document: &dyn Document) -> Result<()> {
+    let output = render(document, globals.format(), width())?;
     // The files come first, because printing waits for the reader.
-    let text = render(document, globals.format(), width())?;
     let written = write_files(globals, document);
-    print(&text).and(written)
+    to_stdout(&output).and(written)
 }
 
 /// Writes a result to each `--write` file only.
 pub fn write_files(globals: &Globals, document: &dyn Document) -> Result<()> {
     globals.write.iter().try_for_each(|(format, path)| {
-        let text = render(document, *format, 100)?;
-        write_file(path, &if *format == Format::Text { strip_str(&text).to_string() } else { text })
+        write_file(path, &coloured(&render(document, *format, 100)?, ColorChoice::Never))
     })
 }
 
-/// Writes a file, making its folder first.
+/// Writes a file as it is, making its folder first. It is for rendered results, and for the user's own config.
 pub fn write_file(path: &Path, text: &str) -> Result<()> {
     let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text));
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn render(document: &dyn Document, format: Format, width: usize) -> Result<String> {
-    Ok(match format {
-        Format::Text => document.page().terminal(width),
-        Format::Md => document.page().markdown(),
-        Format::Json => document.json(),
-        Format::Html => document.html(),
-        Format::Junit => document.junit().context("this command has no JUnit form. Use json, md, html or text")?,
+fn render(document: &dyn Document, format: Format, width: usize) -> Result<Output> {
+    let form = match format {
+        Format::Text => Form::Terminal(width),
+        Format::Md => Form::Markdown,
+        Format::Json => Form::Json,
+        Format::Html => Form::Html,
+        Format::Junit => Form::Junit,
         Format::Csv | Format::Jsonl => anyhow::bail!(ONLY_EXPORT),
-    })
+    };
+    Output::document(document, form).context("this command has no JUnit form. Use json, md, html or text")
 }
 
 fn width() -> usize {
@@ -65,9 +70,86 @@ fn width() -> usize {
         .clamp(40, 140)
 }
 
-/// Writes to stdout. A reader that has had enough, as `head` does, is no error.
+/// Prints plain text.
 pub fn print(text: &str) -> Result<()> {
-    match Stream::stdout().write(coloured(text, AutoStream::choice(&io::stdout())).as_bytes()) {
+    to_stdout(&Output::text(text))
+}
+
+/// Prints a text that is made from the program's own definitions alone, such as a man page. Its tabs must stay.
+pub fn print_generated(text: &str) -> Result<()> {
+    delivered(Stream::stdout().write(text.as_bytes()))
+}
+
+/// Prints a table as it is made, since it can be larger than memory.
+pub fn print_table(export: &Export, table: Table, encoding: Encoding) -> Result<()> {
+    struct Stdout;
+    impl Write for Stdout {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            Stream::stdout().write(bytes).map(|()| bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    let mut out = io::BufWriter::with_capacity(1 << 20, Stdout);
+    delivered(export.write(table, encoding, &mut out).and_then(|_| out.flush()))
+}
+
+/// Prints GitHub Actions annotations where the suite's own output went.
+pub fn annotations(lines: &[String], echo: Echo) -> Result<()> {
+    let output = Output::annotations(lines);
+    if echo == Echo::Stdout {
+        return to_stdout(&output);
+    }
+    to_stderr(&output);
+    Ok(())
+}
+
+/// Adds a page to the job's summary, when this is a GitHub Actions job.
+pub fn job_summary(page: &Page) {
+    let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) else { return };
+    let file = fs::OpenOptions::new().create(true).append(true).open(&path);
+    if let Err(error) = file.and_then(|mut file| file.write_all(Output::job_summary(page).as_str().as_bytes())) {
+        warn(format_args!("cannot write the job summary to {}: {error}", path.display()));
+    }
+}
+
+pub fn error(message: impl Display) {
+    to_stderr(&Output::labelled("error:", AnsiColor::Red.on_default().bold(), &message.to_string()));
+}
+
+pub fn warn(message: impl Display) {
+    to_stderr(&Output::labelled("warning:", AnsiColor::Yellow.on_default().bold(), &message.to_string()));
+}
+
+/// A line of progress.
+pub fn note(message: impl Display) {
+    to_stderr(&Output::text(&format!("{message}\n")));
+}
+
+/// The width of stderr, when it is a terminal.
+pub fn terminal_columns() -> Option<u16> {
+    io::stderr().is_terminal().then(|| terminal_size::terminal_size_of(io::stderr()).map_or(80, |(width, _)| width.0))
+}
+
+/// Writes a frame of a progress bar, whose words have been through [`Output::text`].
+pub fn draw(frame: &str) {
+    _ = Stream::stderr().write(frame.as_bytes());
+}
+
+fn to_stdout(output: &Output) -> Result<()> {
+    delivered(Stream::stdout().write(coloured(output, colour(io::stdout())).as_bytes()))
+}
+
+fn to_stderr(output: &Output) {
+    // With stderr closed there is nobody left to tell.
+    _ = Stream::stderr().write(coloured(output, colour(io::stderr())).as_bytes());
+}
+
+/// A reader that has had enough, as `head` does, is no error.
+fn delivered(written: io::Result<()>) -> Result<()> {
+    match written {
         Err(error) if error.kind() == io::ErrorKind::TimedOut => warn("nothing reads stdout, so the rest is left out"),
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error).context("cannot write to stdout"),
         _ => {}
@@ -75,41 +157,14 @@ pub fn print(text: &str) -> Result<()> {
     Ok(())
 }
 
-fn coloured(text: &str, choice: ColorChoice) -> Cow<'_, str> {
-    if choice == ColorChoice::Never && text.contains('\x1b') { strip_str(text).to_string().into() } else { text.into() }
+/// Whether a stream takes colour. Asking also switches a Windows console to understanding it.
+fn colour(stream: impl anstream::stream::RawStream) -> ColorChoice {
+    AutoStream::auto(stream).current_choice()
 }
 
-/// Writes a frame of a progress bar.
-pub fn draw(frame: &str) {
-    _ = Stream::stderr().write(frame.as_bytes());
-}
-
-/// Adds a page to the job's summary, when this is a GitHub Actions job.
-pub fn job_summary(page: &Page) {
-    let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) else { return };
-    let file = fs::OpenOptions::new().create(true).append(true).open(&path);
-    if let Err(error) = file.and_then(|mut file| file.write_all((actions::summary(page) + "\n").as_bytes())) {
-        warn(format_args!("cannot write the job summary to {}: {error}", path.display()));
+fn coloured(output: &Output, choice: ColorChoice) -> Cow<'_, str> {
+    match output.as_str() {
+        text if choice == ColorChoice::Never && text.contains('\x1b') => strip_str(text).to_string().into(),
+        text => text.into(),
     }
-}
-
-fn tell(label: &str, colour: AnsiColor, message: impl Display) {
-    let (style, message) = (colour.on_default().bold(), flakehost_report::printable(&message.to_string()).into_owned());
-    let label = if label.is_empty() { String::new() } else { format!("{style}{label}:{style:#} ") };
-    let line = format!("{label}{}\n", actions::inert(&message));
-    // With stderr closed there is nobody left to tell.
-    _ = Stream::stderr().write(coloured(&line, AutoStream::choice(&io::stderr())).as_bytes());
-}
-
-pub fn error(message: impl Display) {
-    tell("error", AnsiColor::Red, message);
-}
-
-pub fn warn(message: impl Display) {
-    tell("warning", AnsiColor::Yellow, message);
-}
-
-/// A line of progress.
-pub fn note(message: impl Display) {
-    tell("", AnsiColor::White, message);
 }

@@ -1,11 +1,12 @@
 //! Progress on stderr: a live bar on a terminal, and plain lines anywhere else.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal};
+use std::io;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use flakehost_host::process;
+use flakehost_report::Output;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle, TermLike};
 
 use crate::output;
@@ -38,7 +39,7 @@ impl Progress {
 
     /// Sets the bar's words. Without a bar, says nothing.
     pub fn status(&self, words: impl Display) {
-        self.0.iter().for_each(|bar| bar.set_message(flakehost_report::printable(&words.to_string()).into_owned()));
+        self.0.iter().for_each(|bar| bar.set_message(Output::text(&words.to_string()).as_str().replace('\n', " ")));
     }
 
     /// Moves the bar and sets its words. Without a bar, prints them as a line.
@@ -73,15 +74,13 @@ impl Drop for Progress {
     }
 }
 
-#[expect(clippy::disallowed_methods, reason = "it writes nothing")]
 fn columns() -> u16 {
-    terminal_size::terminal_size_of(io::stderr()).map_or(80, |(width, _)| width.0)
+    output::terminal_columns().unwrap_or(80)
 }
 
 /// Where a bar is drawn, if a person is watching.
-#[expect(clippy::disallowed_methods, reason = "it writes nothing")]
 fn terminal() -> Option<ProgressDrawTarget> {
-    let is_watched = io::stderr().is_terminal() && std::env::var_os("CI").is_none();
+    let is_watched = output::terminal_columns().is_some() && std::env::var_os("CI").is_none();
     (is_watched && !ProgressDrawTarget::stderr().is_hidden()).then(|| {
         process::before_signal_exit(|| output::draw(CLEAR_LINE));
         ProgressDrawTarget::term_like_with_hz(Box::new(OneLine::default()), 20)

@@ -1,6 +1,7 @@
 //! Issues and comments. Anyone can write our markers into theirs, so ours are known by their author too.
 
 use anyhow::{Context, Result, ensure};
+use flakehost_core::redact;
 use serde_json::json;
 
 use super::address::escape;
@@ -76,6 +77,7 @@ impl Repo {
 
     /// Opens an issue, once even if the connection drops. GitHub creates a label that does not exist yet.
     pub fn create_issue(&self, title: &str, body: &str, labels: &[&str]) -> Result<Issue> {
+        let title = &*redact::name(title);
         let request = json!({ "title": title, "body": within_limit(body)?, "labels": labels });
         let find = || Ok(self.own_issues()?.into_iter().rfind(|issue| issue.title == title && issue.state == "open"));
         let issue: Issue = match self.client.post(&self.url("/issues"), &request, find) {

@@ -5,6 +5,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use flakehost_core::redact::{self, Redacted};
 use flakehost_core::{CiJob, Counts, Diagnosis, Kind, Note, Revision, Run, Signature, Verification};
 use flakehost_plugin::{Attempt, TestId, Totals};
 use jiff::Timestamp;
@@ -213,6 +214,7 @@ impl RunLine<'_> {
         let place = &mut run.environment;
         (place.os, place.arch, place.suite, place.dir, place.labels) =
             (self.os, self.arch, self.suite, self.dir, self.labels);
+        place.labels.iter_mut().for_each(|(key, value)| *value = redact::label(key, value));
         (run.command, run.subset, run.condition, run.crash) = (self.command, self.subset, self.condition, self.crash);
         (run.command_key, run.branch, run.in_ci) = (self.command_key, self.branch, self.in_ci);
         (run.alone, run.trusted_alone) = (self.alone, self.trusted_alone);
@@ -321,9 +323,10 @@ impl Line<'_> {
         diagnosis.or(verification)
     }
 
-    /// Appends the line, with its line end.
+    /// Appends the line, with its line end. This is the only way to spell a line, so none holds a secret.
     pub fn write_to(&self, out: &mut Vec<u8>) {
-        serde_json::to_writer(&mut *out, self).expect("lines have only string keys");
+        let line = serde_json::to_string(self).expect("lines have only string keys");
+        out.extend_from_slice(Redacted::json(&line).as_bytes());
         out.push(b'\n');
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -11,6 +12,9 @@ use super::Stream;
 /// Of longer output, this much of the start and of the end is kept. Harnesses sum up at the end.
 const HEAD_BYTES: usize = 16 << 20;
 const TAIL_BYTES: usize = 48 << 20;
+/// The same in lines. Each line can be a result, which takes a parser many times its length in memory.
+const HEAD_LINES: usize = 500_000;
+const TAIL_LINES: usize = 1_500_000;
 /// A line that the gap cuts is left out whole if it ends within this many bytes.
 const CUT_LINE_BYTES: usize = 64 << 10;
 
@@ -91,19 +95,36 @@ impl Capture {
 
     /// What was kept, and how many bytes from the middle were not.
     pub fn finish(self) -> (Vec<u8>, u64) {
-        let Self { mut head, mut tail, total, .. } = self;
-        let left_out = |head: &Vec<u8>, tail: &VecDeque<u8>| total - (head.len() + tail.len()) as u64;
-        if left_out(&head, &tail) > 0 {
-            // Half a line could name a test that does not exist, or hold half a secret.
-            let is_line_end = |&byte: &u8| byte == b'\n';
-            head.truncate(head.len() - head.iter().rev().take(CUT_LINE_BYTES).position(is_line_end).unwrap_or(0));
-            tail.drain(..tail.iter().take(CUT_LINE_BYTES).position(is_line_end).unwrap_or(0));
-        }
-        let dropped = left_out(&head, &tail);
-        let gap = if dropped > 0 { format!("\n[flakehost left out {dropped} bytes here]\n") } else { String::new() };
-        head.reserve_exact(gap.len() + tail.len());
-        head.extend_from_slice(gap.as_bytes());
-        head.extend(tail);
-        (head, dropped)
+        let Self { head: mut output, tail, total, .. } = self;
+        let seam = output.len();
+        output.reserve_exact(tail.len() + 64);
+        output.extend(tail);
+        let unread = total - output.len() as u64;
+        let Some(gap) = gap(&output, (unread > 0).then_some(seam)) else { return (output, 0) };
+        let dropped = unread + gap.len() as u64;
+        output.splice(gap, format!("\n[flakehost left out {dropped} bytes here]\n").into_bytes());
+        (output, dropped)
     }
+}
+
+/// What to leave out of output that has too many lines, or that already lacks some bytes at `seam`.
+fn gap(output: &[u8], seam: Option<usize>) -> Option<Range<usize>> {
+    let line_ends = || memchr::memchr_iter(b'\n', output);
+    let by_lines = (line_ends().count() > HEAD_LINES + TAIL_LINES)
+        .then(|| Some(line_ends().nth(HEAD_LINES - 1)?..line_ends().nth_back(TAIL_LINES)? + 1));
+    // Half a line could name a test that does not exist, or hold half a secret.
+    let by_bytes = seam.map(|seam| {
+        let start = memchr::memrchr(b'\n', &output[..seam]).filter(|start| seam - start < CUT_LINE_BYTES);
+        let length = memchr::memchr(b'\n', &output[seam..]).filter(|&length| length < CUT_LINE_BYTES);
+        start.unwrap_or(seam)..seam + length.map_or(0, |length| length + 1)
+    });
+    by_lines.flatten().into_iter().chain(by_bytes).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+}
+
+#[test]
+fn the_gap_takes_whole_lines() {
+    assert_eq!(gap(b"one\ntwo\nthree\n", None), None);
+    assert_eq!(gap(b"one\ntwo\nthree\n", Some(5)), Some(3..8));
+    let endless = b"ok\n".repeat(HEAD_LINES + TAIL_LINES + 5);
+    assert_eq!(gap(&endless, None), Some(3 * HEAD_LINES - 1..3 * (HEAD_LINES + 5)));
 }

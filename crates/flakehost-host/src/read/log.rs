@@ -9,7 +9,7 @@ use flakehost_plugin::{Cause, Confidence, Ending, Failure, Format, Hook, Input, 
 use rayon::prelude::*;
 
 use super::markers::Markers;
-use super::{Hints, Reader, Reading, parse};
+use super::{Hints, Reader, Reading};
 use crate::log::{self, Log};
 use crate::registry::{Entry, Fault};
 
@@ -66,7 +66,7 @@ impl Reader<'_> {
     fn harnesses(&self, text: &str, hints: &Hints) -> Result<Vec<Section>, Fault> {
         match self.forced {
             _ if text.is_empty() => Ok(Vec::new()),
-            Some(entry) => Ok(vec![parse(entry, &hints.input(text, Format::Log))?]),
+            Some(entry) => Ok(vec![self.parse(entry, &hints.input(text, Format::Log))?]),
             None => self.ask(Role::Harness, text, hints),
         }
     }
@@ -80,7 +80,7 @@ impl Reader<'_> {
             let input = hints.input(&text, Format::Log);
             let offer = |entry: &&Entry| {
                 let confidence = entry.call(|plugin| plugin.detect(&input))?;
-                Ok((confidence, (confidence == Confidence::Sure).then(|| parse(entry, &input)).transpose()?))
+                Ok((confidence, (confidence == Confidence::Sure).then(|| self.parse(entry, &input)).transpose()?))
             };
             // A long log goes to all at once. Answers that come after a claim on some of it are asked for again.
             let answers: Vec<Result<_, Fault>> = match text.len() {
@@ -103,7 +103,7 @@ impl Reader<'_> {
         }
         for entry in unsure {
             if sections.is_empty() {
-                sections.extend(Some(parse(entry, &hints.input(&text, Format::Log))?).filter(says_something));
+                sections.extend(Some(self.parse(entry, &hints.input(&text, Format::Log))?).filter(says_something));
             }
         }
         Ok(sections)

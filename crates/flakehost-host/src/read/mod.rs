@@ -2,18 +2,21 @@
 
 mod log;
 mod markers;
+mod masks;
 mod reading;
 
-use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use anyhow::Result;
 use flakehost_core::Section;
-use flakehost_plugin::{Confidence, Format, Hook, Input, Parsed, Role};
+use flakehost_plugin::{Confidence, Ending, Format, Hook, Input, Parsed, Role};
 
 pub use reading::Reading;
 
 use crate::registry::{Entry, Fault, Registry};
+
+/// The most attempts that one parser may find in one text. A runner that reports more is stuck in a loop.
+const RESULT_LIMIT: usize = 1_000_000;
 
 /// What is known of a text besides itself.
 #[derive(Debug, Clone, Default)]
@@ -41,11 +44,12 @@ pub struct Reader<'a> {
     /// The parser that the user chose, which reads every log whether or not it detects it.
     pub forced: Option<&'a Entry>,
     markers: OnceLock<markers::Markers>,
+    pub(crate) masks: masks::Masks,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(registry: &'a Registry) -> Self {
-        Self { registry, forced: None, markers: OnceLock::new() }
+        Self { registry, forced: None, markers: OnceLock::new(), masks: masks::Masks::default() }
     }
 
     /// A reader that uses only the named parser, when there is a name.
@@ -67,7 +71,7 @@ impl<'a> Reader<'a> {
 
     /// Reads a text with one parser, without cleaning it or asking whether the parser detects it.
     pub fn read_with(&self, parser: &Entry, text: &str, hints: &Hints) -> Result<Reading, Fault> {
-        Ok(Reading::of(vec![parse(parser, &hints.input(text, Format::of(text)))?]))
+        Ok(Reading::of(vec![self.parse(parser, &hints.input(text, Format::of(text)))?]))
     }
 
     /// An XML or JSON document has one producer, so only the surest parser reads it.
@@ -87,7 +91,7 @@ impl<'a> Reader<'a> {
             }
             best = best.or((confidence != Confidence::No).then_some(entry));
         }
-        best.map(|entry| Ok(Reading::of(vec![parse(entry, &input)?]))).transpose()
+        best.map(|entry| Ok(Reading::of(vec![self.parse(entry, &input)?]))).transpose()
     }
 
     fn parsers(&self, role: Role) -> impl Iterator<Item = &'a Entry> + use<'a> {
@@ -99,25 +103,36 @@ impl<'a> Reader<'a> {
         let all = self.parsers(Role::Harness).filter(|_| self.forced.is_none());
         self.forced.into_iter().chain(all).map(|entry| entry.info.name.as_str()).collect()
     }
+
+    /// Calls a parser, refuses an answer that breaks the trait's promises, and takes the secrets out of it.
+    fn parse(&self, entry: &Entry, input: &Input) -> Result<Section, Fault> {
+        let mut parsed: Parsed = entry.call(|plugin| plugin.parse(input))?;
+        if let Some(test) = parsed.tests.iter().find(|test| test.attempts.is_empty()) {
+            return Err(entry.fault(format!("it gave the test `{}` no attempts", test.id)));
+        }
+        if parsed.owned.iter().any(|range| input.text.get(range.clone()).is_none()) {
+            return Err(entry.fault("it claimed a range that is not in the text"));
+        }
+        limit_results(&mut parsed);
+        for test in parsed.tests.iter_mut().filter(|test| test.id.as_str().is_empty()) {
+            test.id = "(no name)".into();
+        }
+        self.masks.apply(&mut parsed);
+        Ok(Section { harness: entry.info.name.clone(), parsed })
+    }
 }
 
-/// Calls a parser, refuses an answer that breaks the trait's promises, and takes the secrets out of its messages.
-fn parse(entry: &Entry, input: &Input) -> Result<Section, Fault> {
-    let mut parsed: Parsed = entry.call(|plugin| plugin.parse(input))?;
-    if let Some(test) = parsed.tests.iter().find(|test| test.attempts.is_empty()) {
-        return Err(entry.fault(format!("it gave the test `{}` no attempts", test.id)));
+/// Drops the results past the limit. The run then has an error and no summary, so it has crashed.
+fn limit_results(parsed: &mut Parsed) {
+    let mut room = RESULT_LIMIT;
+    if parsed.tests.iter().map(|test| test.attempts.len()).sum::<usize>() > room {
+        parsed.tests.retain_mut(|test| {
+            test.attempts.truncate(room);
+            room -= test.attempts.len();
+            !test.attempts.is_empty()
+        });
+        parsed.tests.shrink_to_fit();
+        parsed.errors.insert(0, format!("it has more than the limit of {RESULT_LIMIT} test results"));
+        (parsed.ending, parsed.totals) = (Ending::CutOff, None);
     }
-    if parsed.owned.iter().any(|range| input.text.get(range.clone()).is_none()) {
-        return Err(entry.fault("it claimed a range that is not in the text"));
-    }
-    for test in parsed.tests.iter_mut().filter(|test| test.id.as_str().is_empty()) {
-        test.id = "(no name)".into();
-    }
-    let attempts = parsed.tests.iter_mut().flat_map(|test| &mut test.attempts);
-    for text in attempts.filter_map(|attempt| attempt.message.as_mut()).chain(&mut parsed.errors) {
-        if let Cow::Owned(clean) = crate::redact::secrets(text) {
-            *text = clean;
-        }
-    }
-    Ok(Section { harness: entry.info.name.clone(), parsed })
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use flakehost_core::Section;
+use flakehost_core::{Section, redact};
 use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, Test, TestId};
 use jiff::Timestamp;
 
@@ -14,7 +14,7 @@ use super::{Plan, Suite};
 use crate::process::{self, Status};
 use crate::read::{Hints, Reading};
 use crate::registry::Fault;
-use crate::{files, log, redact, source};
+use crate::{files, log, source};
 
 /// The harness of the one test that stands for a command whose output no parser knows.
 pub const COMMAND_HARNESS: &str = "command";
@@ -52,11 +52,10 @@ impl Execution {
     /// The last lines of the output, without colour or secrets.
     pub fn tail(&self, lines: usize) -> String {
         const BYTES: usize = 16 << 10;
-        let end = &self.output[self.output.ceil_char_boundary(self.output.len().saturating_sub(BYTES))..];
-        let plain = log::plain(end.to_owned());
+        let plain = redact::tail(&self.output, BYTES, log::plain);
         let mut last: Vec<&str> = plain.trim_end().lines().rev().take(lines).collect();
         last.reverse();
-        redact::secrets(&last.join("\n")).into_owned()
+        last.join("\n")
     }
 }
 

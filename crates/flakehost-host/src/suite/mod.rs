@@ -6,6 +6,7 @@ mod key;
 mod plan;
 mod reports;
 mod shape;
+mod unmask;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;

@@ -104,7 +104,12 @@ impl<'a> Suite<'a> {
     /// Plans a run whose invocation comes from another hook than `drive`.
     pub fn plan_with(&self, ask: &Ask, hook: Hook) -> Steered<Plan<'a>> {
         let scratch = scratch()?;
-        Ok(match self.steer(request(ask, scratch.path()), hook)? {
+        let mut request = request(ask, scratch.path());
+        request.wants = match self.unmask(&ask.wants)? {
+            Ok(wants) => wants,
+            Err(unsupported) => return Ok(Err(unsupported)),
+        };
+        Ok(match self.steer(request, hook)? {
             Ok(steering) => Some(self.finish_plan(ask, scratch, steering)?)
                 .filter(|plan| ask.wants.is_empty() || fits(&plan.launch))
                 .ok_or_else(|| Unsupported::new("the selected tests do not fit on a command line")),
@@ -122,6 +127,7 @@ impl<'a> Suite<'a> {
         helpers: &Path,
         from: &Path,
     ) -> Steered<String> {
+        let ask = &Ask { wants: super::unmask::showable(&ask.wants), ..ask.clone() };
         let mut request = request(ask, helpers);
         request.for_people = true;
         let mut steering = match self.steer(request, &|plugin, request| plugin.drive(request))? {

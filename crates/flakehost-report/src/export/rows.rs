@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 
-use crate::{actions, printable};
+use crate::{actions, json, printable};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Encoding {
     /// With a header. Text is changed where a spreadsheet, a terminal or a CI runner would obey it.
     Csv,
-    /// An object a line. Text is exact.
+    /// An object a line. Text is exact, but for secrets.
     JsonLines,
 }
 
@@ -86,10 +86,7 @@ impl<'a, const N: usize> Rows<'a, N> {
                 for (at, (column, cell)) in self.columns.iter().zip(&cells).enumerate() {
                     write!(out, "{}\"{column}\":", if at == 0 { '{' } else { ',' })?;
                     match cell {
-                        // The same value, but one that GitHub Actions does not take for a command.
-                        Cell::Text(text) if text.contains("##[") => {
-                            out.write_all(serde_json::to_string(text)?.replace("##[", r"##\u005b").as_bytes())?;
-                        }
+                        Cell::Text(text) => out.write_all(json::finish(&serde_json::to_string(text)?).as_bytes())?,
                         _ => serde_json::to_writer(&mut *out, cell)?,
                     }
                 }

@@ -3,7 +3,8 @@
 use askama::Template;
 use quick_xml::escape::escape;
 
-use super::{Block, Line, Page, Span, Tone, printable};
+use super::{Block, Line, Page, Part, Span, Tone};
+use crate::actions;
 
 #[derive(Template)]
 #[template(path = "page.html")]
@@ -13,10 +14,7 @@ struct Plain {
 
 /// A template's text, spelled so that GitHub Actions finds no command in it when it is printed.
 pub(crate) fn finish(template: &impl Template) -> String {
-    let text = template.render().expect("the templates only join strings").replace("##[", "##&#91;");
-    let defuse =
-        |line: &str| if line.trim_start().starts_with("::") { line.replacen(':', "&#58;", 1) } else { line.into() };
-    text.lines().map(|line| defuse(line) + "\n").collect()
+    actions::inert_markup(&template.render().expect("the templates only join strings"))
 }
 
 impl Page {
@@ -30,13 +28,13 @@ impl Page {
 }
 
 fn element(block: &Block) -> String {
-    match block {
-        Block::Heading(line) => format!("<h2>{}</h2>", line.toned_html()),
-        Block::Text(line) => format!("<p>{}</p>", line.toned_html()),
-        Block::Bullets(lines) => {
+    match block.part() {
+        Part::Heading(line) => format!("<h2>{}</h2>", line.toned_html()),
+        Part::Text(line) => format!("<p>{}</p>", line.toned_html()),
+        Part::Bullets(lines) => {
             format!("<ul>{}</ul>", lines.iter().map(|l| format!("<li>{}</li>", l.toned_html())).collect::<String>())
         }
-        Block::Table(table) => {
+        Part::Table(table) => {
             let class = |at| if table.right.contains(&at) { " class=\"number\"" } else { "" };
             let row = |tag: &str, cells: Vec<String>| {
                 let cells = cells.iter().enumerate().map(|(at, cell)| format!("<{tag}{}>{cell}</{tag}>", class(at)));
@@ -49,9 +47,9 @@ fn element(block: &Block) -> String {
                 row("th", table.headers.iter().map(|h| escape(h.as_str()).into_owned()).collect())
             )
         }
-        Block::Command(text) => format!("<pre class=\"command\">{}</pre>", escape(printable(text))),
-        Block::Sample(text) | Block::Message(text) => format!("<pre>{}</pre>", escape(printable(text))),
-        Block::Details(title, inside) => {
+        Part::Command(text) => format!("<pre class=\"command\">{}</pre>", escape(&*text)),
+        Part::Sample(text) | Part::Message(text) => format!("<pre>{}</pre>", escape(&*text)),
+        Part::Details(title, inside) => {
             format!("<details><summary>{}</summary>\n{}</details>", title.html(), inside.html_fragment())
         }
     }

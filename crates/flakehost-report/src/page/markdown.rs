@@ -1,6 +1,6 @@
 //! A page as GitHub Markdown, in which no text can add markup or mention anyone.
 
-use super::{Block, Line, Page, Span, Table, Tone, printable};
+use super::{Block, Line, Page, Part, Printable, Span, Table, Tone};
 
 const CUT_NOTICE: &str = "*The rest is left out for length.*\n";
 
@@ -28,14 +28,14 @@ fn pieces(block: &Block) -> Vec<String> {
     let by_line = |lines: Vec<String>| {
         lines.iter().map(|line| crate::actions::inert(line).into_owned() + "\n").chain(["\n".into()]).collect()
     };
-    match block {
-        Block::Heading(line) => whole(format!("### {}", line.markdown())),
-        Block::Text(line) => whole(line.markdown()),
-        Block::Bullets(lines) => by_line(lines.iter().map(|line| format!("- {}", line.markdown())).collect()),
-        Block::Table(table) => by_line(rows(table)),
-        Block::Command(command) => whole(fenced("sh", command)),
-        Block::Sample(text) | Block::Message(text) => whole(fenced("text", text)),
-        Block::Details(title, inside) => {
+    match block.part() {
+        Part::Heading(line) => whole(format!("### {}", line.markdown())),
+        Part::Text(line) => whole(line.markdown()),
+        Part::Bullets(lines) => by_line(lines.iter().map(|line| format!("- {}", line.markdown())).collect()),
+        Part::Table(table) => by_line(rows(table)),
+        Part::Command(command) => whole(fenced("sh", &command)),
+        Part::Sample(text) | Part::Message(text) => whole(fenced("text", &text)),
+        Part::Details(title, inside) => {
             whole(format!("<details><summary>{}</summary>\n\n{}\n</details>", title.html(), inside.markdown()))
         }
     }
@@ -56,9 +56,9 @@ fn fence(text: &str, least: usize) -> String {
     "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(least - 1) + 1)
 }
 
-fn fenced(language: &str, text: &str) -> String {
+fn fenced(language: &str, text: &Printable) -> String {
     let fence = fence(text, 3);
-    format!("{fence}{language}\n{}\n{fence}", printable(text).trim_end())
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end())
 }
 
 impl Line {

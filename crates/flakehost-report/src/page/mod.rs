@@ -2,9 +2,11 @@
 
 pub(crate) mod html;
 mod markdown;
+mod printable;
 mod terminal;
 
-use std::borrow::Cow;
+pub(crate) use printable::Printable;
+pub use printable::printable;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Tone {
@@ -57,9 +59,10 @@ impl Line {
 
     /// Adds a link, or only its text when the address is not a plain web address. A terminal shows the address.
     pub fn link(self, text: impl ToString, url: &str) -> Self {
+        let has_secret = *Printable::name(url) != *url;
         let is_web = url.starts_with("https://") || url.starts_with("http://");
         let is_plain = url.bytes().all(|byte| byte.is_ascii_graphic() && !b"<>\"'`()|\\".contains(&byte));
-        self.span(text, Span { link: (is_web && is_plain).then(|| url.to_owned()), ..Span::default() })
+        self.span(text, Span { link: (is_web && is_plain && !has_secret).then(|| url.to_owned()), ..Span::default() })
     }
 
     pub fn then(mut self, more: Self) -> Self {
@@ -99,7 +102,7 @@ pub struct Table {
 
 impl Table {
     pub fn new(headers: &[&str]) -> Self {
-        Self { headers: headers.iter().map(|&header| header.to_owned()).collect(), ..Self::default() }
+        Self { headers: headers.iter().map(|header| printable(header).into_owned()).collect(), ..Self::default() }
     }
 
     /// Aligns these columns, counted from 0, to the right.
@@ -132,6 +135,33 @@ pub enum Block {
     Message(String),
     /// A title with blocks under it, which fold away where the medium can do that.
     Details(Line, Page),
+}
+
+/// A block as the renderers see it, with no raw text left in it. Lines and tables were cleaned as they were built.
+enum Part<'a> {
+    Heading(&'a Line),
+    Text(&'a Line),
+    Bullets(&'a [Line]),
+    Table(&'a Table),
+    Command(Printable<'a>),
+    Sample(Printable<'a>),
+    Message(Printable<'a>),
+    Details(&'a Line, &'a Page),
+}
+
+impl Block {
+    fn part(&self) -> Part<'_> {
+        match self {
+            Self::Heading(line) => Part::Heading(line),
+            Self::Text(line) => Part::Text(line),
+            Self::Bullets(lines) => Part::Bullets(lines),
+            Self::Table(table) => Part::Table(table),
+            Self::Command(text) => Part::Command(Printable::name(text)),
+            Self::Sample(text) => Part::Sample(Printable::name(text)),
+            Self::Message(text) => Part::Message(Printable::message(text)),
+            Self::Details(title, inside) => Part::Details(title, inside),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -188,14 +218,4 @@ impl Page {
         self.blocks.extend(more.blocks);
         self
     }
-}
-
-/// Text with nothing that could steer a terminal or reorder what is shown. Line breaks stay.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers =
-        |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(steers) {
-        return text.into();
-    }
-    text.replace('\t', "    ").replace('\r', "").replace(steers, "\u{fffd}").into()
 }

@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{Block, Line, Page, Span, Table, Tone, printable};
+use super::{Block, Line, Page, Part, Printable, Span, Table, Tone};
 
 /// A column is never squeezed below this.
 const NARROWEST: usize = 14;
@@ -27,25 +27,25 @@ impl Page {
 
 fn render(block: &Block, width: usize) -> Vec<String> {
     let indented = |lines: Vec<String>| lines.into_iter().map(|line| format!("  {line}").trim_end().to_owned());
-    let verbatim = |text: &str, style| printable(text).lines().map(|line| paint(style, line)).collect();
+    let verbatim = |text: Printable, style| text.lines().map(|line| paint(style, line)).collect();
     let prose = |line: &Line, base, width| wrap(line, base, width, LongWords::Keep).into_iter().map(|(text, _)| text);
-    match block {
-        Block::Heading(line) => prose(line, Style::new().bold(), width).collect(),
-        Block::Text(line) => prose(line, Style::new(), width).collect(),
-        Block::Bullets(lines) => {
+    match block.part() {
+        Part::Heading(line) => prose(line, Style::new().bold(), width).collect(),
+        Part::Text(line) => prose(line, Style::new(), width).collect(),
+        Part::Bullets(lines) => {
             (lines.iter().flat_map(|line| prose(line, Style::new(), width.saturating_sub(2)).enumerate()))
                 .map(|(at, text)| format!("{} {text}", if at == 0 { "-" } else { " " }))
                 .collect()
         }
-        Block::Table(table) => grid(table, width),
-        Block::Command(command) => indented(verbatim(command, AnsiColor::Cyan.on_default())).collect(),
-        Block::Sample(text) => indented(verbatim(text, Style::new().dimmed())).collect(),
-        Block::Message(text) => {
+        Part::Table(table) => grid(table, width),
+        Part::Command(command) => indented(verbatim(command, AnsiColor::Cyan.on_default())).collect(),
+        Part::Sample(text) => indented(verbatim(text, Style::new().dimmed())).collect(),
+        Part::Message(text) => {
             let rows = |line: &str| prose(&line.into(), Style::new().dimmed(), width.saturating_sub(4)).enumerate();
             let hanging = |(at, row): (usize, String)| if at == 0 { row } else { format!("  {row}") };
-            indented(printable(text).lines().flat_map(rows).map(hanging).collect()).collect()
+            indented(text.lines().flat_map(rows).map(hanging).collect()).collect()
         }
-        Block::Details(title, inside) => {
+        Part::Details(title, inside) => {
             let inside = inside.blocks.iter().flat_map(|block| render(block, width.saturating_sub(2))).collect();
             prose(title, Style::new().bold(), width).chain(indented(inside)).collect()
         }

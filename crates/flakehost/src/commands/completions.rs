@@ -24,5 +24,5 @@ pub fn run(args: &Args, mut root: Command) -> Result<Vec<Exit>> {
     // The generator panics on a closed pipe, so it does not get stdout.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut root, "flakehost", &mut script);
-    output::print(&String::from_utf8(script)?).map(|()| vec![])
+    output::print_generated(&String::from_utf8(script)?).map(|()| vec![])
 }

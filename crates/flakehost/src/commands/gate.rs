@@ -69,8 +69,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     context.emit(&account)?;
     output::job_summary(&account.page());
     if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
-        let lines: String = account.annotations().into_iter().map(|line| line + "\n").collect();
-        if echo == Echo::Stdout { output::print(&lines)? } else { eprint!("{lines}") }
+        output::annotations(&account.annotations(), echo)?;
     }
     Ok(exits)
 }

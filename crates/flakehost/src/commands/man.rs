@@ -32,7 +32,7 @@ pub fn run(args: &Args, root: Command) -> Result<Vec<Exit>> {
     let command = command
         .with_context(|| format!("there is no command `{}`. `flakehost --help` lists them", args.command.join(" ")))?;
     match &args.out {
-        None => output::print(&page(command)?)?,
+        None => output::print_generated(&page(command)?)?,
         Some(folder) => {
             let pages = count(write_all(command, folder)?, "page");
             output::note(format_args!(

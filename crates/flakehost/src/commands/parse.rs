@@ -62,10 +62,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         let Some(excerpt) = excerpt else {
             bail!("{name} is a report, not a log. Leave out --excerpt to see its failures")
         };
-        output::print(&flakehost_report::actions::inert(&format!(
-            "{}\n",
-            flakehost_report::printable(excerpt.trim_end())
-        )))?;
+        output::print(&format!("{}\n", excerpt.trim_end()))?;
         return Ok(vec![]);
     }
     context.emit(&Report {

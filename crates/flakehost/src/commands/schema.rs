@@ -36,7 +36,7 @@ pub fn run(args: &Args) -> Result<Vec<Exit>> {
             serde_json::to_string_pretty(&schema)?
         }
     };
-    output::print(&(text + "\n")).map(|()| vec![])
+    output::print_generated(&(text + "\n")).map(|()| vec![])
 }
 
 fn schema(name: &str) -> Option<Value> {

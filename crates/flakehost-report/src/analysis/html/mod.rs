@@ -107,8 +107,8 @@ pub fn html(report: &Report) -> String {
         stories,
         notes: notes.html_fragment(),
         plain: report.page().html_fragment(),
-        // No name can end the element that holds the data, or give GitHub Actions a command.
-        data: data.replace('<', r"\u003c").replace("##[", r"##\u005b"),
+        // No name can end the element that holds the data.
+        data: crate::json::finish(&data).replace('<', r"\u003c"),
         script: SCRIPT,
         script_hash: base64::prelude::BASE64_STANDARD.encode(Sha256::digest(SCRIPT)),
     };

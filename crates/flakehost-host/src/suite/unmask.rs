@@ -1,0 +1,41 @@
+//! Gives a runner the real names of the tests whose ids were masked.
+
+use flakehost_core::redact::is_masked;
+use flakehost_plugin::TestId;
+use flakehost_plugin::drive::{RunOrder, Unsupported, Want};
+
+use super::{Ask, Steered, Suite};
+
+impl Suite<'_> {
+    /// The wants as the runner spells them. If no run has shown a masked id yet, the runner is asked to list its tests.
+    pub(super) fn unmask(&self, wants: &[Want]) -> Steered<Vec<Want>> {
+        let unmasked =
+            || wants.iter().map(|want| spell(want, &|name| self.reader.masks.unmask(name))).collect::<Option<_>>();
+        if let Some(wants) = unmasked() {
+            return Ok(Ok(wants));
+        }
+        if let Ok(listing) = self.plan(&Ask { wants: vec![Want::List], ..Ask::default() })? {
+            self.execute(&listing)?;
+        }
+        Ok(unmasked().ok_or_else(|| Unsupported::new("a test's id holds a secret, which flakehost does not keep")))
+    }
+}
+
+/// The wants that a command for a person can meet. One that picks out a masked test would show its secret, so that
+/// command runs the whole suite instead.
+pub(super) fn showable(wants: &[Want]) -> Vec<Want> {
+    wants.iter().filter_map(|want| spell(want, &|name| (!is_masked(name)).then(|| name.to_owned()))).collect()
+}
+
+/// The want with each name in it spelled anew, if each can be.
+fn spell(want: &Want, spelling: &dyn Fn(&str) -> Option<String>) -> Option<Want> {
+    let ids = |ids: &[TestId]| ids.iter().map(|id| spelling(id.as_str()).map(TestId::from)).collect::<Option<Vec<_>>>();
+    Some(match want {
+        Want::Only(tests) => Want::Only(ids(tests)?),
+        Want::Sequence(tests) => Want::Sequence(ids(tests)?),
+        Want::Except(tests) => Want::Except(ids(tests)?),
+        Want::Units(units) => Want::Units(units.iter().map(|unit| spelling(unit)).collect::<Option<_>>()?),
+        Want::SameOrder(order) => Want::SameOrder(RunOrder::new(ids(&order.tests)?, order.ordering.clone())),
+        other => other.clone(),
+    })
+}
