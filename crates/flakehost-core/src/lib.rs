@@ -4,6 +4,8 @@
 
 mod analysis;
 mod bits;
+mod compat;
+mod cost;
 pub mod evidence;
 mod explain;
 mod history;
@@ -11,24 +13,27 @@ mod inference;
 pub mod judge;
 pub mod known;
 mod notes;
+mod queries;
 pub mod redact;
 pub mod rules;
 mod run;
 mod signature;
 pub mod stats;
 mod timeline;
-mod toll;
 mod verdict;
 mod window;
 
 pub use analysis::{Analysis, EnvironmentScore, Policy, Score, Summary, analyze};
 pub use bits::Bits;
+#[allow(deprecated)]
+pub use compat::Toll;
+pub use cost::{RunCost, TotalCost};
 pub use explain::{Classifier, LikelyCause, SignatureGroup};
 pub use history::{Entry, History, Known, TestKey, TestResult};
 pub use notes::{Diagnosis, Note, Verification};
+pub use queries::{CrashGroup, FailedRunResult};
 pub use run::{CiJob, Counts, Environment, Kind, Revision, Run, Section};
 pub use signature::Signature;
-pub use toll::Toll;
 pub use verdict::Verdict;
 pub use window::Window;
 

@@ -5,7 +5,7 @@ use flakehost_plugin::{
 };
 use regex::{Captures, Regex};
 
-/// A team's own rule is nearly always right, but a cause read from text stays a hypothesis.
+/// High, since a team's own rule is nearly always right. Only an experiment gives certainty.
 const RULE_CONFIDENCE: f64 = 0.9;
 
 /// A harness that prints a line for each result.
@@ -62,7 +62,7 @@ impl Plugin for Parser {
         let (mut results, mut ending) = (Results::default(), Ending::CutOff);
         let mut owned: Vec<std::ops::Range<usize>> = Vec::new();
         for (start, line) in text::lines(input.text) {
-            // Results first: a loose `finished` must not swallow a failure whose title happens to fit it.
+            // Results are tried first, because a failed test's title may also match `finished`.
             if let Some((id, attempt)) = self.result(line) {
                 // Failures are often listed again below the summary; any other result begins another run.
                 let recap = attempt.outcome.is_failure() && results.get(id).is_some_and(|test| test.ended_failed());

@@ -12,7 +12,7 @@ const PLACES: [&str; 4] = [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"
 pub struct Owners {
     top: PathBuf,
     globs: GlobSet,
-    /// The owners of each glob's rule; empty for a rule that disowns.
+    /// The owners of each glob's rule; empty for a rule that names none.
     owners: Vec<String>,
 }
 

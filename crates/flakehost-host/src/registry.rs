@@ -30,7 +30,7 @@ impl fmt::Display for Origin {
     }
 }
 
-/// A plugin that panicked or answered nonsense.
+/// A plugin that panicked or gave an invalid answer.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Fault {
     pub plugin: String,
@@ -63,7 +63,7 @@ impl Entry {
     }
 }
 
-/// Runs plugin code. Its panic is reported as a fault, so the usual print of it is left out.
+/// Runs plugin code. Its panic is reported as a fault, so the default panic message is silenced.
 fn guarded<T>(code: impl FnOnce() -> T) -> Result<T, String> {
     thread_local!(static IN_PLUGIN: Cell<bool> = const { Cell::new(false) });
     static QUIET_HOOK: Once = Once::new();
@@ -111,7 +111,7 @@ impl Registry {
                 other.origin
             );
         }
-        // Link order differs between builds, so the order never depends on who came first.
+        // Link order differs between builds, so the order of registration must not matter.
         let rank =
             |info: &Info, origin: &Origin| (*origin != Origin::Config, Reverse(info.priority), info.name.clone());
         let at = self.entries.partition_point(|entry| rank(&entry.info, &entry.origin) < rank(&info, &origin));

@@ -5,6 +5,7 @@
 
 pub mod actions;
 pub mod analysis;
+mod compat;
 pub mod export;
 pub mod json;
 pub mod junit;

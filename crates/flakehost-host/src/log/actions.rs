@@ -25,7 +25,7 @@ const FATAL: [&str; 8] = [
     "Unable to process file command",
 ];
 
-/// How a step words the failure of tests that it did not run.
+/// What a step prints when it only reports that an earlier step's tests failed.
 const TESTS_FAILED: [&str; 5] = ["tests failed", "test failed", "failed test", "test failures", "failing test"];
 
 /// Whether the runner may have written this line.
@@ -184,7 +184,7 @@ impl<'a> Reader<'a> {
         let errors = std::mem::take(&mut self.errors);
         let is_fatal = |error: &&[u8]| FATAL.iter().any(|words| contains(error, words));
         let verdict = match std::mem::replace(&mut self.kind, kind) {
-            // A runner that is lost during the clean-up explains the exit code before it.
+            // A lost runner is reported during the clean-up, but is the cause of the earlier failure.
             Kind::CleanUp
                 if errors.iter().any(is_fatal) && !errors.iter().any(|error| error.starts_with(EXIT_CODE)) =>
             {
@@ -202,7 +202,7 @@ impl<'a> Reader<'a> {
                 lines(&self.text[self.script.clone()]).next().and_then(|title| title.strip_prefix(b"##[group]Run "));
             self.outline.command =
                 self.outline.command.take().or(command.map(|command| String::from_utf8_lossy(command).into()));
-            self.outline.deferred |= self.passes_on_a_verdict(at);
+            self.outline.deferred |= self.only_reports_earlier_failure(at);
             errors.iter().for_each(|error| self.outline.annotate(error));
         }
         self.outline.step_to(at, verdict);
@@ -210,7 +210,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Whether the step that ends here is a silent `exit 1`, or ends by saying that tests failed.
-    fn passes_on_a_verdict(&self, end: usize) -> bool {
+    fn only_reports_earlier_failure(&self, end: usize) -> bool {
         let output = &self.text[self.script.end.max(end.saturating_sub(500)).min(end)..end];
         let is_silent =
             lines(output).all(|line| line.is_empty() || line.starts_with(b"##[endgroup]") || contains(line, FATAL[0]));

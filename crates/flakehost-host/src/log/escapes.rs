@@ -4,7 +4,7 @@ use memchr::memmem;
 
 /// What the escape character turns into: caret notation, a code page's glyph, a control picture, or nothing.
 const STAND_INS: [&str; 6] = ["^[", "←", "␛", "\u{fffd}", "?", ""];
-/// Ways to write the escape character in source code. A test that prints one means to.
+/// Ways to write the escape character in source code. They are a test's own text, so they are kept.
 const SPELLED_OUT: [&str; 7] = ["x1b", "x1B", "01b", "01B", "033", "\\e", "{1b}"];
 
 /// The length of the escape that starts the text. One that is never closed is only its first byte.
@@ -29,7 +29,7 @@ pub fn len(text: &[u8]) -> usize {
     }
 }
 
-/// What stands in for the escape character in this log, if its colour is mangled.
+/// What the escape character was turned into in this log, if its colour codes are mangled.
 pub fn stand_in(log: &str) -> Option<&'static str> {
     let mut seen = [0_usize; STAND_INS.len()];
     for part in super::sample(log, 256 << 10) {

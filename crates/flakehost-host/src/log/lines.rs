@@ -144,13 +144,13 @@ impl Pass<'_> {
         len > 0
     }
 
-    /// Copies the rest of a line. Of the drafts between carriage returns, the last that is not blank stays.
+    /// Copies the rest of a line. Of the parts that carriage returns overwrite, the last that is not blank stays.
     fn body(&mut self) {
         let line = self.end;
         let mut redrawn = None;
         loop {
             let mut start = self.end;
-            let is_last = self.draft();
+            let is_last = self.copy_part();
             if self.bytes[start..self.end].trim_ascii_start().is_empty() && (!is_last || start > line) {
                 self.end = start;
             } else {
@@ -177,7 +177,7 @@ impl Pass<'_> {
     }
 
     /// Copies up to a carriage return or the line's end, without escapes, and tells whether it was the line's end.
-    fn draft(&mut self) -> bool {
+    fn copy_part(&mut self) -> bool {
         let start = self.end;
         while let Some(found) = memchr::memchr3(b'\n', b'\r', b'\x1b', &self.bytes[self.read..]) {
             self.bytes.copy_within(self.read..self.read + found, self.end);

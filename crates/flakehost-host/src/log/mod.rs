@@ -28,7 +28,7 @@ pub struct Log {
     pub failed: Vec<Range<usize>>,
     /// Whether the job succeeded, when the log itself says.
     pub succeeded: Option<bool>,
-    /// Whether a failed step only passes on the verdict of tests that an earlier step ran.
+    /// Whether the failed step ran no tests, and only reports that those of an earlier step failed.
     pub deferred: bool,
     /// The first line of the first failed step's script.
     pub command: Option<String>,
@@ -47,7 +47,7 @@ pub fn clean(raw: String) -> Log {
     Log { started, ..assemble(bytes, outline) }
 }
 
-/// Cleans the output of a command that was started here, in which whatever looks like a CI log is a test's own text.
+/// Cleans the output of a command that flakehost started. CI markers in it were printed by a test, so they stay.
 pub fn local(raw: String) -> Log {
     let (bytes, _) = lines::clean(raw, None);
     let outline = Outline::one_step(bytes.len());
@@ -59,7 +59,7 @@ pub fn plain(raw: String) -> String {
     crate::source::decode(lines::clean(raw, None).0)
 }
 
-/// Closes up the text round what the outline cuts, and sorts out the streams of each step.
+/// Removes the CI service's own lines, and separates the interleaved streams of each step.
 fn assemble(mut bytes: Vec<u8>, outline: Outline) -> Log {
     let Outline { steps, cuts, succeeded, deferred, command, annotations } = outline;
     let stride = streams::stride(bytes.len());
@@ -87,7 +87,7 @@ fn assemble(mut bytes: Vec<u8>, outline: Outline) -> Log {
     Log { text, failed, succeeded, deferred, command, annotations, started: None }
 }
 
-/// The start and the end of a text, which is enough to tell how all of it is written.
+/// The start and the end of a text: enough to detect its timestamps and escapes.
 fn sample(text: &str, bytes: usize) -> [&str; 2] {
     let (head, rest) = text.split_at(text.floor_char_boundary(bytes));
     [head, &rest[rest.ceil_char_boundary(rest.len().saturating_sub(bytes))..]]

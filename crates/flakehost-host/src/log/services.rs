@@ -21,7 +21,7 @@ const GITLAB_WORK: [&str; 8] = [
     "build_script",
     "upload_artifacts_on_success",
 ];
-/// How a service's last word starts, and whether it means success.
+/// How the line that gives a job's result starts, and whether it means success.
 const VERDICTS: [(&str, bool); 12] = [
     ("Job succeeded", true),
     ("ERROR: Job failed", false),

@@ -18,7 +18,7 @@ pub enum Stamp {
 }
 
 impl Stamp {
-    /// The stamp of a log. Programs print times too, so the plainer a stamp is, the more lines must have it.
+    /// The stamp of a log. Programs print times too, so a less distinctive format must be on more lines to count.
     pub fn of(log: &str) -> Option<Self> {
         let sample = super::sample(log, 32 << 10);
         let lines: Vec<&str> = sample.iter().flat_map(|part| part.lines()).filter(|line| !line.is_empty()).collect();

@@ -5,7 +5,7 @@ use std::ops::Range;
 /// The most annotations that are kept: the last ones, which say why the job ended.
 const ANNOTATION_LIMIT: usize = 100;
 
-/// What a step's output is evidence of.
+/// How a step ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
     Passed,
@@ -71,7 +71,7 @@ pub fn contains(text: &[u8], literal: &str) -> bool {
     memchr::memmem::find(text, literal.as_bytes()).is_some()
 }
 
-/// The line round an offset, with its end.
+/// The line that holds an offset, with its end.
 pub fn line_at(text: &[u8], at: usize) -> Range<usize> {
     let start = memchr::memrchr(b'\n', &text[..at]).map_or(0, |before| before + 1);
     start..memchr::memchr(b'\n', &text[at..]).map_or(text.len(), |after| at + after + 1)

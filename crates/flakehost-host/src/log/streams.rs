@@ -55,7 +55,7 @@ fn is_tagged(step: &[u8], stride: usize) -> bool {
         let line = &step[at..step.len().min(at + LONGEST_TAG + 40)];
         let line = line[..memchr::memchr(b'\n', line).unwrap_or(line.len())].utf8_chunks().next();
         if let Some((tool, tag, rest)) = line.and_then(|line| split(line.valid())) {
-            if tool.is_plain(tag) || tool.announces(rest) {
+            if tool.is_distinctive(tag) || tool.announces(rest) {
                 return true;
             }
             if !seen.contains(&tool) {
@@ -71,7 +71,7 @@ fn is_tagged(step: &[u8], stride: usize) -> bool {
     seen.iter().any(|tool| ends.iter().any(|end| tool.is_named_in(end)))
 }
 
-/// The step with each proven stream in one piece, where the last tagged line was; none if no stream is proven.
+/// The step with each source's lines together, placed at the last tagged line. None if no tag is surely a tool's.
 fn sort(step: &str) -> Option<String> {
     let mut streams: HashMap<(Tool, &str), Stream> = HashMap::new();
     for (at, line) in flakehost_plugin::text::lines(step) {
@@ -93,7 +93,7 @@ fn sort(step: &str) -> Option<String> {
         let named = *named.entry(tool).or_insert_with(|| tool.is_named_in(step.as_bytes()));
         match tool {
             Tool::BuildKit | Tool::Act => true,
-            Tool::Compose => (named || (tool.is_plain(tag) && mostly_composed)) && !stream.last.contains(" | "),
+            Tool::Compose => (named || (tool.is_distinctive(tag) && mostly_composed)) && !stream.last.contains(" | "),
             Tool::Turbo => stream.announced || (named && stream.lines >= 3),
             Tool::Pnpm => stream.announced || (named && stream.lines >= 3 && tag.contains('/')),
             Tool::Lerna => named && (stream.announced || (tag.starts_with('@') && stream.lines >= 3)),
@@ -169,8 +169,8 @@ fn is_number(text: &str) -> bool {
 }
 
 impl Tool {
-    /// Whether the tag's shape is proof enough.
-    fn is_plain(self, tag: &str) -> bool {
+    /// Whether only this tool writes a tag of this shape.
+    fn is_distinctive(self, tag: &str) -> bool {
         match self {
             Self::BuildKit | Self::Act => true,
             Self::Compose => tag.rsplit_once(['-', '_']).is_some_and(|(_, replica)| is_number(replica)),
@@ -198,7 +198,7 @@ impl Tool {
         }
     }
 
-    /// Whether the tool's own untagged words are in the text.
+    /// Whether the text has an untagged line that only this tool prints.
     fn is_named_in(self, text: &[u8]) -> bool {
         let words: &[&str] = match self {
             Self::Compose => &["Attaching to "],

@@ -13,7 +13,7 @@ use super::{Hints, Reader, Reading};
 use crate::log::{self, Log};
 use crate::registry::{Entry, Fault};
 
-/// More failed tests than this at once is one event, not so many flakes.
+/// When more tests than this fail at once, they are taken to share one cause.
 const MANY_TESTS: usize = 10;
 const LONG_LOG: usize = 1 << 20;
 
@@ -36,16 +36,16 @@ impl Reader<'_> {
         let passed_hints = Hints { succeeded: (!is_deferred).then_some(true), ..Hints::default() };
         for text in passed_steps(&log) {
             let found = self.harnesses(text, &passed_hints)?;
-            sections.extend(found.into_iter().map(|section| if is_deferred { section } else { excused(section) }));
+            sections.extend(found.into_iter().map(|section| if is_deferred { section } else { keep_passes(section) }));
         }
         if self.forced.is_none() && !sections.iter().any(has_failure) {
-            sections.extend(self.ask(
+            sections.extend(self.parse_with_role(
                 Role::Fallback,
                 if log.failed.is_empty() { &log.text } else { &failed },
                 &hints,
             )?);
         }
-        sections.retain(says_something);
+        sections.retain(has_content);
         self.mark_replay(&log.text, &mut sections)?;
         let mut reading = Reading::of(sections);
         reading.started = log.started.or(reading.started);
@@ -67,12 +67,12 @@ impl Reader<'_> {
         match self.forced {
             _ if text.is_empty() => Ok(Vec::new()),
             Some(entry) => Ok(vec![self.parse(entry, &hints.input(text, Format::Log))?]),
-            None => self.ask(Role::Harness, text, hints),
+            None => self.parse_with_role(Role::Harness, text, hints),
         }
     }
 
     /// Every sure parser reads the text; failing that, the first unsure one that finds something.
-    fn ask(&self, role: Role, text: &str, hints: &Hints) -> Result<Vec<Section>, Fault> {
+    fn parse_with_role(&self, role: Role, text: &str, hints: &Hints) -> Result<Vec<Section>, Fault> {
         let markers = self.markers.get_or_init(|| Markers::new(self.registry));
         let (mut text, mut sections, mut unsure) = (Cow::Borrowed(text), Vec::new(), Vec::new());
         let mut waiting = VecDeque::from(markers.filter(self.parsers(role), &text));
@@ -82,7 +82,7 @@ impl Reader<'_> {
                 let confidence = entry.call(|plugin| plugin.detect(&input))?;
                 Ok((confidence, (confidence == Confidence::Sure).then(|| self.parse(entry, &input)).transpose()?))
             };
-            // A long log goes to all at once. Answers that come after a claim on some of it are asked for again.
+            // A long log is parsed in parallel. If a parser claims part of it, the later ones run again on the rest.
             let answers: Vec<Result<_, Fault>> = match text.len() {
                 ..LONG_LOG => waiting.iter().take(1).map(offer).collect(),
                 _ => waiting.par_iter().with_max_len(1).map(offer).collect(),
@@ -103,13 +103,13 @@ impl Reader<'_> {
         }
         for entry in unsure {
             if sections.is_empty() {
-                sections.extend(Some(self.parse(entry, &hints.input(&text, Format::Log))?).filter(says_something));
+                sections.extend(Some(self.parse(entry, &hints.input(&text, Format::Log))?).filter(has_content));
             }
         }
         Ok(sections)
     }
 
-    /// Why the job failed, when its failed tests are not the answer.
+    /// Why the job failed, when no test did or too many did.
     pub fn job_cause(&self, reading: &Reading) -> Result<Option<Cause>, Fault> {
         let failed = reading.failed().count();
         if failed > MANY_TESTS {
@@ -120,7 +120,7 @@ impl Reader<'_> {
             return Ok(None);
         };
         let mut text = failed_steps(log);
-        // As a shell would echo it, which classifiers know for a command. It is too far up in a long log to matter.
+        // Classifiers recognise a command by its `$ `. They read only the end of a long log, so it is not copied.
         if let Some(command) = log.command.as_ref().filter(|_| text.len() < 1 << 20) {
             text = format!("$ {command}\n{text}").into();
         }
@@ -130,7 +130,7 @@ impl Reader<'_> {
     }
 }
 
-fn says_something(section: &Section) -> bool {
+fn has_content(section: &Section) -> bool {
     !section.parsed.tests.is_empty() || !section.parsed.errors.is_empty() || section.parsed.totals.is_some()
 }
 
@@ -138,8 +138,8 @@ fn has_failure(section: &Section) -> bool {
     section.parsed.tests.iter().any(|test| test.ended_failed())
 }
 
-/// What a step that passed is evidence of: its passes and its retries. The failures that it printed were expected.
-fn excused(mut section: Section) -> Section {
+/// Drops the failures that a successful step printed: it passed, so they were expected. Its passes and retries stay.
+fn keep_passes(mut section: Section) -> Section {
     let parsed = &mut section.parsed;
     let named = parsed.tests.len();
     parsed.tests.retain(|test| !test.ended_failed());

@@ -1,6 +1,7 @@
 //! Finds which parsers' markers a text holds, in one pass that looks at only every fourth place.
 //!
-//! Wherever a marker of seven bytes or more stands, one of its first four grams starts at a multiple of four.
+//! A gram is four bytes. Any seven bytes of a marker hold four grams, and wherever the marker is in the text, one of
+//! those starts at a multiple of four.
 
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -57,7 +58,7 @@ fn find(markers: &[&[u8]], text: &[u8]) -> Vec<bool> {
 }
 
 struct Grams {
-    /// By slot, whether any gram below has it.
+    /// A quick filter: for each hash, whether some gram in `places` has it.
     used: Box<[bool; 1 << 16]>,
     /// For each gram, the markers that hold it and where.
     places: HashMap<[u8; GRAM], Vec<(usize, usize)>>,
@@ -67,16 +68,16 @@ impl Grams {
     /// Takes from each long marker the four neighbouring grams that are rarest in a sample of the text.
     fn new(markers: &[&[u8]], sample: &[u8]) -> Self {
         let mut counts = vec![0_u16; 1 << 16];
-        sample.array_windows().for_each(|gram| counts[slot(gram)] += 1);
+        sample.array_windows().for_each(|gram| counts[hash(gram)] += 1);
         let mut grams = Self { used: Box::new([false; 1 << 16]), places: HashMap::default() };
         for (index, marker) in markers.iter().enumerate() {
             let cost =
-                |window: &[u8]| window.array_windows().map(|gram| usize::from(counts[slot(gram)])).sum::<usize>();
+                |window: &[u8]| window.array_windows().map(|gram| usize::from(counts[hash(gram)])).sum::<usize>();
             let Some((start, window)) = marker.windows(LONG).enumerate().min_by_key(|(_, window)| cost(window)) else {
                 continue;
             };
             for (offset, gram) in window.array_windows().enumerate() {
-                grams.used[slot(gram)] = true;
+                grams.used[hash(gram)] = true;
                 grams.places.entry(*gram).or_default().push((index, start + offset));
             }
         }
@@ -87,7 +88,7 @@ impl Grams {
         for (marker, hit) in markers.iter().zip(&mut *hits).filter(|(marker, _)| marker.len() < LONG) {
             *hit = *hit || memchr::memmem::find(text, marker).is_some();
         }
-        for (count, gram) in text.as_chunks().0.iter().enumerate().filter(|(_, gram)| self.used[slot(gram)]) {
+        for (count, gram) in text.as_chunks().0.iter().enumerate().filter(|(_, gram)| self.used[hash(gram)]) {
             for &(index, offset) in self.places.get(gram).into_iter().flatten() {
                 let start = (count * GRAM).checked_sub(offset);
                 hits[index] = hits[index] || start.is_some_and(|start| text[start..].starts_with(markers[index]));
@@ -96,7 +97,7 @@ impl Grams {
     }
 }
 
-fn slot(gram: &[u8; GRAM]) -> usize {
+fn hash(gram: &[u8; GRAM]) -> usize {
     (u32::from_le_bytes(*gram).wrapping_mul(0x9e37_79b1) >> 16) as usize
 }
 

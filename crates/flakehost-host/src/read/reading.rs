@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::log::Log;
 
 /// The most failures that are kept of tests with one name.
-const NAMESAKES: usize = 5;
+const FAILURES_PER_ID: usize = 5;
 
 /// The tests of one run. No id occurs twice.
 #[derive(Default)]
@@ -43,7 +43,7 @@ impl Reading {
                 sum
             });
         }
-        drop_namesakes(&mut sections);
+        merge_duplicate_ids(&mut sections);
         Self { sections, started, log: None }
     }
 
@@ -117,12 +117,12 @@ impl Reading {
 
     /// Why the text alone shows a run that failed or stopped with no test to blame.
     pub fn crash(&self) -> Option<String> {
-        let blameless = self.failed().next().is_none();
+        let none_failed = self.failed().next().is_none();
         match (self.errors().next(), self.ending()) {
-            (Some(error), ending) if blameless || ending != Ending::Finished => Some(error.to_owned()),
+            (Some(error), ending) if none_failed || ending != Ending::Finished => Some(error.to_owned()),
             (_, Ending::CutOff) if !self.failed().any(ended_the_run) => Some("it has no final summary".into()),
-            (_, Ending::StoppedEarly) if blameless => Some("it stopped early, with no failed test".into()),
-            _ if blameless && self.unnamed_failures() > 0 => {
+            (_, Ending::StoppedEarly) if none_failed => Some("it stopped early, with no failed test".into()),
+            _ if none_failed && self.unnamed_failures() > 0 => {
                 Some("its summary counts failures that it does not name".into())
             }
             _ => None,
@@ -135,7 +135,7 @@ fn ended_the_run(test: &Test) -> bool {
 }
 
 /// Two tests with one name are not a retry: of each id, only the entry that did worst is kept.
-fn drop_namesakes(sections: &mut [Section]) {
+fn merge_duplicate_ids(sections: &mut [Section]) {
     let count = sections.iter().map(|section| section.parsed.tests.len()).sum();
     let mut worst = HashMap::<&str, (usize, usize)>::with_capacity(count);
     let mut dropped = Vec::new();
@@ -151,7 +151,7 @@ fn drop_namesakes(sections: &mut [Section]) {
             }
         }
     }
-    // A namesake's failure of another kind is kept, or a rule that excuses the one would excuse both.
+    // A duplicate's failure with another signature is kept. Otherwise a quarantine of one would excuse both.
     let test = |(section, at): (usize, usize)| &sections[section].parsed.tests[at];
     let failing = dropped.iter().map(|&place| test(place)).filter(|gone| gone.ended_failed());
     let failures: Vec<_> = failing
@@ -161,14 +161,14 @@ fn drop_namesakes(sections: &mut [Section]) {
         .collect();
     for ((section, at), failure) in failures {
         let (attempts, signature) = (&mut sections[section].parsed.tests[at].attempts, Signature::of(&failure));
-        if attempts.len() < NAMESAKES && !attempts.iter().any(|known| Signature::of(known).matches(&signature)) {
+        if attempts.len() < FAILURES_PER_ID && !attempts.iter().any(|known| Signature::of(known).matches(&signature)) {
             attempts.insert(attempts.len() - 1, failure);
         }
     }
     dropped.sort_unstable();
     for gone in dropped.chunk_by(|a, b| a.0 == b.0) {
         let (section, parsed) = (gone[0].0, &mut sections[gone[0].0].parsed);
-        // The summary counted each namesake, and must stay comparable with the tests that are named.
+        // The summary counted each duplicate, and must stay comparable with the tests that are named.
         if let Some(totals) = &mut parsed.totals {
             let failures = gone.iter().filter(|&&(_, at)| parsed.tests[at].ended_failed()).count() as u64;
             let moved = failures.min(totals.failed);
@@ -181,7 +181,7 @@ fn drop_namesakes(sections: &mut [Section]) {
 
 /// A time as reports spell it. One without a zone is taken as UTC: it only has to order runs.
 fn timestamp(text: &str) -> Option<Timestamp> {
-    // No run began before 1973, or will after 5138, so the size tells seconds from milliseconds.
+    // 1e11 is the year 1973 in milliseconds and 5138 in seconds, so the size tells the two units apart.
     let since_1970 = |n: f64| Timestamp::from_millisecond(if n < 1e11 { n * 1000.0 } else { n } as i64).ok();
     let in_utc = || jiff::tz::TimeZone::UTC.to_timestamp(text.trim().parse().ok()?).ok();
     (text.trim().parse().ok())

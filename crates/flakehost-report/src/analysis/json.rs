@@ -4,7 +4,7 @@ use flakehost_core::{EnvironmentScore, LikelyCause, Score, SignatureGroup, stats
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Care, Report, Shaken};
+use super::{OwnerAndRules, Report, Shaken};
 use crate::json_document;
 
 /// The result of `run` or `analyze`.
@@ -126,7 +126,6 @@ impl<'a> Body<'a> {
     pub fn of(report: &Report<'a>) -> Self {
         let &Report { analysis, interrupted, since, .. } = report;
         let summary = &analysis.summary;
-        let clean = analysis.tests.is_empty() && summary.green_runs > 0;
         let crashed =
             analysis.runs.iter().filter_map(|entry| Some((entry.run.crash.as_deref()?, entry.run.output.as_deref())));
         Self {
@@ -139,7 +138,7 @@ impl<'a> Body<'a> {
                 broken: summary.broken,
                 unversioned_runs: summary.unversioned_runs,
                 overlapped_runs: summary.overlapped_runs,
-                rules_out_rate_above: clean.then(|| rounded(stats::ruled_out_above(summary.green_runs))),
+                rules_out_rate_above: analysis.clean_runs().map(|runs| rounded(stats::ruled_out_above(runs))),
                 interrupted,
                 since: since.map(|since| since.to_string()),
             },
@@ -155,7 +154,7 @@ fn rounded(share: f64) -> f64 {
     (share * 1e6).round() / 1e6
 }
 
-fn test(score: &Score, Care { owner, quarantine, expired, never_flaky }: Care) -> TestBody<'_> {
+fn test(score: &Score, OwnerAndRules { owner, quarantine, expired, never_flaky }: OwnerAndRules) -> TestBody<'_> {
     TestBody {
         id: score.id.as_str(),
         harness: &score.harness,

@@ -1,15 +1,17 @@
 //! The report of `run` and `analyze`.
 
+mod details;
 mod html;
 mod json;
 mod page;
 mod shaken;
-mod story;
 
 use flakehost_core::rules::Quarantine;
 use flakehost_core::{Analysis, Score};
 use jiff::Timestamp;
 
+#[allow(deprecated)]
+pub use crate::compat::Care;
 pub use json::Body;
 pub use shaken::{Shaken, ShakenRun, ShakenTest, Under};
 
@@ -24,17 +26,17 @@ pub struct Report<'a> {
     pub shaken: Option<Shaken>,
     /// What the user can do next.
     pub next: Page,
-    /// Looks up what the team has said of a test.
-    pub care: Box<dyn Fn(&Score) -> Care + 'a>,
+    /// Looks up a test's owner and rules.
+    pub care: Box<dyn Fn(&Score) -> OwnerAndRules + 'a>,
     /// The time before which runs were left out.
     pub since: Option<Timestamp>,
     /// The one test that was asked about.
     pub only: Option<Only>,
 }
 
-/// Who looks after a test, and which standing rule names it.
+/// A test's owner, and the `[[quarantine]]` or `[[never_flaky]]` entry that names it.
 #[derive(Debug, Clone, Default)]
-pub struct Care {
+pub struct OwnerAndRules {
     pub owner: Option<String>,
     pub quarantine: Option<Quarantine>,
     /// Whether that entry has expired.
@@ -45,13 +47,13 @@ pub struct Care {
 #[derive(Debug, Clone)]
 pub struct Only {
     pub id: String,
-    /// The runs that name it as having run. A test that never failed has no score to say so.
+    /// How many runs ran it. It is given here because a test that never failed has no score.
     pub runs: u64,
 }
 
 impl<'a> Report<'a> {
     pub fn new(analysis: &'a Analysis<'a>) -> Self {
-        let care = Box::new(|_: &Score| Care::default());
+        let care = Box::new(|_: &Score| OwnerAndRules::default());
         Self { analysis, interrupted: false, shaken: None, next: Page::new(), care, since: None, only: None }
     }
 
@@ -63,7 +65,7 @@ impl<'a> Report<'a> {
 
 impl Document for Report<'_> {
     fn page(&self) -> Page {
-        self.only.as_ref().map_or_else(|| page::page(self), |only| story::page(self, only))
+        self.only.as_ref().map_or_else(|| page::page(self), |only| details::page(self, only))
     }
 
     fn json(&self) -> String {

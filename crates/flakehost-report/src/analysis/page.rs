@@ -1,10 +1,8 @@
 //! The report as a page: the totals, the flaky tests ranked, and the others apart.
 
-use std::collections::BTreeMap;
+use flakehost_core::{Analysis, CrashGroup, Score, Verdict};
 
-use flakehost_core::{Analysis, Score, Verdict};
-
-use super::story::{self, SAMPLE_COLUMNS};
+use super::details::{self, SAMPLE_COLUMNS};
 use super::{Report, Shaken};
 use crate::words::{count, interval, moment, percent};
 use crate::{Line, Page, Table, Tone};
@@ -29,8 +27,8 @@ pub fn closing(report: &Report) -> Page {
     let (mut page, analysis) = (Page::new(), report.analysis);
     crashes(&mut page, analysis);
     page.append(report.shaken.as_ref().map(Shaken::page).unwrap_or_default());
-    if analysis.tests.is_empty() && analysis.summary.green_runs > 0 {
-        page.text(format!("No test failed. {}", story::clean(analysis.summary.green_runs)));
+    if let Some(runs) = analysis.clean_runs() {
+        page.text(format!("No test failed. {}", details::ruled_out(runs)));
     }
     for note in caveats(report) {
         page.text(note);
@@ -51,49 +49,41 @@ fn totals(Analysis { summary, .. }: &Analysis) -> Line {
         .then(figure(summary.broken, "broken", Tone::Bad).text("."))
 }
 
-fn flaky(page: &mut Page, Report { analysis, care, .. }: &Report) {
-    let mut rows: Vec<Vec<&Score>> = Vec::new();
-    let mut row_of_group = BTreeMap::new();
-    for score in analysis.with_verdict(Verdict::Flaky) {
-        let shared = score.group.map(|group| *row_of_group.entry(group).or_insert(rows.len()));
-        match shared.and_then(|at| rows.get_mut(at)) {
-            Some(row) => row.push(score),
-            None => rows.push(vec![score]),
-        }
-    }
+fn flaky(page: &mut Page, Report { analysis, care: rules_of, .. }: &Report) {
+    let rows = analysis.flaky_groups();
     if rows.is_empty() {
         return;
     }
     let mut table = Table::new(&["#", "Test", "Fails", "Rate (95%)", "Flips", "Latest"]).numeric(&[0, 2, 4]).eliding(1);
-    let mut stories = Page::new();
+    let mut all_details = Page::new();
     for (rank, row) in (1..).zip(&rows).take(TESTS) {
         let (score, others) = (row[0], &row[1..]);
         let more = if others.is_empty() { String::new() } else { format!(" +{}", others.len()) };
         let name = Line::new().code(&score.id).text(more);
-        let fails = story::fails(score, score.failures, score.runs);
+        let fails = details::fails(score, score.failures, score.runs);
         table.row([
             rank.to_string().into(),
             name,
             fails.into(),
             rate(score),
             score.flips.to_string().into(),
-            story::strip(&score.strip[score.strip.len().saturating_sub(STRIP)..]),
+            details::strip(&score.strip[score.strip.len().saturating_sub(STRIP)..]),
         ]);
-        let mut story = Page::new();
+        let mut inside = Page::new();
         if !others.is_empty() {
-            story.text("These always fail together with it, so they likely share its cause:");
-            story.bullets(others.iter().take(TESTS).map(|other| Line::new().code(&other.id)));
-            left_out(&mut story, others.len());
+            inside.text("These always fail together with it, so they likely share its cause:");
+            inside.bullets(others.iter().take(TESTS).map(|other| Line::new().code(&other.id)));
+            left_out(&mut inside, others.len());
         }
-        story.append(story::brief(score, &care(score)));
-        stories.details(Line::from(format!("{rank}. ")).code(&score.id), story);
+        inside.append(details::brief(score, &rules_of(score)));
+        all_details.details(Line::from(format!("{rank}. ")).code(&score.id), inside);
     }
     page.heading(Line::new().toned(Tone::Warn, "Flaky").text(": they failed and passed on the same code")).table(table);
     left_out(page, rows.len());
-    page.append(stories);
+    page.append(all_details);
 }
 
-fn broken(page: &mut Page, Report { analysis, care, .. }: &Report) {
+fn broken(page: &mut Page, Report { analysis, care: rules_of, .. }: &Report) {
     if analysis.summary.broken == 0 {
         return;
     }
@@ -101,7 +91,7 @@ fn broken(page: &mut Page, Report { analysis, care, .. }: &Report) {
         Line::new().toned(Tone::Bad, "Broken").text(": they fail every time on the latest code, so they are not flaky"),
     );
     for score in analysis.with_verdict(Verdict::Broken).take(TESTS) {
-        page.details(tally(score), story::brief(score, &care(score)));
+        page.details(failure_count(score), details::brief(score, &rules_of(score)));
     }
     left_out(page, analysis.summary.broken as usize);
 }
@@ -109,12 +99,12 @@ fn broken(page: &mut Page, Report { analysis, care, .. }: &Report) {
 fn listed(page: &mut Page, analysis: &Analysis, verdict: Verdict, heading: &str) {
     let scores: Vec<&Score> = analysis.with_verdict(verdict).collect();
     if !scores.is_empty() {
-        page.heading(heading).bullets(scores.iter().take(TESTS).map(|score| tally(score)));
+        page.heading(heading).bullets(scores.iter().take(TESTS).map(|score| failure_count(score)));
         left_out(page, scores.len());
     }
 }
 
-fn tally(score: &Score) -> Line {
+fn failure_count(score: &Score) -> Line {
     Line::new().code(&score.id).text(match score.rate {
         Some(_) => format!(" failed {} of {}", score.failures, count(score.runs, "run")),
         None => format!(" failed {}", count(score.failures, "time")),
@@ -135,21 +125,12 @@ fn rate(score: &Score) -> Line {
 }
 
 fn crashes(page: &mut Page, analysis: &Analysis) {
-    let mut reasons = BTreeMap::<&str, (u64, Option<&str>)>::new();
-    for run in analysis.runs.iter().map(|entry| &entry.run) {
-        if let Some(reason) = &run.crash {
-            let (times, output) = reasons.entry(reason).or_default();
-            (*times, *output) = (*times + 1, run.output.as_deref().or(*output));
-        }
-    }
+    let reasons = analysis.crash_groups();
     if !reasons.is_empty() {
-        let lines = reasons.iter().take(TESTS).map(|(reason, (times, output))| {
-            let line = Line::from(format!(
-                "{}: {}",
-                count(*times, "run"),
-                flakehost_plugin::text::cut(reason, SAMPLE_COLUMNS)
-            ));
-            output.iter().fold(line, |line, output| line.text(". See ").then(story::output(output)))
+        let lines = reasons.iter().take(TESTS).map(|CrashGroup { reason, runs, output, .. }| {
+            let line =
+                Line::from(format!("{}: {}", count(*runs, "run"), flakehost_plugin::text::cut(reason, SAMPLE_COLUMNS)));
+            output.iter().fold(line, |line, output| line.text(". See ").then(details::output(output)))
         });
         page.heading(Line::new().toned(Tone::Bad, "Crashed").text(": the suite failed with no test to blame"))
             .bullets(lines);

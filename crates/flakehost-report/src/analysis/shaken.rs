@@ -63,12 +63,12 @@ impl Shaken {
         }
         page.table(table);
         for test in self.tests.iter().take(TESTS) {
-            let mut story = Page::new();
+            let mut inside = Page::new();
             let line = |under: &Under| Line::from(format!("{}/{} {}", under.failures, under.runs, under.condition));
             let plain = Line::from(format!("{}/{} in plain runs", test.plain_failures, test.plain_runs));
-            story.bullets([plain].into_iter().chain(test.conditions.iter().take(CONDITIONS).map(line)));
-            story.text("Prove it:").command(&test.diagnose);
-            page.details(Line::from("Failures of ").code(&test.id), story);
+            inside.bullets([plain].into_iter().chain(test.conditions.iter().take(CONDITIONS).map(line)));
+            inside.text("Prove it:").command(&test.diagnose);
+            page.details(Line::from("Failures of ").code(&test.id), inside);
         }
         if self.tests.len() > TESTS {
             page.text(format!("And {} more; --json lists them all.", self.tests.len() - TESTS));

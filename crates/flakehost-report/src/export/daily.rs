@@ -70,7 +70,7 @@ fn tally(runs: Vec<(usize, &Entry)>, inferred: &[&Score], tests: usize) -> Vec<T
     for (_, entry) in &runs {
         for result in &entry.results {
             let tally = &mut tallies[result.test];
-            // The roster has counted one attempt.
+            // Its first attempt was counted with the roster.
             tally.runs = tally.runs + result.attempts.len() as u64 - u64::from(entry.roster.contains(result.test));
             tally.failures += result.failures().count() as u64;
         }

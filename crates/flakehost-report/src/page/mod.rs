@@ -110,7 +110,7 @@ impl Table {
         Self { right: columns.to_vec(), ..self }
     }
 
-    /// Lets a terminal cut the start off this column's cells instead of wrapping them: for ids that stand whole nearby.
+    /// Lets a terminal cut the start off this column's cells instead of wrapping them: for ids that are also shown whole.
     pub fn eliding(self, column: usize) -> Self {
         Self { elided: Some(column), ..self }
     }
@@ -131,7 +131,7 @@ pub enum Block {
     Command(String),
     /// Lines of a program's output, or of a file.
     Sample(String),
-    /// The same, but only to be read, so a terminal may wrap it.
+    /// A failure's message. Nobody copies it, so a terminal may wrap it.
     Message(String),
     /// A title with blocks under it, which fold away where the medium can do that.
     Details(Line, Page),

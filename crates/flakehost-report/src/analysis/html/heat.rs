@@ -21,13 +21,14 @@ pub struct Column {
     about: Vec<String>,
 }
 
-/// Like cells in a row: how many, and in each the runs that had the test, failed it, and passed it on a retry.
+/// Equal neighbouring cells, run-length encoded: their number, then how many of each one's runs ran the test, failed
+/// it, and passed it on a retry.
 pub type Stretch = (usize, [usize; 3]);
 
 pub struct Heat<'a> {
     analysis: &'a Analysis<'a>,
     runs_a_column: usize,
-    /// For each column, its runs in rows that share a roster, so that a test is looked up once for each row.
+    /// Each column's runs, grouped by roster, so that a test is looked up once for each group.
     alike: Vec<Vec<&'a [&'a Entry]>>,
 }
 

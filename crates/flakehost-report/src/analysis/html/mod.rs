@@ -1,4 +1,4 @@
-//! The report as one HTML file that loads nothing. Words and figures are made here; its script only arranges them.
+//! The report as one HTML file that loads nothing. All text is formatted here; the script only lays it out.
 
 mod heat;
 mod trend;
@@ -9,7 +9,7 @@ use flakehost_core::{Score, Summary};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::{Care, Report, page, story};
+use super::{OwnerAndRules, Report, details, page};
 use crate::page::html::finish;
 use crate::words::{count, interval, moment, percent};
 use crate::{Document, Page, printable};
@@ -33,20 +33,20 @@ struct View<'a> {
     /// The runs' dates and environments.
     scope: String,
     trend: Trend,
-    stories: Vec<Story>,
-    /// Markup, as are `plain` and each story's parts.
+    stories: Vec<Details>,
+    /// Markup, as are `plain` and each test's details.
     notes: String,
     /// The text report, for a viewer that runs no script.
     plain: String,
     data: String,
     script: &'static str,
-    /// By which the page's policy allows that script and no other.
+    /// For the Content Security Policy, which allows only that script.
     script_hash: String,
 }
 
-struct Story {
-    record: String,
-    chapters: Vec<(&'static str, String)>,
+struct Details {
+    overview: String,
+    sections: Vec<(&'static str, String)>,
 }
 
 /// What the script reads. templates/data.d.ts declares the same.
@@ -83,13 +83,13 @@ pub fn html(report: &Report) -> String {
     let mut listed: Vec<&Score> = report.tests().collect();
     listed.sort_by_key(|score| std::cmp::Reverse(score.verdict));
     let heat = Heat::new(analysis);
-    let (rows, stories): (Vec<Row>, Vec<Story>) = (listed.iter().take(TESTS))
+    let (rows, stories): (Vec<Row>, Vec<Details>) = (listed.iter().take(TESTS))
         .map(|score| {
-            let care = (report.care)(score);
-            let chapters = story::chapters(analysis, score).into_iter();
-            let chapters = chapters.map(|(title, page)| (title, page.html_fragment())).collect();
-            let story = Story { record: story::record(score, &care).html_fragment(), chapters };
-            (row(score, care, &heat), story)
+            let rules = (report.care)(score);
+            let sections = details::sections(analysis, score).into_iter();
+            let sections = sections.map(|(title, page)| (title, page.html_fragment())).collect();
+            let inside = Details { overview: details::overview(score, &rules).html_fragment(), sections };
+            (row(score, rules, &heat), inside)
         })
         .unzip();
 
@@ -103,7 +103,7 @@ pub fn html(report: &Report) -> String {
     let view = View {
         summary: &analysis.summary,
         scope: scope(report),
-        trend: Trend::of(&analysis.tolls()),
+        trend: Trend::of(&analysis.run_costs()),
         stories,
         notes: notes.html_fragment(),
         plain: report.page().html_fragment(),
@@ -115,8 +115,8 @@ pub fn html(report: &Report) -> String {
     finish(&view)
 }
 
-fn row<'a>(score: &'a Score, care: Care, heat: &Heat) -> Row<'a> {
-    let cause = story::shown_cause(score);
+fn row<'a>(score: &'a Score, rules: OwnerAndRules, heat: &Heat) -> Row<'a> {
+    let cause = score.relevant_cause();
     Row {
         id: printable(score.id.as_str()).into_owned(),
         verdict: score.verdict.as_str(),
@@ -128,10 +128,10 @@ fn row<'a>(score: &'a Score, care: Care, heat: &Heat) -> Row<'a> {
         flips: score.flips,
         cause: cause.map(|cause| cause.category.as_str()),
         confirmed: cause.is_some_and(|cause| cause.confirmed),
-        owner: care.owner.as_deref().map(|owner| printable(owner).into_owned()),
-        rule: match care.quarantine {
-            _ if care.never_flaky => Some("never flaky"),
-            Some(_) if care.expired => Some("quarantine expired"),
+        owner: rules.owner.as_deref().map(|owner| printable(owner).into_owned()),
+        rule: match rules.quarantine {
+            _ if rules.never_flaky => Some("never flaky"),
+            Some(_) if rules.expired => Some("quarantine expired"),
             Some(_) => Some("quarantined"),
             None => None,
         },

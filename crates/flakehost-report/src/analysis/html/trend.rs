@@ -1,8 +1,6 @@
 //! The flake rate and the cost of flakes, in all and period by period.
 
-use std::time::Duration;
-
-use flakehost_core::{Kind, Toll};
+use flakehost_core::{RunCost, TotalCost};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
@@ -36,38 +34,11 @@ pub struct Bar {
     pub height: Option<u32>,
 }
 
-#[derive(Default)]
-struct Sum {
-    runs: u64,
-    flaked: u64,
-    lost: u64,
-    lost_time: Duration,
-    /// The runs that were not picked for their outcome, and those of them that flaked.
-    sampled: u64,
-    sampled_flaked: u64,
-}
-
-impl Sum {
-    fn of(tolls: &[Toll]) -> Self {
-        tolls.iter().fold(Self::default(), |sum, toll| {
-            let sampled = toll.run.kind != Kind::Ci;
-            Self {
-                runs: sum.runs + 1,
-                flaked: sum.flaked + u64::from(toll.flaked),
-                lost: sum.lost + u64::from(toll.lost),
-                lost_time: sum.lost_time.saturating_add(Duration::from_millis(toll.lost_ms.unwrap_or(0))),
-                sampled: sum.sampled + u64::from(sampled),
-                sampled_flaked: sum.sampled_flaked + u64::from(sampled && toll.flaked),
-            }
-        })
-    }
-}
-
-/// A sum as a chart takes it: a number, the same in words, and what it counts. None when it has nothing to count.
-type Measure = fn(&Sum) -> Option<(f64, String, String)>;
+/// Turns a total into the number to plot, that number as text, and a caption. None when there is nothing to count.
+type Measure = fn(&TotalCost) -> Option<(f64, String, String)>;
 
 const RATE: Measure = |sum| {
-    let share = (sum.sampled > 0).then(|| sum.sampled_flaked as f64 / sum.sampled as f64)?;
+    let share = sum.flake_rate()?;
     Some((share, percent(share), format!("{} of {} had a flake", sum.sampled_flaked, count(sum.sampled, "run"))))
 };
 const FLAKED_JOBS: Measure =
@@ -79,8 +50,8 @@ const LOST_TIME: Measure = |sum| {
 const LOST_RUNS: Measure = |sum| Some((sum.lost as f64, count(sum.lost, "run"), "failed by flakes alone".into()));
 
 impl Trend {
-    pub fn of(tolls: &[Toll]) -> Self {
-        let (all, periods) = (Sum::of(tolls), by_day(tolls).unwrap_or_else(|| by_number(tolls)));
+    pub fn of(costs: &[RunCost]) -> Self {
+        let (all, periods) = (TotalCost::of(costs), by_day(costs).unwrap_or_else(|| by_number(costs)));
         let chart = |title, measure: Measure| {
             let (_, total, meaning) = measure(&all).unwrap_or_default();
             let figures: Vec<_> = periods.iter().map(|(_, sum)| measure(sum).filter(|_| sum.runs > 0)).collect();
@@ -93,20 +64,19 @@ impl Trend {
             });
             Chart { title, total, meaning, peak, bars: bars.filter(|_| periods.len() > 1 && top > 0.0).collect() }
         };
-        let is_timed = all.lost > 0 && tolls.iter().all(|toll| !toll.lost || toll.lost_ms.is_some());
         Self {
-            rate: if all.sampled > 0 { chart("Flake rate", RATE) } else { chart("Flakes", FLAKED_JOBS) },
-            cost: chart("Cost", if is_timed { LOST_TIME } else { LOST_RUNS }),
+            rate: if all.flake_rate().is_some() { chart("Flake rate", RATE) } else { chart("Flakes", FLAKED_JOBS) },
+            cost: chart("Cost", if all.is_timed() { LOST_TIME } else { LOST_RUNS }),
         }
     }
 }
 
-fn by_day(tolls: &[Toll]) -> Option<Vec<(String, Sum)>> {
-    let day = |toll: &Toll| toll.run.started.map(|started| started.as_second().div_euclid(DAY));
+fn by_day(costs: &[RunCost]) -> Option<Vec<(String, TotalCost)>> {
+    let day = |cost: &RunCost| cost.run.started.map(|started| started.as_second().div_euclid(DAY));
     // Runs with no time come first.
-    let (first, last) = (day(tolls.first()?)?, day(tolls.last()?)?);
+    let (first, last) = (day(costs.first()?)?, day(costs.last()?)?);
     let days = usize::try_from(last - first + 1).ok().filter(|&days| days >= FEWEST_DAYS)?;
-    let (step, mut rest) = (days.div_ceil(MOST_PERIODS), tolls);
+    let (step, mut rest) = (days.div_ceil(MOST_PERIODS), costs);
     let date = |day: i64| {
         let start = Timestamp::UNIX_EPOCH.saturating_add(SignedDuration::from_secs(day * DAY)).unwrap_or_default();
         TimeZone::UTC.to_datetime(start).date()
@@ -114,17 +84,20 @@ fn by_day(tolls: &[Toll]) -> Option<Vec<(String, Sum)>> {
     let periods = (first..=last).step_by(step).map(|from| {
         let (to, within);
         to = (from + step as i64 - 1).min(last);
-        (within, rest) = rest.split_at(rest.partition_point(|toll| day(toll) <= Some(to)));
-        (if from == to { date(from).to_string() } else { format!("{} to {}", date(from), date(to)) }, Sum::of(within))
+        (within, rest) = rest.split_at(rest.partition_point(|cost| day(cost) <= Some(to)));
+        (
+            if from == to { date(from).to_string() } else { format!("{} to {}", date(from), date(to)) },
+            TotalCost::of(within),
+        )
     });
     Some(periods.collect())
 }
 
-fn by_number(tolls: &[Toll]) -> Vec<(String, Sum)> {
-    let periods = tolls.len().isqrt().min(MOST_PERIODS);
+fn by_number(costs: &[RunCost]) -> Vec<(String, TotalCost)> {
+    let periods = costs.len().isqrt().min(MOST_PERIODS);
     let period = |at: usize| {
-        let (from, to) = (at * tolls.len() / periods, (at + 1) * tolls.len() / periods);
-        (format!("runs {}-{to}", from + 1), Sum::of(&tolls[from..to]))
+        let (from, to) = (at * costs.len() / periods, (at + 1) * costs.len() / periods);
+        (format!("runs {}-{to}", from + 1), TotalCost::of(&costs[from..to]))
     };
     (0..periods).map(period).collect()
 }

@@ -1,9 +1,9 @@
-//! One test's story: its record, its likely cause, how it failed and how to make it fail.
+//! Formats the details of one test: its verdict, its likely cause, how it failed and how to make it fail.
 
-use flakehost_core::{Analysis, EnvironmentScore, LikelyCause, Run, Score, Verdict, stats};
+use flakehost_core::{Analysis, FailedRunResult, Run, Score, Verdict, stats};
 use flakehost_plugin::text::cut;
 
-use super::{Care, Only, Report};
+use super::{Only, OwnerAndRules, Report};
 use crate::words::{count, interval, moment, percent};
 use crate::{Line, Page, Table, Tone};
 
@@ -28,14 +28,15 @@ pub fn page(report: &Report, only: &Only) -> Page {
     page.heading(Line::new().code(&only.id));
     match report.tests().next() {
         Some(score) => {
-            page.append(record(score, &(report.care)(score))).text(Line::from("Latest: ").then(strip(&score.strip)));
-            for (title, chapter) in chapters(report.analysis, score) {
-                page.heading(title).append(chapter);
+            page.append(overview(score, &(report.care)(score))).text(Line::from("Latest: ").then(strip(&score.strip)));
+            for (title, section) in sections(report.analysis, score) {
+                page.heading(title).append(section);
             }
         }
         None if only.runs == 0 => _ = page.text("It never failed, but no run names it as passed: it may be skipped."),
         None => {
-            _ = page.text(Line::new().toned(Tone::Good, "Stable").text(": it never failed. ").text(clean(only.runs)))
+            _ = page
+                .text(Line::new().toned(Tone::Good, "Stable").text(": it never failed. ").text(ruled_out(only.runs)))
         }
     }
     for note in super::page::caveats(report) {
@@ -45,8 +46,8 @@ pub fn page(report: &Report, only: &Only) -> Page {
     page
 }
 
-/// What so many clean runs could have missed.
-pub fn clean(runs: u64) -> String {
+/// The failure rates that so many clean runs rule out.
+pub fn ruled_out(runs: u64) -> String {
     let verb = if runs == 1 { "rules" } else { "rule" };
     format!("{} {verb} out rates above {}.", count(runs, "clean run"), percent(stats::ruled_out_above(runs)))
 }
@@ -63,8 +64,8 @@ fn verdict(verdict: Verdict) -> Line {
     Line::new().toned(tone, name).text(format!(": {meaning}."))
 }
 
-/// The verdict, the figures and what the team has said.
-pub fn record(score: &Score, care: &Care) -> Page {
+/// The verdict, the figures, the owner and the rules.
+pub fn overview(score: &Score, rules: &OwnerAndRules) -> Page {
     let figures = match score.rate.zip(score.rate_interval) {
         Some((rate, ends)) => format!(
             " It failed {} of {}, or {} (95% interval {}%), with {}.",
@@ -77,17 +78,17 @@ pub fn record(score: &Score, care: &Care) -> Page {
         None => format!(" It failed {} in scanned CI jobs, which give no rate.", count(score.failures, "time")),
     };
     let mut page = Page::new();
-    page.text(verdict(score.verdict).text(figures)).append(standing(care));
+    page.text(verdict(score.verdict).text(figures)).append(owner_and_rules(rules));
     page
 }
 
-fn standing(care: &Care) -> Page {
-    let owner = care.owner.iter().fold(Line::new(), |line, owner| line.text("Owner: ").code(owner).text(". "));
-    let line = match &care.quarantine {
-        _ if care.never_flaky => owner.text("Listed as never flaky, so no failure is excused."),
+fn owner_and_rules(rules: &OwnerAndRules) -> Page {
+    let owner = rules.owner.iter().fold(Line::new(), |line, owner| line.text("Owner: ").code(owner).text(". "));
+    let line = match &rules.quarantine {
+        _ if rules.never_flaky => owner.text("Listed as never flaky, so no failure is excused."),
         Some(entry) => {
             let state = match entry.expires {
-                Some(day) if care.expired => format!("Its quarantine expired on {day}"),
+                Some(day) if rules.expired => format!("Its quarantine expired on {day}"),
                 Some(day) => format!("Quarantined until {day}"),
                 None => "Quarantined".into(),
             };
@@ -111,11 +112,11 @@ pub fn strip(attempts: &[bool]) -> Line {
     })
 }
 
-/// The short story that stands under a test in the ranking.
-pub fn brief(score: &Score, care: &Care) -> Page {
-    let mut page = standing(care);
+/// The details that are shown under a test in the ranking.
+pub fn brief(score: &Score, rules: &OwnerAndRules) -> Page {
+    let mut page = owner_and_rules(rules);
     if score.environments.len() > 1 {
-        let mut places = worst_places(score).into_iter().take(BRIEF_ENVIRONMENTS).map(|place| {
+        let mut places = score.environments_worst_first().into_iter().take(BRIEF_ENVIRONMENTS).map(|place| {
             let words = Line::from(format!("{} on ", place.verdict.as_str())).code(&place.environment);
             words.text(format!(" ({})", fails(score, place.failures, place.runs)))
         });
@@ -127,25 +128,28 @@ pub fn brief(score: &Score, care: &Care) -> Page {
         });
     }
     let first_line = score.signatures.first().and_then(|group| group.sample.as_deref()?.lines().next());
-    page.append(scanned(score)).append(signatures(score, BRIEF)).append(cause(score, first_line)).append(repro(score));
+    page.append(ci_failures(score))
+        .append(signatures(score, BRIEF))
+        .append(cause(score, first_line))
+        .append(repro(score));
     page
 }
 
-/// The full story's parts that have something to say, each with its title.
-pub fn chapters(analysis: &Analysis, score: &Score) -> Vec<(&'static str, Page)> {
-    let mut chapters = vec![
+/// The sections of the full details, each with its title. Empty ones are left out.
+pub fn sections(analysis: &Analysis, score: &Score) -> Vec<(&'static str, Page)> {
+    let mut sections = vec![
         ("Cause", cause(score, None)),
         ("Signatures", signatures(score, FULL)),
         ("Reproduce", repro(score)),
         ("Failed runs", failed_runs(analysis, score)),
         ("Environments", environments(score)),
-        ("Fails together with", companions(analysis, score)),
+        ("Fails together with", failing_together(analysis, score)),
     ];
-    chapters.retain(|(_, page)| !page.blocks.is_empty());
-    chapters
+    sections.retain(|(_, page)| !page.blocks.is_empty());
+    sections
 }
 
-fn scanned(score: &Score) -> Page {
+fn ci_failures(score: &Score) -> Page {
     let mut page = Page::new();
     if score.ci_failures > 0 {
         page.text(format!("It also failed in {}.", count(score.ci_failures, "scanned CI job")));
@@ -153,15 +157,10 @@ fn scanned(score: &Score) -> Page {
     page
 }
 
-/// A guess at why a test flakes would mislead about one that does not.
-pub fn shown_cause(score: &Score) -> Option<&LikelyCause> {
-    score.cause.as_ref().filter(|cause| cause.confirmed || score.verdict != Verdict::Broken)
-}
-
 /// The line that a hypothesis rests on is quoted, unless it is the one just `shown`.
 fn cause(score: &Score, shown: Option<&str>) -> Page {
     let mut page = Page::new();
-    let Some(cause) = shown_cause(score) else { return page };
+    let Some(cause) = score.relevant_cause() else { return page };
     if cause.confirmed {
         let line = Line::from("Confirmed by experiment: ").toned(Tone::Strong, &cause.category);
         page.text(line.text(". ").text(&cause.evidence));
@@ -170,7 +169,7 @@ fn cause(score: &Score, shown: Option<&str>) -> Page {
             " ({} confidence, from {} of {})",
             percent(cause.confidence),
             cause.supporting_runs,
-            count(score.failures + score.ci_failures, "failure")
+            count(score.all_failures(), "failure")
         );
         let line = Line::from("Hypothesis: ").toned(Tone::Strong, &cause.category).text(support);
         match shown {
@@ -210,7 +209,7 @@ pub fn output(place: &str) -> Line {
 fn repro(score: &Score) -> Page {
     let mut page = Page::new();
     if let Some(repro) = &score.repro {
-        page.text(if repro.starts_with("while ") { "Run it until it fails:" } else { "Make it fail:" }).command(repro);
+        page.text(if score.repro_is_a_loop() { "Run it until it fails:" } else { "Make it fail:" }).command(repro);
     }
     page
 }
@@ -226,10 +225,10 @@ fn failed_runs(analysis: &Analysis, score: &Score) -> Page {
     };
     let mut table = Table::new(&["When (UTC)", "Revision", "Result", "Output"]).eliding(3);
     for &at in &shown {
-        let result = match (analysis.passed_in(score, at), score.flaked_runs.binary_search(&at).is_ok()) {
-            (true, _) => Line::new().toned(Tone::Warn, "passed on retry"),
-            (false, true) => Line::new().toned(Tone::Warn, "flaked"),
-            (false, false) => Line::new().toned(Tone::Bad, "failed"),
+        let result = match analysis.failed_run_result(score, at) {
+            FailedRunResult::PassedOnRetry => Line::new().toned(Tone::Warn, "passed on retry"),
+            FailedRunResult::Flaked => Line::new().toned(Tone::Warn, "flaked"),
+            _ => Line::new().toned(Tone::Bad, "failed"),
         };
         table.row([
             when(at).into(),
@@ -245,7 +244,7 @@ fn failed_runs(analysis: &Analysis, score: &Score) -> Page {
         let line = Line::from(format!("And {earlier}. The first: {}", when(first)));
         page.text(run(first).revision.iter().fold(line, |line, revision| line.text(", on ").code(revision)).text("."));
     }
-    page.append(scanned(score));
+    page.append(ci_failures(score));
     page
 }
 
@@ -254,15 +253,9 @@ pub fn fails(score: &Score, failures: u64, runs: u64) -> String {
     if score.rate.is_some() { format!("{failures}/{runs}") } else { failures.to_string() }
 }
 
-fn worst_places(score: &Score) -> Vec<&EnvironmentScore> {
-    let mut places: Vec<_> = score.environments.iter().collect();
-    places.sort_by_key(|place| std::cmp::Reverse((place.verdict, place.failures)));
-    places
-}
-
 fn environments(score: &Score) -> Page {
     let mut table = Table::new(&["Environment", "Verdict", "Fails"]).numeric(&[2]);
-    let places = worst_places(score);
+    let places = score.environments_worst_first();
     for place in places.iter().take(ENVIRONMENTS) {
         let fails = fails(score, place.failures, place.runs);
         table.row([Line::new().code(&place.environment), place.verdict.as_str().into(), fails.into()]);
@@ -275,15 +268,13 @@ fn environments(score: &Score) -> Page {
     page
 }
 
-fn companions(analysis: &Analysis, score: &Score) -> Page {
+fn failing_together(analysis: &Analysis, score: &Score) -> Page {
     const SHOWN: usize = 10;
     let mut page = Page::new();
-    if score.group.is_some() {
-        let mut others = analysis.tests.iter().filter(|other| other.group == score.group && other.key != score.key);
-        page.bullets(others.by_ref().take(SHOWN).map(|other| Line::new().code(&other.id)));
-        if let more @ 1.. = others.count() {
-            page.text(format!("And {more} more."));
-        }
+    let mut others = analysis.failing_with(score);
+    page.bullets(others.by_ref().take(SHOWN).map(|other| Line::new().code(&other.id)));
+    if let more @ 1.. = others.count() {
+        page.text(format!("And {more} more."));
     }
     page
 }

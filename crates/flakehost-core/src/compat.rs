@@ -1,0 +1,15 @@
+//! Names from earlier releases.
+
+#![allow(deprecated)]
+
+use crate::{Analysis, RunCost};
+
+#[deprecated(note = "renamed to `RunCost`")]
+pub type Toll<'a> = RunCost<'a>;
+
+impl Analysis<'_> {
+    #[deprecated(note = "renamed to `run_costs`")]
+    pub fn tolls(&self) -> Vec<RunCost<'_>> {
+        self.run_costs()
+    }
+}

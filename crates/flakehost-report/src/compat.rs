@@ -1,0 +1,4 @@
+//! Names from earlier releases.
+
+#[deprecated(note = "renamed to `OwnerAndRules`")]
+pub type Care = crate::analysis::OwnerAndRules;
