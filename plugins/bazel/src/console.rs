@@ -28,7 +28,7 @@ patterns! {
     /// `Executed 2 out of 3 tests: 2 tests pass and 1 fails locally.`
     SUMMARY = r"^Executed \d+ out of \d+ tests?: ";
     /// `--- FAIL: TestAdds (0.00s)`, `E   AssertionError` or `cart_test.cc:8: Failure`
-    TROUBLE = r"FAIL|Failure|Error\b|Exception\b|\berror:|panic";
+    FAILURE_LINE = r"FAIL|Failure|Error\b|Exception\b|\berror:|panic";
 }
 
 pub fn detect(log: &str) -> bool {
@@ -169,7 +169,7 @@ impl<'a> Run<'a> {
         }
         for (label, output) in &self.outputs {
             let start =
-                output.iter().position(|line| TROUBLE.is_match(line)).unwrap_or(output.len().saturating_sub(10));
+                output.iter().position(|line| FAILURE_LINE.is_match(line)).unwrap_or(output.len().saturating_sub(10));
             if let Some(test) = self.results.get(label) {
                 // Each attempt prints the failure again, which must not change its signature.
                 let mut seen = HashSet::new();

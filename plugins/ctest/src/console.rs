@@ -19,7 +19,7 @@ patterns! {
     /// `  6 - hangs (Timeout)`, perhaps followed by labels
     FAILED = r"^(\d+) - (.+) \(([^()]+)\)[^()]*$";
     /// `cart_test.cc:8: Failure`
-    COMPLAINT = r"(?i)\b(?:fail(?:ed|ure)|error|exception|assert\w*|panic\w*|fatal)\b|\wError\b";
+    FAILURE_LINE = r"(?i)\b(?:fail(?:ed|ure)|error|exception|assert\w*|panic\w*|fatal)\b|\wError\b";
     /// `[       OK ] Cart.Adds (0 ms)`
     PROGRESS = r"^\[(?:[-=]{10}| RUN +| +OK | +PASSED +)\]";
 }
@@ -36,10 +36,10 @@ pub fn detect(log: &str) -> bool {
 
 const NO_TESTS: &str = "No tests were found!!!";
 
-/// A test's output from its first complaint on, or its end when it has none.
+/// A test's output from its first line that reads as a failure on, or its end when it has none.
 pub fn message(output: &[&str]) -> String {
     let lines: Vec<&str> = output.iter().copied().filter(|l| !l.trim().is_empty() && !PROGRESS.is_match(l)).collect();
-    let start = lines.iter().position(|line| COMPLAINT.is_match(line)).unwrap_or(lines.len().saturating_sub(10));
+    let start = lines.iter().position(|line| FAILURE_LINE.is_match(line)).unwrap_or(lines.len().saturating_sub(10));
     text::dedent(lines.into_iter().skip(start).take(40))
 }
 

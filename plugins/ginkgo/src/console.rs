@@ -1,4 +1,4 @@
-//! Ginkgo's console: a block for each spec worth telling of, then each suite's list of failures and its counts.
+//! Ginkgo's console: a block for each spec that it reports, then each suite's list of failures and its counts.
 
 use std::collections::HashMap;
 

@@ -40,7 +40,7 @@ pub fn detect(text: &str) -> bool {
 }
 
 /// The result that a test's output ends with. Before Go 1.20, one that follows output with no line end makes no event.
-pub fn torn_result(output: &str, name: &str) -> Option<Outcome> {
+pub fn unterminated_result(output: &str, name: &str) -> Option<Outcome> {
     let found = RESULT.captures(output.lines().next_back().filter(|line| line.ends_with("s)"))?)?;
     (&found[2] == name).then(|| outcome(&found[1]))
 }
@@ -60,8 +60,8 @@ struct Reader {
     stream: Stream,
     /// The package whose `# name` heading was the last line.
     heading: Option<String>,
-    /// The compiler's first complaint about each package.
-    complaints: HashMap<String, String>,
+    /// The compiler's first error in each package.
+    compile_errors: HashMap<String, String>,
     unbuilt: HashSet<String>,
     started: Option<String>,
 }
@@ -108,9 +108,9 @@ impl Reader {
 
     fn line(&mut self, line: &str) {
         if let Some(package) = self.heading.take().filter(|_| !line.starts_with("# ")) {
-            self.complaints.entry(package).or_insert_with(|| line.to_owned());
+            self.compile_errors.entry(package).or_insert_with(|| line.to_owned());
         }
-        // The commonest line of all, spared the pattern.
+        // This is the most common line, so it skips the regular expression.
         if let Some(name) = line.strip_prefix("=== RUN   ").filter(|name| !text::has_byte(name, |byte| byte <= b' ')) {
             return self.package.start(name);
         }
@@ -134,7 +134,7 @@ impl Reader {
                 return take(&mut self.package).finish(&found[2], status, &mut self.run);
             }
             if let Some(found) = UNBUILT.captures(line) {
-                let why = self.complaints.get(&found[1]).map(|line| format!(": {line}")).unwrap_or_default();
+                let why = self.compile_errors.get(&found[1]).map(|line| format!(": {line}")).unwrap_or_default();
                 if self.unbuilt.insert(found[1].to_owned()) {
                     self.run.results.error(format!("{}: {}{why}", &found[1], &found[2]));
                 }
@@ -144,7 +144,7 @@ impl Reader {
         if let Some(heading) = line.strip_prefix("# ") {
             self.heading = heading.split(' ').next().map(|name| name.trim_end_matches("_test").to_owned());
         }
-        // The `go` command ends with a `FAIL` of its own, which is no binary's last word.
+        // The `go` command ends with a `FAIL` of its own, which is not a test binary's verdict.
         if line != "FAIL" || !self.package.is_empty() {
             self.package.output(line);
         }

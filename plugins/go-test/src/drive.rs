@@ -7,7 +7,7 @@ use flakehost_plugin::drive::{
 use flakehost_plugin::{TestId, regex};
 
 /// The flags of `go test` that take a value in the next word.
-const VALUED: &str = "C asmflags bench benchtime blockprofile blockprofilerate buildmode compiler count covermode \
+const TAKES_VALUE: &str = "C asmflags bench benchtime blockprofile blockprofilerate buildmode compiler count covermode \
     coverpkg coverprofile cpu cpuprofile exec fuzz fuzzminimizetime fuzztime gccgoflags gcflags installsuffix ldflags \
     list memprofile memprofilerate mod modfile mutexprofile mutexprofilefraction o outputdir overlay p parallel pgo \
     pkgdir run shuffle skip tags timeout toolexec trace vet";
@@ -48,8 +48,8 @@ impl Arguments {
             let is_in = |list: &str| list.split(' ').any(|known| known == name);
             if !word.starts_with('-') {
                 if arguments.rest.is_empty() { &mut arguments.packages } else { &mut arguments.rest }.push(word);
-            } else if is_in(VALUED) || is_in(SWITCHES) {
-                let value = if is_in(VALUED) && !word.contains('=') { words.next() } else { None };
+            } else if is_in(TAKES_VALUE) || is_in(SWITCHES) {
+                let value = if is_in(TAKES_VALUE) && !word.contains('=') { words.next() } else { None };
                 arguments.flags.push((name, [word].into_iter().chain(value).collect()));
             } else {
                 arguments.rest.push(word);
@@ -261,7 +261,7 @@ fn gotestsum(mut own: Vec<String>, arguments: &mut Arguments, request: &Request,
     invocation.args(own).args(["--"]);
 }
 
-/// Flags on the command line beat `GOFLAGS`, so only a want that is safe to lose can be promised.
+/// Flags on the command line beat `GOFLAGS`, so accept only a selection: if it is overridden, more tests run.
 fn sealed(request: &Request) -> Result<Invocation, Unsupported> {
     let mut flags = vec!["-count=1".to_owned()];
     let mut invocation = Invocation::new(&request.command.argv).fails_with([1]);

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use flakehost_plugin::{Outcome, text};
 use serde::Deserialize;
 
-use crate::console::torn_result;
+use crate::console::unterminated_result;
 use crate::package::{Package, Run, Status};
 
 pub const MARKER: &str = "\"Action\":\"";
@@ -73,7 +73,7 @@ impl Stream {
                             }
                             let lines = partial.lines().filter(|line| !line.starts_with("FAIL\t"));
                             lines.for_each(|line| package.output(&text::strip_escapes(line)));
-                            if let Some(outcome) = torn_result(partial, test).filter(|_| package.knows(test)) {
+                            if let Some(outcome) = unterminated_result(partial, test).filter(|_| package.knows(test)) {
                                 package.end(test, outcome);
                             }
                             partial.clear();

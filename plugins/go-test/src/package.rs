@@ -1,4 +1,4 @@
-//! One run of one package's test binary, whichever format told of it, and how it becomes results.
+//! One run of one package's test binary, in any output format, and how it becomes results.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -13,7 +13,7 @@ patterns! {
     /// `TestAdd`, as `-list` prints it
     LISTED = r"^(?:Test|Example|Fuzz)\w*$";
     /// `goleak: Errors on successful test run` or `FAIL: 2 connections left open`, printed by a check in `TestMain`
-    COMPLAINT = r"(?i)leak|\bfail|\berror|^exit status (?:[2-9]|\d\d)";
+    FAILED_CHECK = r"(?i)leak|\bfail|\berror|^exit status (?:[2-9]|\d\d)";
 }
 
 /// The results of every package so far.
@@ -67,7 +67,7 @@ pub fn parents<'a>(names: impl IntoIterator<Item = &'a str>) -> HashSet<&'a str>
 }
 
 #[derive(Default, PartialEq)]
-enum Pace {
+enum Scheduling {
     #[default]
     Serial,
     Paused,
@@ -80,7 +80,7 @@ struct Case {
     outcome: Option<Outcome>,
     output: String,
     announced: bool,
-    pace: Pace,
+    scheduling: Scheduling,
 }
 
 impl Case {
@@ -103,18 +103,18 @@ pub struct Package {
     latest: HashMap<String, usize>,
     /// The case that output belongs to.
     current: Option<usize>,
-    /// The binary's own last word, `PASS` or `FAIL`. One that died has none.
-    last_word: Option<Outcome>,
+    /// The `PASS` or `FAIL` that the binary prints after its tests. One that died has none.
+    verdict: Option<Outcome>,
     crash: Option<String>,
     /// The failed test that a recovered panic followed.
     panicked: Option<usize>,
     still_running: Vec<String>,
     listed: Vec<String>,
-    /// The first line after the last word, which tells why a package of passing tests failed.
-    afterword: Option<String>,
-    /// Whether a line after the last word reads as a failed check.
-    complained: bool,
-    /// A panic or signal after the last word.
+    /// The first line after the verdict, which tells why a package of passing tests failed.
+    trailing_line: Option<String>,
+    /// Whether a line after the verdict reads as a failed check.
+    check_failed: bool,
+    /// A panic or signal after the verdict.
     late_crash: Option<String>,
     seed: Option<String>,
     pub cached: bool,
@@ -135,8 +135,8 @@ impl Package {
         let at = self.cases.len();
         self.latest.insert(name.to_owned(), at);
         self.cases.push(Case { name: name.to_owned(), ..Case::default() });
-        (self.current, self.last_word, self.crash, self.afterword) = (Some(at), None, None, None);
-        (self.panicked, self.late_crash, self.complained) = (None, None, false);
+        (self.current, self.verdict, self.crash, self.trailing_line) = (Some(at), None, None, None);
+        (self.panicked, self.late_crash, self.check_failed) = (None, None, false);
         &mut self.cases[at]
     }
 
@@ -149,24 +149,27 @@ impl Package {
     }
 
     pub fn pause(&mut self, name: &str) {
-        self.set_pace(name, Pace::Paused);
+        self.set_scheduling(name, Scheduling::Paused);
     }
 
     pub fn resume(&mut self, name: &str) {
-        self.set_pace(name, Pace::Resumed);
+        self.set_scheduling(name, Scheduling::Resumed);
     }
 
-    fn set_pace(&mut self, name: &str, pace: Pace) {
+    fn set_scheduling(&mut self, name: &str, scheduling: Scheduling) {
         self.switch_to(name);
-        if let Some(at) = self.current.filter(|&at| pace == Pace::Paused || self.cases[at].pace == Pace::Paused) {
-            self.cases[at].pace = pace;
+        if let Some(at) = self
+            .current
+            .filter(|&at| scheduling == Scheduling::Paused || self.cases[at].scheduling == Scheduling::Paused)
+        {
+            self.cases[at].scheduling = scheduling;
         }
     }
 
     pub fn end(&mut self, name: &str, outcome: Outcome) {
         self.switch_to(name);
         match self.current.map(|at| &mut self.cases[at]).filter(|case| case.announced) {
-            // One start has one end. If a test prints a second, the worse is true.
+            // A second result for one start is the test's own output, so keep the worse one.
             Some(case) => case.outcome = case.outcome.max(Some(outcome)),
             None => self.push(name).outcome = Some(outcome),
         }
@@ -174,18 +177,18 @@ impl Package {
 
     pub fn output(&mut self, line: &str) {
         match line {
-            "PASS" => self.last_word = Some(Outcome::Passed),
-            "FAIL" => self.last_word = Some(Outcome::Failed),
+            "PASS" => self.verdict = Some(Outcome::Passed),
+            "FAIL" => self.verdict = Some(Outcome::Failed),
             "testing: race detected outside of test execution" => self.raced_outside = true,
             _ if line.starts_with("ok  \t") && line.contains("\t(cached)") => self.cached = true,
             _ if let Some(seed) = line.strip_prefix("-test.shuffle ") => self.seed = Some(seed.into()),
-            _ if self.last_word.is_some() => {
-                self.complained |= COMPLAINT.is_match(line);
+            _ if self.verdict.is_some() => {
+                self.check_failed |= FAILED_CHECK.is_match(line);
                 if self.late_crash.is_none() && (is_crash(line) || line.starts_with("signal: ")) {
                     self.late_crash = Some(line.into());
                 }
-                if self.afterword.is_none() && !line.is_empty() && !line.starts_with("coverage: ") {
-                    self.afterword = Some(line.to_owned());
+                if self.trailing_line.is_none() && !line.is_empty() && !line.starts_with("coverage: ") {
+                    self.trailing_line = Some(line.to_owned());
                 }
             }
             _ if is_crash(line) && (self.crash.is_none() || line.starts_with("panic: test timed out")) => {
@@ -208,7 +211,7 @@ impl Package {
     }
 
     /// The tests that were running when the binary died.
-    fn victims(&mut self) -> Vec<usize> {
+    fn running_at_crash(&mut self) -> Vec<usize> {
         if let Some(at) = self.panicked {
             // An event stream gives the panic to the outermost test, so look for the innermost that failed with it.
             let name = &self.cases[at].name;
@@ -227,24 +230,24 @@ impl Package {
             // Subtests that ended are reported only with their parent, so of the serial ones only the last was running.
             let open = |at: &usize| self.cases[*at].outcome.is_none();
             let all = || (0..self.cases.len()).filter(open);
-            running.extend(all().filter(|&at| self.cases[at].pace == Pace::Resumed));
-            running.extend(all().rfind(|&at| self.cases[at].pace == Pace::Serial));
+            running.extend(all().filter(|&at| self.cases[at].scheduling == Scheduling::Resumed));
+            running.extend(all().rfind(|&at| self.cases[at].scheduling == Scheduling::Serial));
         }
         let parents = parents(running.iter().map(|&at| self.cases[at].name.as_str()));
         running.iter().copied().filter(|&at| !parents.contains(self.cases[at].name.as_str())).collect()
     }
 
     pub fn finish(mut self, package: &str, status: Status, run: &mut Run) {
-        let died = self.last_word.is_none() && status != Status::Passed;
+        let died = self.verdict.is_none() && status != Status::Passed;
         let label = if package.is_empty() { "the test binary" } else { package };
         if died {
-            let victims = self.victims();
+            let running_at_crash = self.running_at_crash();
             let crash = self.crash.as_deref().unwrap_or("the test began and never ended");
-            for &at in &victims {
+            for &at in &running_at_crash {
                 self.cases[at].outcome = Some(crash_outcome(crash));
                 self.cases[at].output.push_str(if self.crash.is_some() { crash } else { "" });
             }
-            if victims.is_empty() && status == Status::Failed {
+            if running_at_crash.is_empty() && status == Status::Failed {
                 let why = self.crash.as_deref().unwrap_or("it exited before its tests were over");
                 run.results.error(format!("{label}: {why}"));
             }
@@ -253,13 +256,13 @@ impl Package {
         } else if self.raced_outside {
             run.results.error(format!("{label}: race detected outside of test execution"));
         } else if status == Status::Failed && !self.cases.iter().any(Case::failed) {
-            let why = self.afterword.as_deref().unwrap_or("no test is named");
+            let why = self.trailing_line.as_deref().unwrap_or("no test is named");
             run.results.error(format!("{label} failed outside its tests: {why}"));
         } else if let Some(crash) = self.late_crash.as_ref().filter(|_| status == Status::Failed) {
             run.results.error(format!("{label} crashed after its tests: {crash}"));
         } else {
             // It may be a check that failed, or only a teardown's log. A run in which the tests pass will tell.
-            run.stopped_early |= self.complained && status == Status::Failed;
+            run.stopped_early |= self.check_failed && status == Status::Failed;
         }
         run.stopped_early |= self.parent_aborted;
         run.seeds.extend(self.seed.take().filter(|_| status != Status::Passed));
@@ -267,7 +270,7 @@ impl Package {
         if status == Status::Passed {
             // A package that passed had no failure: such lines are a test's own output.
             self.cases.retain(|case| !case.failed());
-            if self.last_word.is_none() && self.cases.is_empty() {
+            if self.verdict.is_none() && self.cases.is_empty() {
                 self.listed.iter().for_each(|name| run.add(package, name, Outcome::Skipped.into()));
             }
         }
@@ -279,7 +282,7 @@ impl Package {
         let mut times = HashMap::<&str, usize>::new();
         let outermost = || self.cases.iter().filter(|case| case.announced && !case.name.contains('/'));
         outermost().for_each(|case| *times.entry(&case.name).or_default() += 1);
-        let namesakes = self.last_word.is_some() && times.values().any(|&n| n == 1) && times.values().any(|&n| n > 1);
+        let namesakes = self.verdict.is_some() && times.values().any(|&n| n == 1) && times.values().any(|&n| n > 1);
 
         let mut seen = HashSet::new();
         let rounds = self.cases.chunk_by(|before, case| {

@@ -3,7 +3,7 @@
 use flakehost_plugin::junit::{self, Entry, Repeats};
 use flakehost_plugin::{Ending, Input, Outcome, Parsed, Test};
 
-use crate::console::torn_result;
+use crate::console::unterminated_result;
 use crate::message::failure;
 use crate::package::{Run, id, parents};
 
@@ -19,7 +19,7 @@ pub fn parse(input: &Input) -> Parsed {
         let mut test = case.test(id(package, &case.name));
         if let Some(child) = case.failure() {
             let output = child.text();
-            if torn_result(output.trim_end(), &case.name) == Some(Outcome::Passed)
+            if unterminated_result(output.trim_end(), &case.name) == Some(Outcome::Passed)
                 && child.element.value("message") == "Failed"
             {
                 return Entry::Test(Test::new(test.id, Outcome::Passed));

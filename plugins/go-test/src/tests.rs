@@ -1,6 +1,6 @@
 //! Snapshots of real output, logs that mislead, and the commands that drive a run.
 
-use flakehost_plugin::drive::Want;
+use flakehost_plugin::drive::{RunOrder, Want};
 use flakehost_plugin::{Ending, Outcome, kit};
 
 use super::*;
@@ -75,4 +75,26 @@ fn gotestsum_writes_a_second_report() {
         driven("gotestsum --junitfile r.xml --rerun-fails", vec![]),
         "gotestsum --junitfile r.xml --rerun-fails --packages=./... --jsonfile=/s/go-test.json -- -count=1"
     );
+}
+
+#[test]
+fn a_unit_is_a_package_with_the_users_filter_and_its_own_seed() {
+    let log = "-test.shuffle 11\n=== RUN   TestA\n--- PASS: TestA (0.00s)\nPASS\nok  \ta.io/m\t(cached)\n\
+               -test.shuffle 22\n=== RUN   TestB\n--- FAIL: TestB (0.00s)\nFAIL\nFAIL\ta.io/m/b\t0.1s\n";
+    let parsed = GoTest.parse(&Input::log(log));
+    let found: Vec<_> = parsed.tests.iter().map(|test| (test.group.as_deref().unwrap(), test.cached)).collect();
+    assert_eq!(found, [("a.io/m", true), ("a.io/m/b", false)]);
+    let wants = vec![Want::Units(vec!["a.io/m/b".into()]), Want::SameOrder(RunOrder::new(vec![], parsed.ordering))];
+    assert_eq!(
+        driven("go test -run Old -shuffle on -coverprofile c.out ./...", wants),
+        "go test -run Old -count=1 -failfast=false -shuffle=22 -v=true a.io/m/b"
+    );
+}
+
+#[test]
+fn what_test_main_prints_after_a_failure_can_be_a_second_fault() {
+    let parse = |after| GoTest.parse(&Input::log(&format!("--- FAIL: TestA (0.00s)\nFAIL\n{after}\nFAIL\tp\t0.1s\n")));
+    assert_eq!(parse("stopping the database\nexit status 1").ending, Ending::Finished);
+    assert_eq!(parse("leaked 2 connections").ending, Ending::StoppedEarly);
+    assert_eq!(parse("panic: closed twice").errors, ["p crashed after its tests: panic: closed twice"]);
 }

@@ -10,12 +10,12 @@ pub const PROGRAMS: [&str; 2] = ["gradle", "gradlew"];
 const SCRIPT: &str = "flakehost.init.gradle";
 
 /// Gradle's options that take a value in the next word.
-const VALUED: &str = "-x -p -b -c -g -I -D -P --exclude-task --project-dir --build-file --settings-file --init-script \
+const TAKES_VALUE: &str = "-x -p -b -c -g -I -D -P --exclude-task --project-dir --build-file --settings-file --init-script \
     --gradle-user-home --console --max-workers --warning-mode --include-build --project-cache-dir --tests";
 
 patterns! {
     /// Tasks that leave nothing outside the project: `check` or `:app:testDebugUnitTest`, but not `publish`
-    HARMLESS = r"(?:^|:)(?:clean\w*|check|build|assemble|jacoco\w*|test\w*|\w+Tests?)$";
+    STAYS_LOCAL = r"(?:^|:)(?:clean\w*|check|build|assemble|jacoco\w*|test\w*|\w+Tests?)$";
     /// `:app:integrationTest`
     TEST_TASK = r"(?:^|:)(?:test|\w+Test)$";
 }
@@ -36,17 +36,18 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         return invocation.unsteered(request, "Gradle can be steered only when the command is gradle itself");
     };
     let words = &command.argv[at..];
-    let is_task = |at: &usize| !words[*at].starts_with('-') && !VALUED.split(' ').any(|option| option == words[at - 1]);
+    let is_task =
+        |at: &usize| !words[*at].starts_with('-') && !TAKES_VALUE.split(' ').any(|option| option == words[at - 1]);
     let tasks: Vec<&String> = (1..words.len()).filter(is_task).map(|at| &words[at]).collect();
 
-    invocation.goes_on = !tasks.iter().all(|task| HARMLESS.is_match(task));
+    invocation.goes_on = !tasks.iter().all(|task| STAYS_LOCAL.is_match(task));
 
     let (mut filters, mut workers) = (None, None);
     for want in request.changes() {
         match want {
             Want::Sequence(tests) if tests.len() != 1 => return Err(Unsupported::want("Gradle", want)),
             Want::Only(tests) | Want::Sequence(tests) => {
-                if !tasks.iter().all(|task| HARMLESS.is_match(task)) {
+                if !tasks.iter().all(|task| STAYS_LOCAL.is_match(task)) {
                     return Err(Unsupported::new("these Gradle tasks could publish a build after only a few tests"));
                 }
                 let each = tests.iter().map(|test| name::filters(test.as_str())).collect::<Option<Vec<_>>>();

@@ -48,3 +48,21 @@ fn a_test_task_that_never_began_means_an_early_stop() {
     let log = "flakehost: will run :test\nflakehost: will run :it\n> Task :test FAILED\nBUILD FAILED in 1s\n";
     assert_eq!(Gradle.parse(&Input::log(log)).ending, flakehost_plugin::Ending::StoppedEarly);
 }
+
+#[test]
+fn a_failed_build_that_did_not_run_the_init_script_may_have_left_tasks() {
+    let mut input =
+        Input::log("Reusing configuration cache.\n> Task :test\nCart > adds() FAILED\nBUILD FAILED in 1s\n");
+    assert_eq!(Gradle.parse(&input).ending, flakehost_plugin::Ending::Finished);
+    input.dir = Some("/home/dev/project".into());
+    assert_eq!(Gradle.parse(&input).ending, flakehost_plugin::Ending::StoppedEarly);
+}
+
+#[test]
+fn a_test_task_that_was_up_to_date_is_cached() {
+    let is_cached = |task| Gradle.parse(&Input::log(&format!("> Task {task}\nBUILD SUCCESSFUL in 1s\n"))).cached;
+    assert_eq!(
+        [":app:test FROM-CACHE", ":test UP-TO-DATE", ":compileTestJava UP-TO-DATE"].map(is_cached),
+        [true, true, false]
+    );
+}

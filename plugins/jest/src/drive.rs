@@ -51,8 +51,8 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     }
     repeat_order(request, &plan, &mut words, &mut invocation);
     let exact = plan.chosen.as_deref().is_none_or(|tests| select(tests, request, &plan, &mut words));
-    let helps_anyway = !request.for_people && (!exact || (plan.no_retries && plan.chosen.is_some()));
-    if plan.needs_helper() || helps_anyway {
+    let helper_is_useful = !request.for_people && (!exact || (plan.no_retries && plan.chosen.is_some()));
+    if plan.needs_helper() || helper_is_useful {
         if words.has(&["--shard"]) {
             return Err(Unsupported::new("Jest cannot both shard tests and arrange them; leave out `--shard`"));
         }

@@ -21,7 +21,7 @@ pub struct Binary<'a> {
     pub announced: Option<u64>,
     /// Whether the results are over, and captured output is being shown.
     pub in_details: bool,
-    /// Runs that began and ended inside this one. They are a test's own business, unless this one never ends.
+    /// Runs that began and ended inside this one. They are a test's own output, unless this one never ends.
     pub inner: Vec<Parsed>,
     /// Each test's name, and its outcome when that could be read.
     lines: Vec<(&'a str, Option<Outcome>)>,

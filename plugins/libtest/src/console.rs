@@ -212,3 +212,11 @@ fn a_run_that_cargo_ended_at_a_failed_binary_stopped_early() {
     assert_eq!(parse(&input).ending, Ending::StoppedEarly);
     assert_eq!(parse(&input.with_text(include_str!("../fixtures/plain.log"))).ending, Ending::Finished);
 }
+
+#[test]
+fn each_test_has_the_group_of_its_binary() {
+    let tests = parse(&Input::log(include_str!("../fixtures/plain.log"))).tests;
+    let mut groups: Vec<_> = tests.iter().map(|test| test.group.as_deref().unwrap()).collect();
+    groups.dedup();
+    assert_eq!(groups, ["lib shop", "test till", "doc shop"]);
+}

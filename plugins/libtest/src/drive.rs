@@ -84,7 +84,7 @@ impl Words {
             remove_options(&mut self.cargo, &TARGET_OPTIONS);
             self.cargo.push("--doc".into());
         }
-        // rustdoc splits a filter at spaces, and a doctest's whole name holds its line: a part must do.
+        // rustdoc splits a filter at spaces, and a doctest's full name holds its line number, so filter by one word.
         self.binary.extend(tests.iter().map(|test| match doctest(test) {
             Some((file, "(crate)")) => file.rsplit('/').next().unwrap_or(file).to_owned(),
             Some((_, item)) => item.split(' ').max_by_key(|word| word.len()).unwrap_or(item).to_owned(),
@@ -169,7 +169,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     if words.cargo.iter().any(|word| word == UNLOCK) && words.cargo.iter().any(|word| word == "--doc") {
         return Err(Unsupported::new("cargo test cannot shuffle doctests"));
     }
-    // Cargo's habit of stopping at the first binary that fails would cost a gate a second whole run.
+    // By default cargo stops at the first binary that fails, which would cost a gate a second whole run.
     if request.keep_going || (request.gating && !words.binary.iter().any(|word| word == "--fail-fast")) {
         remove_flags(&mut words.binary, &["--fail-fast"]);
         if !words.cargo.iter().any(|word| word == "--no-fail-fast") {

@@ -41,7 +41,7 @@ fn outcome(word: &str) -> Outcome {
     }
 }
 
-/// One process's run. Parallel tests print their starts and ends out of step, so the closing list has the last word.
+/// One process's run. Parallel tests print their starts and ends out of step, so the closing list decides.
 #[derive(Default)]
 struct Run {
     results: Results,

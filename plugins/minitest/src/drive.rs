@@ -61,12 +61,12 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         return Err(Unsupported::new("a few tests cannot meet SimpleCov's threshold"));
     }
     let mut args = at.map(|at| invocation.argv.split_off(at)).unwrap_or_default();
-    // A variable can be lost on its way into a sealed command, and only a selection is safe to lose.
-    let sure = !command.sealed && !command.argv.iter().any(|word| word.starts_with("TESTOPTS="));
+    // A sealed command may drop `TESTOPTS`. That is harmless only for a selection, since more tests then run.
+    let options_arrive = !command.sealed && !command.argv.iter().any(|word| word.starts_with("TESTOPTS="));
     let alone =
         request.wants.iter().any(|want| matches!(want, Want::Only(tests) | Want::Sequence(tests) if tests.len() == 1));
     let mut options = Vec::new();
-    if !sure {
+    if !options_arrive {
         invocation.drop_seed(request);
     } else if let Some(seed) = invocation.earlier_seed(request) {
         remove_options(&mut args, &["-s", "--seed"]);
@@ -87,11 +87,11 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
             Want::RandomSeed(_) if !alone => {
                 return Err(Unsupported::new("Minitest's seed also changes the order of tests"));
             }
-            Want::Shuffled(seed) | Want::RandomSeed(seed) if sure => {
+            Want::Shuffled(seed) | Want::RandomSeed(seed) if options_arrive => {
                 remove_options(&mut args, &["-s", "--seed"]);
                 options.push(format!("--seed={seed}"));
             }
-            Want::Workers(count) if sure => {
+            Want::Workers(count) if options_arrive => {
                 ["MT_CPU", "PARALLEL_WORKERS"]
                     .iter()
                     .for_each(|name| _ = invocation.env(name, EnvMode::Set, count.to_string()));

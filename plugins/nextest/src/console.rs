@@ -142,7 +142,7 @@ impl<'a> Run<'a> {
             self.errors.push(format!("a setup script failed: {}", status.id));
         }
         let (Some(outcome), Some((binary, name))) = (outcome(status.word), status.id.split_once(' ')) else { return };
-        // What nextest itself ended, on cancelling, might have passed.
+        // A test that nextest killed when it cancelled the run might have passed.
         if self.cancelled && ["TERM", "INT", "HUP", "KILL"].contains(&status.word.trim_start_matches("SIG")) {
             return;
         }

@@ -127,7 +127,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
             remove_threads(&mut args);
             added.push(format!("--test-threads={count}"));
         }
-        // nextest's habit of stopping at the first failure would cost a gate a second whole run.
+        // By default nextest stops at the first failure, which would cost a gate a second whole run.
         let asks_to_stop = Command::new(&args).has_flag(&["--fail-fast", "--ff", "--max-fail"]);
         if request.keep_going || (request.gating && !asks_to_stop) {
             remove_options(&mut args, &["--max-fail"]);

@@ -82,7 +82,7 @@ struct Suite<'a> {
 }
 
 impl Suite<'_> {
-    /// Its own failure, where no test inside answers for it: it could not be loaded, or its teardown failed.
+    /// Its own failure, apart from those of its tests: it could not be loaded, or its teardown failed.
     fn error(&self, failures: usize) -> Option<String> {
         let own = failures == self.failures_before || self.element.value("site") == "TearDown";
         (own && outcome(self.element).is_failure()).then(|| {

@@ -42,11 +42,11 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     // PHPUnit exits 1 for a failed assertion, and 2 for a test that threw.
     let mut run = Invocation::new(&command.argv).fails_with([1, 2]);
     // Pest checks `--min` only once every test has passed.
-    run.goes_on = command.has_flag(&["--min"]) || fails_unseen(request);
+    run.goes_on = command.has_flag(&["--min"]) || can_fail_silently(request);
     let Some(program) = program(command).filter(|_| !command.sealed) else {
         return run.unsteered(request, "PHPUnit takes no options from the environment");
     };
-    if request.no_thresholds && !request.is_plain() && fails_unseen(request) {
+    if request.no_thresholds && !request.is_plain() && can_fail_silently(request) {
         return Err(Unsupported::new(
             "PHPUnit's failOn… and stopOn… settings can hide a second reason for the failure",
         ));
@@ -105,7 +105,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
 }
 
 /// Whether a run can fail, or stop, without its output saying so. Then only the whole suite can show a pass.
-fn fails_unseen(request: &Request) -> bool {
+fn can_fail_silently(request: &Request) -> bool {
     let configured = |pattern: &Regex| request.project.texts.values().any(|text| pattern.is_match(text));
     let flagged = |start| request.command.argv.iter().any(|word| word.starts_with(start));
     let testdox = flagged("--testdox") || configured(&TESTDOX);

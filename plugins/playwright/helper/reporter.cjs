@@ -26,7 +26,11 @@ module.exports = class Reporter {
     const suites = this.tests.map((test) => {
       const [, projectName, file, ...titles] = test.titlePath();
       const expectedStatus = process.argv.includes("--list") ? "skipped" : test.expectedStatus;
-      const results = test.results.map(({ status, error }) => ({ status, error: error && { message: error.message ?? error.value } }));
+      const results = test.results.map(({ status, errors }) => {
+        const messages = errors.map((error) => error.message ?? error.value ?? "");
+        // A retry would pass on the snapshot that this attempt wrote, so that error outranks the first.
+        return { status, error: { message: messages.find((message) => message.includes(", writing actual")) ?? messages[0] } };
+      });
       const spec = {
         title: titles.filter(Boolean).join(" › "),
         path: path.relative(process.cwd(), test.location.file),

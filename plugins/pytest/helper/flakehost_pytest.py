@@ -62,7 +62,7 @@ def override(options: Any, **values: object) -> None:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_load_initial_conftests(early_config: Any) -> Generator[None, Any, None]:
-    # Coverage stays on, as it may be why a test fails, but spares the user's data.
+    # Coverage stays on, as it may be why a test fails, but writes its data elsewhere.
     measured = getattr(early_config.known_args_namespace, "cov_source", None)
     if measured and PLAN["no_thresholds"] and is_ours(early_config):
         os.environ["COVERAGE_FILE"] = os.path.join(HERE, "coverage")
@@ -214,7 +214,9 @@ class Steering:
             items = [i for i in items if id_of(self.config, i.nodeid) not in ids]
         if PLAN["earlier"] and PLAN["order"] is None:
             ranks = {test: at for at, test in enumerate(PLAN["earlier"]["tests"])}
-            items.sort(key=lambda i: ranks.get(id_of(self.config, i.nodeid), len(ranks)))
+            items.sort(
+                key=lambda i: ranks.get(id_of(self.config, i.nodeid), len(ranks))
+            )
         if PLAN["order"] == "reversed":
             items.reverse()
         elif PLAN["order"] == "shuffled":
@@ -385,13 +387,15 @@ class Report:
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: Any) -> None:
         # Plugins such as pytest-cov fail a run by raising its count of failures.
-        has_other_failure = session.testsfailed > self.failures
-        if PLAN["gating"] and self.failures and (self.has_dependants or has_other_failure):
+        may_hide_more = self.has_dependants or session.testsfailed > self.failures
+        if PLAN["gating"] and self.failures and may_hide_more:
             self.emit(event="held-back")
         unrun = max(session.testscollected - self.ended, 0)
         seed = getattr(self.config.option, "randomly_seed", None)
         seed = str(seed) if isinstance(seed, int) else None
-        self.emit(event="finish", status=int(session.exitstatus), unrun=unrun, seed=seed)
+        self.emit(
+            event="finish", status=int(session.exitstatus), unrun=unrun, seed=seed
+        )
 
     def pytest_unconfigure(self) -> None:
         with suppress(OSError):

@@ -1,4 +1,4 @@
-//! RSpec's closing account, which every built-in formatter prints. It names only failures.
+//! RSpec's final summary, which every built-in formatter prints. It names only failures.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 

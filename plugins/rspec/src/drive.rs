@@ -9,7 +9,7 @@ const HELPER: &str = "flakehost_rspec.rb";
 pub const DEFINED_ORDER: &str = "defined";
 
 /// The options that take a value in the next word, but for those that select examples.
-const VALUED: &str = "-I -r --require -O --options --order --seed -f --format -o --out --deprecation-out -t --tag \
+const TAKES_VALUE: &str = "-I -r --require -O --options --order --seed -f --format -o --out --deprecation-out -t --tag \
     --failure-exit-code --error-exit-code --drb-port --default-path";
 
 pub fn usual(project: &Project) -> &'static str {
@@ -127,7 +127,7 @@ fn select_files(args: &mut Vec<String>, tests: &[TestId]) {
     let mut previous = String::new();
     args.retain(|word| {
         let is_count = ["-p", "--profile"].contains(&&*previous) && word.parse::<u32>().is_ok();
-        let is_value = is_count || VALUED.split(' ').any(|option| option == previous);
+        let is_value = is_count || TAKES_VALUE.split(' ').any(|option| option == previous);
         previous.clone_from(word);
         is_value || word.starts_with('-') && word != "--"
     });

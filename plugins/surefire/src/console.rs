@@ -24,13 +24,13 @@ patterns! {
 
 pub fn detect(text: &str) -> bool {
     // Ant prints the same counts behind `[junit]`.
-    let is_counts = |line: &str| [&CLASS, &TOTAL].iter().any(|pattern| pattern.is_match(unlevelled(line).0));
+    let is_counts = |line: &str| [&CLASS, &TOTAL].iter().any(|pattern| pattern.is_match(without_level(line).0));
     text::lines_with(text, COUNTS).any(is_counts)
-        || text::lines_with(text, BANNER).any(|line| unlevelled(line).0.trim() == BANNER.trim())
+        || text::lines_with(text, BANNER).any(|line| without_level(line).0.trim() == BANNER.trim())
 }
 
 /// A line without Maven's `[INFO]` and any time or module before it, and whether it had one.
-fn unlevelled(line: &str) -> (&str, bool) {
+fn without_level(line: &str) -> (&str, bool) {
     let start = text::cut(line, 64);
     let end = |at: usize| {
         ["[INFO]", "[ERROR]", "[WARNING]", "[WARN]"]
@@ -128,8 +128,8 @@ impl Execution {
 pub fn parse(text: &str) -> Parsed {
     let mut parsed = Parsed::new(Vec::new(), Ending::Finished);
     let (mut execution, mut crashed) = (Execution::default(), false);
-    let mut lines = text::lines(text).map(|(_, line)| unlevelled(line)).peekable();
-    while let Some((line, levelled)) = lines.next() {
+    let mut lines = text::lines(text).map(|(_, line)| without_level(line)).peekable();
+    while let Some((line, has_level)) = lines.next() {
         if line.starts_with(COUNTS) {
             if TOTAL.is_match(line) {
                 let count = |label| text::count_after(line, label);
@@ -148,8 +148,8 @@ pub fn parse(text: &str) -> Parsed {
         {
             let id = name::printed(found[1].trim(), &execution.class);
             let attempt = if found.get(2).is_some() {
-                let is_trace = |(line, levelled): &(&str, bool)| {
-                    !levelled
+                let is_trace = |(line, has_level): &(&str, bool)| {
+                    !has_level
                         && !line.contains("Time elapsed: ")
                         && !line.starts_with("Running ")
                         && !line.starts_with("Results")
@@ -171,7 +171,7 @@ pub fn parse(text: &str) -> Parsed {
             execution.list = List::Flakes;
         } else if !crashed
             && (line.contains("The forked VM terminated without") || line.contains("There was a timeout"))
-            && levelled
+            && has_level
         {
             crashed = true;
             let at = line.find("The forked VM").or_else(|| line.find("There was a timeout")).unwrap_or(0);
@@ -181,7 +181,7 @@ pub fn parse(text: &str) -> Parsed {
             parsed.errors.extend(error.filter(|error| !parsed.errors.contains(error)));
         } else if line.starts_with("Failed to execute goal ") && !is_about_tests(line) {
             parsed.errors.push(text::cut(line, 500).to_owned());
-        } else if levelled && line.ends_with(" SKIPPED") && (line.contains("..") || line.len() > 55) {
+        } else if has_level && line.ends_with(" SKIPPED") && (line.contains("..") || line.len() > 55) {
             // A module in the reactor's summary, which Maven left out after a failure.
             parsed.ending = parsed.ending.max(Ending::StoppedEarly);
         } else if execution.list == List::Flakes {

@@ -8,12 +8,12 @@ use crate::name;
 pub const PROGRAMS: [&str; 3] = ["mvn", "mvnw", "mvnd"];
 
 /// Maven's options that take a value in the next word.
-const VALUED: &str = "-D -P -f -s -gs -t -gt -pl -rf -T -l -b --define --activate-profiles --file --settings \
+const TAKES_VALUE: &str = "-D -P -f -s -gs -t -gt -pl -rf -T -l -b --define --activate-profiles --file --settings \
     --global-settings --toolchains --projects --resume-from --threads --log-file --builder";
 
 patterns! {
     /// Goals that leave nothing outside the project: `verify` or `jacoco:report`, but not `deploy`
-    HARMLESS = r"^(?:clean|compile|test-compile|test|package|integration-test|verify|(?:surefire|failsafe|jacoco):.*)$";
+    STAYS_LOCAL = r"^(?:clean|compile|test-compile|test|package|integration-test|verify|(?:surefire|failsafe|jacoco):.*)$";
     /// `<artifactId>maven-surefire-plugin</artifactId> <version>3.2.5`
     TAKES_A_SEED = r"maven-surefire-plugin</artifactId>\s*<version>3\.(?:[1-9]|0\.0<|0\.0-M[6-9])";
     /// `CartIT`, which Failsafe runs by default and Surefire does not
@@ -33,9 +33,10 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     }
     let at = command.find(&PROGRAMS).filter(|_| !command.sealed);
     let words = command.argv.get(at.unwrap_or(usize::MAX)..).unwrap_or_default();
-    let is_goal = |pair: &&[String]| !pair[1].starts_with('-') && !VALUED.split(' ').any(|option| option == pair[0]);
+    let is_goal =
+        |pair: &&[String]| !pair[1].starts_with('-') && !TAKES_VALUE.split(' ').any(|option| option == pair[0]);
     let goals: Vec<&str> = words.windows(2).filter(is_goal).map(|pair| pair[1].as_str()).collect();
-    let harmless = !goals.is_empty() && goals.iter().all(|goal| HARMLESS.is_match(goal));
+    let stays_local = !goals.is_empty() && goals.iter().all(|goal| STAYS_LOCAL.is_match(goal));
 
     let mut properties = Vec::new();
     let for_both = |name: &str, value: &str| ["surefire", "failsafe"].map(|plugin| format!("{plugin}.{name}={value}"));
@@ -49,8 +50,8 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     }
     for want in request.changes() {
         match want {
-            Want::Only(tests) if harmless => properties.extend(select(tests)),
-            Want::Sequence(tests) if harmless && tests.len() == 1 => properties.extend(select(tests)),
+            Want::Only(tests) if stays_local => properties.extend(select(tests)),
+            Want::Sequence(tests) if stays_local && tests.len() == 1 => properties.extend(select(tests)),
             Want::Only(_) => {
                 return Err(Unsupported::new("these Maven goals could publish a build after only a few tests"));
             }
@@ -66,7 +67,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     if !request.for_people {
         properties.extend(for_both("reportFormat", "plain"));
         // Otherwise a unit test's failure keeps later modules and integration tests from running.
-        if harmless && (request.keep_going || request.gating || goals.contains(&"verify")) {
+        if stays_local && (request.keep_going || request.gating || goals.contains(&"verify")) {
             properties.push("maven.test.failure.ignore=true".into());
             // Failed tests then exit 0, and any other code means that something else failed.
             invocation = invocation.fails_with([0]);
@@ -83,7 +84,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     }
 
     let defines: Vec<String> = properties.iter().map(|property| format!("-D{property}")).collect();
-    invocation.goes_on = !harmless && !goals.is_empty();
+    invocation.goes_on = !stays_local && !goals.is_empty();
     if at.is_none() {
         invocation.env("MAVEN_OPTS", EnvMode::AppendWords, defines.join(" "));
         return Ok(invocation);

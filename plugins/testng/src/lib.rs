@@ -106,7 +106,7 @@ fn join_retries(calls: Vec<Call>) -> Vec<Test> {
     let mut latest: HashMap<String, usize> = HashMap::default();
     let (retried, settled): (Vec<Call>, Vec<Call>) = calls.into_iter().partition(|call| call.retried);
     for call in settled {
-        // Of several calls alike, one that failed is the likelier to have been retried, and the safer to blame.
+        // Among identical calls, prefer one that failed: a retry most likely belongs to it, and no pass is wrongly flagged.
         let at = latest.entry(call.key).or_insert(tests.len());
         if call.test.ended_failed() {
             *at = tests.len();

@@ -115,12 +115,14 @@ class Report:
         method = getattr(result, name)
 
         def listener(test: Any, *details: Any, **keywords: Any) -> Any:
-            self.hear(name, test, details[-1] if details else keywords.get("err"))
+            self.on_result_call(
+                name, test, details[-1] if details else keywords.get("err")
+            )
             return method(test, *details, **keywords)
 
         setattr(result, name, listener)
 
-    def hear(self, call: str, test: Any, error: Any) -> None:
+    def on_result_call(self, call: str, test: Any, error: Any) -> None:
         if call == "startTest":
             self.attempt = {"id": id_of(test), "outcome": "skipped"}
             self.emit(event="start", id=id_of(test))
@@ -157,9 +159,9 @@ class Report:
         fields = {"outcome": outcome}
         if outcome != "skipped":
             fields["message"] = message_of(error)
-        kept_back = [name for name in self.unrun if name.startswith(owner + ".")]
-        if fixture.startswith("setUp") and kept_back:
-            for name in kept_back:
+        not_run = [name for name in self.unrun if name.startswith(owner + ".")]
+        if fixture.startswith("setUp") and not_run:
+            for name in not_run:
                 self.end({"id": name, **fields})
         else:
             # Any test may have caused this, and the last may well pass alone.

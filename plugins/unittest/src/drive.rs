@@ -1,4 +1,4 @@
-//! Steers unittest through a helper that `sitecustomize` loads, or by plain names where those will do.
+//! Steers unittest through a helper that `sitecustomize` loads, or by test names where those are enough.
 
 use flakehost_plugin::TestId;
 use flakehost_plugin::drive::{

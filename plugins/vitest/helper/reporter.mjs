@@ -97,8 +97,8 @@ function tests(task, id, hookError) {
     const own = { id: `${id} > *`, name: task.name, attempts: [{ outcome: "errored", message: error && describe(error) }] };
     return error && !hookError && !blamed ? [...found, own] : found;
   }
-  const spoiled = hookError && task.result?.state !== "fail" && !leftOut.has(task.id);
-  return [{ id, name: task.name, attempts: spoiled ? [{ outcome: "errored", message: describe(hookError) }] : attempts(task) }];
+  const takesHookError = hookError && task.result?.state !== "fail" && !leftOut.has(task.id);
+  return [{ id, name: task.name, attempts: takesHookError ? [{ outcome: "errored", message: describe(hookError) }] : attempts(task) }];
 }
 
 /** The tests that were skipped from the start. A failing hook marks the others as skipped too. */

@@ -80,7 +80,7 @@ struct Reader<'a> {
     file: Option<String>,
     groups: Vec<&'a str>,
     /// Failed or retried tests that were listed without their groups, by file and title.
-    loose: Vec<(String, &'a str, Outcome, usize)>,
+    ungrouped: Vec<(String, &'a str, Outcome, usize)>,
     /// The heading of the part of the closing report that is being read.
     section: &'a str,
     /// Files and groups that failed, which the summary does not count as tests.
@@ -183,7 +183,7 @@ impl<'a> Reader<'a> {
             let titles: Vec<&str> = [file.as_str()].into_iter().chain(self.groups.clone()).chain([printed]).collect();
             self.record(&titles.join(js::SEPARATOR), outcome.into(), retries);
         } else if outcome.is_failure() || retries > 0 {
-            self.loose.push((file, printed, outcome, retries));
+            self.ungrouped.push((file, printed, outcome, retries));
         }
         None
     }
@@ -222,16 +222,16 @@ impl<'a> Reader<'a> {
         self.close(if all_ended { Ending::Finished } else { Ending::StoppedEarly });
     }
 
-    /// Ends a run. A loose test takes its groups from the closing report where that names it.
+    /// Ends a run. An ungrouped test takes its groups from the closing report where that names it.
     fn close(&mut self, ending: Ending) {
-        let loose = std::mem::take(&mut self.loose);
-        let failed = self.results.tests().iter().filter(|test| !loose.is_empty() && test.ended_failed());
+        let ungrouped = std::mem::take(&mut self.ungrouped);
+        let failed = self.results.tests().iter().filter(|test| !ungrouped.is_empty() && test.ended_failed());
         let mut named = HashMap::new();
         for id in failed.map(|test| test.id.as_str()) {
             let titles = id.match_indices(js::SEPARATOR).take(20).map(|(at, gap)| &id[at + gap.len()..]);
             named.extend(titles.map(|title| ((js::split(id).0.to_owned(), title.to_owned()), id.to_owned())));
         }
-        for (file, title, outcome, retries) in loose {
+        for (file, title, outcome, retries) in ungrouped {
             let known = named.get(&(file.clone(), title.to_owned())).filter(|_| outcome.is_failure()).cloned();
             self.record(&known.unwrap_or_else(|| format!("{file} > * > {title}")), outcome.into(), retries);
         }

@@ -82,8 +82,8 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     }
     plan.install_earlier_order(&mut invocation);
     let exact = plan.chosen.as_deref().is_none_or(|tests| select(tests, request, &plan, &mut words));
-    let helps_anyway = !request.for_people && (!exact || (plan.no_retries && plan.chosen.is_some()));
-    if plan.needs_helper() || helps_anyway {
+    let helper_is_useful = !request.for_people && (!exact || (plan.no_retries && plan.chosen.is_some()));
+    if plan.needs_helper() || helper_is_useful {
         plan.install(&mut invocation);
         invocation.files.insert("setup.mjs".into(), include_str!("../helper/setup.mjs").into());
     }

@@ -65,7 +65,7 @@ pub fn parse(log: &str) -> Parsed {
 impl<'a> Reader<'a> {
     fn read(&mut self, line: &'a str) {
         if self.in_list && LISTED.is_match(line) {
-            // This list has the last word. Swift Testing's own lines give no suite.
+            // This list overrides earlier results. Swift Testing's own lines give no suite.
             let id = id(line);
             let leaf = line.rsplit(['.', '/']).next().unwrap_or(line);
             if ![leaf, &line.replace('.', "/")].iter().any(|id| self.results.get(id).is_some_and(|t| t.ended_failed()))
@@ -157,4 +157,13 @@ fn outcome(word: &str) -> Outcome {
         "skipped" => Outcome::Skipped,
         _ => Outcome::Failed,
     }
+}
+
+#[test]
+fn xctest_s_summary_does_not_end_swift_testing_s_run() {
+    let log = "Executed 0 tests, with 0 failures\n◇ Test run started.\n✘ Test adds() failed after 0.1 seconds with 1 issue.\n";
+    assert_eq!(parse(log).ending, Ending::CutOff);
+    let ended = format!("{log}✘ Test run with 1 test failed after 0.1 seconds with 1 issue.\n");
+    assert_eq!((parse(&ended).ending, parse(&ended).errors.len()), (Ending::Finished, 0));
+    assert_eq!(parse(&format!("{ended}error: Exited with unexpected signal code 11\n")).errors.len(), 1);
 }

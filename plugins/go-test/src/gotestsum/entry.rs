@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use flakehost_plugin::{Attempt, Outcome};
 
-use crate::console::{outcome, torn_result};
+use crate::console::{outcome, unterminated_result};
 use crate::message::{failure, is_crash};
 use crate::package::parents;
 
@@ -28,7 +28,7 @@ impl Entry {
     }
 
     pub fn attempt(&self) -> Attempt {
-        let torn = torn_result(self.output.trim_end(), &self.name).filter(|_| self.outcome == Outcome::Crashed);
+        let torn = unterminated_result(self.output.trim_end(), &self.name).filter(|_| self.outcome == Outcome::Crashed);
         match torn.unwrap_or(self.outcome) {
             _ if self.shows_crash() => failure(&self.output),
             outcome if outcome.is_failure() => {

@@ -1,4 +1,4 @@
-//! pytest's console output. A line means what its section lets it mean, as captured output can imitate any other.
+//! pytest's console output. Lines are read by section, since a test's captured output can imitate any of them.
 
 mod conclude;
 mod line;
