@@ -91,17 +91,17 @@ fn is_no_word(_: &str, found: &Captures) -> bool {
     value(found).chars().skip(1).any(|c| c.is_ascii_digit() || c.is_ascii_uppercase())
 }
 
-/// Tells `Sw0rdf1sh` and `9f8e7d6c5b4a3210` from `short` and `expired1`.
+/// Tells `Sw0rdf1sh`, `9f8e7d6c5b4a3210` and a UUID from `short`, `expired1` and `expired-after-30-days`.
 fn looks_generated(found: &Captures) -> bool {
+    let is_random = |word: &str| {
+        let has = |class: fn(&u8) -> bool| word.as_bytes().iter().any(class);
+        let shortest = if has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase) { 8 } else { 16 };
+        word.len() >= shortest && has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic)
+    };
     let value = value(found);
-    let has = |class: fn(&u8) -> bool| value.as_bytes().iter().any(class);
-    let is_mixed = has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
-    let is_unbroken = |part: &str| part.len() >= 16 || (is_mixed && part.len() >= 8);
-    let is_random = |part: &str| is_unbroken(part) && part.contains(|c: char| c.is_ascii_digit());
-    !is_placeholder(value)
-        && has(u8::is_ascii_alphabetic)
-        && !value.contains(' ')
-        && value.split(['_', '.', '/', ':']).any(is_random)
+    let is_uuid = value.len() == 36 && value.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    let has_random_word = value.split(['-', '_', '.', '/', ':', '=']).any(is_random);
+    !is_placeholder(value) && !value.contains(' ') && (is_uuid || has_random_word)
 }
 
 /// Whether an assignment is like `DB_PASSWORD=x` or `--password=x`.
