@@ -53,6 +53,7 @@ pub mod junit;
 pub mod kit;
 pub mod launch;
 mod parsed;
+pub mod phrases;
 pub mod reach;
 mod register;
 mod results;

@@ -1,6 +1,6 @@
 //! Messages as libraries word them, and messages that only look as if they held a signal.
 
-use flakehost_plugin::{Failure, Plugin, TEST_CAUSES};
+use flakehost_plugin::{Failure, Plugin, TEST_CAUSES, phrases};
 
 use crate::{TestCause, rules};
 
@@ -29,8 +29,9 @@ fn messages_get_their_cause() {
 fn every_phrase_can_be_found() {
     for rule in rules::all() {
         assert!(TEST_CAUSES.contains(&rule.finding.category));
-        for phrase in rule.phrases.split('|') {
-            let found = TestCause.classify(&Failure::test(&format!("it said {} here", phrase.replace('…', "x"))));
+        for phrase in phrases::split(rule.phrases) {
+            let words = phrase.replace(".*", " x ").replace(r"\b", "").replace(['~', '\\'], "");
+            let found = TestCause.classify(&Failure::test(&format!("it said {words} here")));
             assert!(found.is_some_and(|cause| cause.confidence >= rule.finding.confidence), "{phrase}");
         }
     }

@@ -1,7 +1,6 @@
 //! Names why a job failed when no test did. It reads from the end, and in doubt blames the code, not the infrastructure.
 
 mod line;
-mod phrases;
 mod rules;
 #[cfg(test)]
 mod tests;

@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
+use flakehost_plugin::phrases::Phrases;
 use flakehost_plugin::{patterns, text};
 
-use crate::phrases::Phrases;
 use crate::rules::{RULES, Rule, Weight};
 
 const LONGEST: usize = 8 << 10;
@@ -32,7 +32,7 @@ pub enum Sign {
 }
 
 #[rustfmt::skip]
-const SIGNS: &[(Sign, &str)] = &[
+pub const SIGNS: &[(Sign, &str)] = &[
     (Sign::Quote, r#"
         ^✓ | ^✔ | ^√ | ^ok ~\d | ^pass~(ed)?[ :] | ^--- pass | ^--- skip | ^=== ~(run|cont|pause) | ^[       ok ] | ^[ run      ] | ^(pass) | ^# subtest
         ... ok~$ | ... ignored | ::~.* (passed|skipped|xfail) | ] passed | > ~.* (passed|skipped|started)$ | ^$ ~. | ^+~\+* | ^> ~\S+@\S+ \S+$
@@ -166,9 +166,4 @@ impl<'a> Line<'a> {
             _ => None,
         })
     }
-}
-
-#[test]
-fn every_phrase_compiles() {
-    assert!(PHRASES.compile_all().len() > 100);
 }

@@ -1,4 +1,5 @@
-//! How tools word each kind of failure. The notation is that of [`crate::phrases`].
+//! How tools word each kind of failure. The notation is that of [`flakehost_plugin::phrases`], and each phrase has an
+//! example in `examples.txt`.
 
 /// How far a line can be believed. On one line, the first rule that matches decides.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,7 +34,6 @@ const fn rule(category: &'static str, weight: Weight, phrases: &'static str) -> 
 
 #[rustfmt::skip]
 pub const RULES: &[Rule] = &[
-    // The runner has received a shutdown signal.
     rule("runner-lost", Weight::Ended, r"
         runner has received a shutdown signal | lost communication with the server | we stopped hearing from agent
         agent has received a shutdown signal | was not acquired by runner | exited with status -1 (agent lost)
@@ -41,19 +41,16 @@ pub const RULES: &[Rule] = &[
         agent went offline during the build | slave went offline during the build | agentofflineexception | agent was removed
         channelclosedexception | unexpected termination of the channel | requestabortedexception | removednodecause
         backing channel ~.* is disconnected | wrapper script does not seem to be touching the log file
-        the node was low on resource | instance was preempted | spot instance ~(was )?(interrupt|terminat|reclaim)"),
-    // The job has exceeded the maximum execution time of 30m0s
+        the node was low on resource"),
     rule("job-timeout", Weight::Ended, r"
-        has exceeded the maximum execution time | ^the action ~.* has timed out after | ^the task has timed out | ^the step has timed out
+        has exceeded the maximum execution time | ^the action ~.* has timed out after | ^the task has timed out
         ran longer than the maximum time | job failed: execution took longer than | no output has been received in the last
         exceeded the maximum time limit for jobs | too long with no output | build timed out (after | timeout has been exceeded
-        cancelling nested steps due to timeout | ^timeout (~\d+ minutes\) reached | job has exceeded its timeout | ^build timed out"),
-    // write /var/lib/docker/tmp/layer: no space left on device
+        cancelling nested steps due to timeout | ^timeout (~\d+ minutes\) reached"),
     rule("disk-full", Weight::Exhausted, r"
         no space left on device | not enough space on the disk | disk quota exceeded | enospc~\b(:? [^s]|$|[^: ]) | database or disk is full
-        don't have enough free space in | not enough free disk space | insufficient disk space | not enough disk space
-        ran out of disk space | out of diskspace | error_disk_full | ephemeral local storage usage exceeds | more space needed on the"),
-    // FATAL ERROR: Reached heap limit Allocation failed - JavaScript heap out of memory
+        don't have enough free space in
+        out of diskspace | error_disk_full | ephemeral local storage usage exceeds | more space needed on the"),
     rule("out-of-memory", Weight::Exhausted, r"
         out of memory | outofmemoryerror~(:|$) | outofmemoryexception | cannot allocate memory | ^memoryerror | arraymemoryerror
         insufficient memory for the java runtime | gc overhead limit exceeded | java heap space | could not reserve enough space for
@@ -61,19 +58,16 @@ pub const RULES: &[Rule] = &[
         allowed memory size of ~\d+ bytes exhausted | killed signal terminated program | terminated with signal 9 | failed to allocate memory
         paging file is too small | err_worker_out_of_memory | out of heap space | jvm garbage collector is thrashing | can't allocate memory
         internal compiler error: killed | unable to execute command: killed"),
-    // anthropic.InternalServerError: Error code: 529 - {'type': 'overloaded_error'}
     rule("ai-provider", Weight::Service, r"
         overloaded_error | insufficient_quota | tokens per ~(min|day) | model is ~(currently )?overloaded | credit balance is too low
         exceeded your current quota | rate_limit_error | rate limit reached for ~(model|gpt|\S+ in organization) | api error: ~(429|5\d\d)
         openai.~(error\.)?(ratelimit|apiconnection|apitimeout|internalserver|serviceunavailable) | ai_retryerror
         anthropic.~(ratelimit|apiconnection|apitimeout|internalserver|overloaded) | litellm.~(exceptions\.)?(ratelimit|serviceunavailable|internalserver|timeout)"),
-    // toomanyrequests: You have reached your pull rate limit.
     rule("rate-limited", Weight::Service, r"
-        too many requests | toomanyrequests | rate limit exceeded | rate-limit exceeded | secondary rate limit | pull rate limit
+        too many requests | toomanyrequests | rate limit exceeded | secondary rate limit | pull rate limit
         rate limit ~(already exceeded|reached|hit) | exceeded ~(a |the |your )?(\w+ )?rate limit | rate exceeded | throttlingexception
-        being rate limited | been rate limited | npm ~(err!|error) code e429 | ratelimitexceeded | abuse detection mechanism
+        being rate limited | npm ~(err!|error) code e429 | ratelimitexceeded | abuse detection mechanism
         returned error: 429 | status code~:? 429\b | http ~(error |status |response: )?429\b | response: 429 | status: 429"),
-    // Failed to CreateArtifact: Unable to make request: ETIMEDOUT
     rule("ci-service", Weight::Service, r"
         failed to download action | failed to download archive '~.*attempts | failed to resolve action download info
         failed to ~(createartifact|finalizeartifact|listartifacts|getsignedartifacturl): (unable to make|failed to make|.*\b5\d\d\b)
@@ -83,20 +77,17 @@ pub const RULES: &[Rule] = &[
         remote: internal server error | gitlab is currently unable to handle this request | couldn't respond to your request in time
         no server is currently available to service your request | an error occurred while generating the build script
         job was not started because ~(recent account|your account)"),
-    // dependency failed to start: container app-db-1 is unhealthy
     rule("service-startup", Weight::Service, r"
         dependency failed to start | container ~\S+ is unhealthy | failed to initialize container | one or more containers failed to start
         service ~\S+ probably didn't start properly | container startup failed | containerlaunchexception | timed out waiting for container
         timed out waiting ~\d+ms from config.webserver | process from config.webserver ~(was not able to start|exited early)
         timed out waiting for: ~(http|tcp) | address already in use | eaddrinuse | port is already allocated | wait-for-it~.*timeout occurred
         the database system is starting up | can't connect to local ~(mysql )?server | is the server running ~(locally|on)
-        timeout waiting for emulator to boot | emulator ~(failed|did not|didn't) (to )?(start|boot) | unable to boot ~(the )?(simulator|device)
+        timeout waiting for emulator to boot | unable to boot ~(the )?(simulator|device)
         failed to launch ~(the )?(browser|chrom) | chrome failed to start | devtoolsactiveport file doesn't exist | have not captured in ~\d+ ms
         cannot start ~(chrome|firefox|phantomjs) | cypress ~(verification timed out|failed to (start|verify that your server|make a connection))
         server ~(failed to|did not|didn't|never) (start|come up|become (ready|healthy)|became (ready|healthy)) | timed out waiting for the condition
-        waiting for ~.*(to (start|be ready|become (ready|healthy|available))).*(timed out|timeout|giving up)
         timed out waiting for ~.*(to start|to be ready|to become|to come up|server|port \d)"),
-    // Cannot connect to the Docker daemon at unix:///var/run/docker.sock.
     rule("runner-environment", Weight::Service, r"
         cannot connect to the docker daemon | docker daemon is not running | while trying to connect to the docker daemon
         could not find a valid docker environment | error during connect: | pod failed to come online | job failed (system failure)
@@ -109,9 +100,8 @@ pub const RULES: &[Rule] = &[
         could not select device driver | too many open files | system limit for number of file watchers | read-only file system
         fork: ~(retry: )?resource temporarily unavailable | unable to create ~(new )?native thread | text file busy | stale file handle
         cannot open display | missing x server | host system is missing dependencies | only supports chrome version
-        version `glibc~.*not found | unable to delete ~'.*tried \d+ times | failed to clean the workspace | unable to clean or reset the repository
+        version `glibc~.*not found | unable to delete ~'.*tried \d+ times | failed to clean the workspace
         because it is being used by another process | ebusy: resource busy or locked | hdiutil: ~.*resource busy | input/output error"),
-    // The forked VM terminated without properly saying goodbye.
     rule("worker-crash", Weight::Service, r"
         forked vm terminated without | gradle build daemon disappeared | process 'gradle ~(test executor|worker daemon) \d+' finished with non-zero
         fatal error has been detected by the java runtime | worker exited unexpectedly | jest worker ~(encountered \d+ child|process.*was terminated)
@@ -119,10 +109,8 @@ pub const RULES: &[Rule] = &[
         test host process crashed | renderer process just crashed | ^fatal python error: ~(segmentation|abort|bus|illegal)
         windows fatal exception: access violation | internal compiler error | [bug] segmentation fault | panic(main thread): segmentation
         disconnected~.*because no message in | err_ipc_channel_closed | server terminated abruptly | worker process ~.*(died|crashed)
-        test runner ~(exited|crashed) (with|before) | browser ~(has disconnected|crashed) | worker unexpectedly exited | msb4166 | error occurred in starting fork"),
-    // [ERROR] Could not transfer artifact a:b:pom:1 from/to central: Not authorized
+        test runner ~(exited|crashed) (with|before) | browser ~(has disconnected|crashed) | msb4166 | error occurred in starting fork"),
     rule("unknown", Weight::Service, r"could not transfer ~.*(unauthorized|not authorized|authentication failed|blocked mirror|https required)"),
-    // E: Failed to fetch http://mirror/pool/a.deb  Hash Sum mismatch
     rule("package-registry", Weight::Service, r"
         hash sum mismatch | mirror sync in progress | ^e: failed to fetch | could not ~(get|head) '.*(received status code (403|5)|timed out) | failed to download metadata for repo | cannot download repomd.xml
         cannot find a valid baseurl | all mirrors were ~(already )?tried | no more mirrors to try | temporary error (try again later)
@@ -130,7 +118,6 @@ pub const RULES: &[Rule] = &[
         err_pnpm_~(meta_fetch_fail|fetch_5) | condahttperror: http ~(000|5) | gem::remotefetcher::~(unknownhost|fetch)error
         could not fetch specs from | could not reach host | unable to load the service index for source | cdn: trunk ~.*couldn't be downloaded
         could not transfer ~(artifact|metadata) | failed to transfer ~.* from http"),
-    // curl: (6) Could not resolve host: example.org
     rule("network", Weight::Connection, r"
         could not resolve host | couldn't resolve host | temporary failure ~(in name resolution|resolving) | name or service not known
         unable to resolve host | no such host | nodename nor servname | getaddrinfo ~(enotfound|failed) | eai_again | unknownhostexception
@@ -146,12 +133,11 @@ pub const RULES: &[Rule] = &[
         curl: (~(5|6|7|18|28|35|52|55|56|92)\) | failed to connect to | couldn't connect to ~('?http|server|host) | could not connect to ~\S+:\d
         net::~(open|read)timeout | net::err_~(connection|timed_out|internet|network) | typeerror: fetch failed | error sending request for url
         bad gateway | service unavailable | service temporarily unavailable | gateway time~-?out | 500~[: (]+internal server error
-        returned error: 5~\d\d | status code~[: ]+5\d\d\b | http ~(error |status:? |response: |response code: )?5\d\d\b | server error: 5~\d\d
+        returned error: 5~\d\d | status code~[: ]+5\d\d\b | http ~(error |status:? |response: |response code: )?5\d\d\b
         server error (5~\d\d | unexpected eof~$ | spurious network error | unexpected status~.{0,200}: 5\d\d\b | error 50~[0234]: | retry(total=0
         httperror: response code 5 | trouble with your network connection | tls: ~(bad record mac|use of closed) | timeout was reached
         contenttooshorterror | chunkedencodingerror | transfer closed with | download ~(failed|timed out) | failed to download ~.*(timeout|timed out|attempts)
         unable to establish ssl connection | ssl connection could not be established | no such device or address~.*:443 | urlopen error"),
-    // ERROR: No matching distribution found for reqeusts
     rule("build", Weight::Missing, r"
         no matching distribution found | could not find a version that satisfies | resolutionimpossible | no solution found when resolving
         version solving failed | npm ~(err!|error) (code (e404|etarget|eresolve|eusage|ejsonparse)|missing script) | no matching version found for
@@ -161,7 +147,6 @@ pub const RULES: &[Rule] = &[
         no required module provides package | updates to go.mod needed | could not find gem | could not find compatible versions
         requirements could not be resolved | unable to locate package | has no installation candidate | packagesnotfounderror
         error nu110~\d | manifest unknown | manifest for ~\S+ not found | pull access denied | unable to resolve action | unresolved dependency"),
-    // src/app.ts(3,7): error TS2322: Type 'string' is not assignable to type 'number'.
     rule("build", Weight::Diagnostic, r"
         error ts~\d+: | error cs~\d+: | error c~\d{4}: | error lnk~\d+ | error fs~\d+: | error ~(ca|sa|ide)\d+: | ^error[e~\d+\]
         .java:~(\d+: error|\[\d+,\d+\] (error|cannot|incompatible|package|method|unreported)) | error: cannot find symbol
@@ -174,22 +159,18 @@ pub const RULES: &[Rule] = &[
         would be reformatted | imports are incorrectly sorted | ^diff in ~\S+( at line |:)\d+ | formatting violations | format violations
         checkstyle rule violations | you have ~[1-9]\d* (checkstyle|pmd) violation | inspected, ~[1-9]\d* offenses? detected | files were modified by this hook | files, ~\d+ style issue
         ^in ~\S+ line \d+:$ | .md:~\d+(:\d+)? (error )?md\d{3} | .rs:~\d+:\d+: error | file is not ~(properly formatted|`?go(fmt|imports))"),
-    // Process completed with exit code 137.
     rule("out-of-memory", Weight::Hint, r"
         exit code~:? 137\b | exit status~:? 137\b | exited with ~(code |status )?137\b | exit value 137 | error 137~$ | ^killed~$
         killed ~ {4,}\S | signal: killed | signal: 9, sigkill | signal ~.?sigkill"),
-    // Segmentation fault (core dumped)
     rule("worker-crash", Weight::Hint, r"
         segmentation fault | (core dumped) | sigsegv | sigbus | exit code~:? (139|134|-1073741819|3221225477)\b | status_access_violation"),
     rule("job-timeout", Weight::Hint, r"exit code~:? 124\b | final attempt failed. timeout of"),
     rule("runner-lost", Weight::Hint, r"process completed with exit code 143"),
-    // docker: command not found
     rule("runner-environment", Weight::Hint, r"
         docker: ~(command )?not found | docker-compose: ~(command )?not found | java: ~(command )?not found | git: ~(command )?not found
         gcc: ~(command )?not found | make: ~(command )?not found | python~3?: (command )?not found | node: ~(command )?not found
         mvn: ~(command )?not found | npm: ~(command )?not found | sudo: ~(command )?not found | unable to locate executable file
         error while loading shared libraries | was not found in the local cache | with architecture ~\S+ was not found for"),
-    // error: could not compile `app` (lib)
     rule("build", Weight::BuildFailed, r"
         could not compile | compilation fail~(ed|ure)\b | failed to compile | fatal error compiling | maven-compiler-plugin~.*(fail|error) | [build failed]
         execution failed for task ~.*(compile|lint|checkstyle|spotless|detekt|format|pmd|spotbugs|javadoc|apicheck|rat')
@@ -197,7 +178,7 @@ pub const RULES: &[Rule] = &[
         ninja: build stopped | ^cmake error | ** build failed ** | linker command failed | ld returned 1 exit status | error during build:
         build failed with ~\d+ error | ^modulenotfounderror: | ^importerror: | ^syntaxerror: | cannot find module ' | err_module_not_found
         : error: ~.*\[[a-z=-]+\]$ | ^- hook id: | run ~.*(prettier|spotless ?:?apply|cargo fmt|gofmt|clang-format|rubocop|ruff format|lint.*fix) | ^error: ~.*(not formatted|formatting|lint) | no rule to make target
-        compilation error~ ?(:|$) | failed building wheel | metadata-generation-failed | some errors were emitted | warning treated as error
+        compilation error~ ?(:|$) | failed building wheel | metadata-generation-failed | some errors were emitted
         warnings found and -werror | lint found ~\d* ?errors | your code has been rated | failed to load config | invalid workflow file
         dockerfile parse error | : syntax error~(:|,| near| found) | (syntaxerror)"),
 ];

@@ -1,6 +1,7 @@
 //! One log for each way that a cause is worded, and the logs that must not be excused.
 
 use flakehost_plugin::JOB_CAUSES;
+use flakehost_plugin::phrases::{self, Phrases};
 
 use super::*;
 
@@ -13,6 +14,44 @@ fn cause(log: &str) -> Option<String> {
 fn assert_causes(cases: &[(&str, &str)]) {
     let found = cases.iter().map(|(want, log)| (*want, *log, cause(&format!("{log}\n{EXIT}\n"))));
     let wrong: Vec<_> = found.filter(|(want, _, got)| got.as_deref() != Some(want)).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+/// Each line of `examples.txt`, after the cause that its heading names.
+fn examples() -> Vec<(&'static str, &'static str)> {
+    let sections = include_str!("../examples.txt").split("\n## ").skip(1).map(str::lines);
+    let section = |mut lines: std::str::Lines<'static>| {
+        let category = lines.next().unwrap();
+        lines.filter(|line| !line.is_empty()).map(move |line| (category, line.split_once(" => ").unwrap().1))
+    };
+    sections.flat_map(section).collect()
+}
+
+#[test]
+fn every_phrase_has_an_example() {
+    let all = rules::RULES.iter().flat_map(|rule| phrases::split(rule.phrases).map(|phrase| (rule.category, phrase)));
+    let mut without: Vec<(&str, &str)> = all.collect();
+    let phrases = Phrases::new(without.iter().map(|&(category, phrase)| ((category, phrase), phrase)));
+    for (category, line) in examples() {
+        phrases.find(line).filter(|found| found.0 == category).for_each(|found| without.retain(|own| *own != found));
+    }
+    assert!(without.is_empty(), "{without:#?}");
+}
+
+#[test]
+fn the_pattern_of_every_sign_is_valid() {
+    for phrase in line::SIGNS.iter().flat_map(|(_, list)| phrases::split(list)) {
+        // Meeting its literal compiles a phrase's pattern, and a bad one panics.
+        let literal = phrase.trim_start_matches('^').split('~').next().unwrap();
+        assert!(Phrases::new([((), phrase)]).find(literal).count() == 1 || phrase.contains('~'), "{phrase}");
+    }
+}
+
+#[test]
+fn every_example_has_its_cause() {
+    let found =
+        examples().into_iter().map(|(want, line)| (want, line, Line::read(line).rule.map(|rule| rule.category)));
+    let wrong: Vec<_> = found.filter(|(want, _, got)| *got != Some(want)).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
 

@@ -2,6 +2,7 @@
 
 use super::disguise::{clean, disguises};
 use super::problem::{Check, Problem, attempt, require};
+use super::selection;
 use crate::{Cause, Confidence, Failure, Format, Hook, Info, Input, Parsed, Plugin};
 
 /// How [`check_fixture`] works.
@@ -45,6 +46,8 @@ pub fn check_fixture(plugin: &dyn Plugin, raw: &str, options: &Options) -> Vec<P
         Check::Repeatable.run(|| require(ask(&text)? == first, "a second call gave another answer")),
         Check::Disguises.run(|| disguises(&text, input.format).into_iter().try_for_each(disguised)),
         Check::Truncation.run(|| truncations(&text, options.budget).try_for_each(cut)),
+        Check::Selection
+            .run(|| selection::check(plugin, if info.has(Hook::Drive) { &first.parsed.tests } else { &[] })),
     ];
     checks.into_iter().flatten().collect()
 }

@@ -4,6 +4,7 @@ mod disguise;
 mod fixture;
 mod others;
 mod problem;
+mod selection;
 mod summary;
 
 use std::path::Path;

@@ -23,6 +23,8 @@ pub enum Check {
     Truncation,
     /// It reads the same tests through CRLF, colour and CI timestamps.
     Disguises,
+    /// The command that it gives for some tests of its fixture names those tests, and no others.
+    Selection,
 }
 
 impl Check {
@@ -36,6 +38,7 @@ impl Check {
             Self::Repeatable => "gives the same answer twice",
             Self::Truncation => "survives truncation",
             Self::Disguises => "reads the same ids through CRLF, colour and timestamps",
+            Self::Selection => "selects the tests that it is asked for",
         }
     }
 

@@ -8,7 +8,7 @@ use crate::Finding;
 
 /// Wordings that share a cause and a remedy.
 pub struct Rule {
-    /// Phrases between `|`. One in lower case matches in any case; ` … ` stands for other words on the same line.
+    /// In the notation of [`flakehost_plugin::phrases`]. They match as whole words.
     pub phrases: &'static str,
     pub finding: Finding,
 }
