@@ -38,18 +38,26 @@
 //! assert!(parsed.tests[1].ended_failed());
 //! ```
 //!
+//! | To | See |
+//! |---|---|
+//! | Read a log or a report | [`Plugin::parse`], [`Results`], [`text`] |
+//! | Rerun chosen tests | [`drive`] |
+//! | Describe a program that starts a runner | [`launch`] |
+//! | Name a cause | [`Plugin::classify`], [`phrases`] |
+//! | Select the tests that a change reaches | [`reach`] |
+//! | Test the plugin, and build it as a library | [`kit`], [`export!`] |
+//! | Reuse a reader of JUnit, XML, JavaScript runners or Cargo | [`shared`] |
+//!
 //! Structs and enums here are `#[non_exhaustive]` and hooks have defaults, so a plugin keeps compiling as they grow.
 
 #![warn(missing_docs)]
 
 pub mod abi;
-pub mod cargo;
 mod classify;
+mod compat;
 pub mod drive;
 mod info;
 mod input;
-pub mod js;
-pub mod junit;
 pub mod kit;
 pub mod launch;
 mod parsed;
@@ -57,10 +65,13 @@ pub mod phrases;
 pub mod reach;
 mod register;
 mod results;
+pub mod shared;
 pub mod text;
-pub mod xml;
 
 pub use classify::{Cause, Failure, JOB_CAUSES, Subject, TEST_CAUSES};
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use compat::{cargo, js, junit, xml};
 pub use info::{Confidence, Hook, Info, Role, Settings};
 pub use input::{Format, Input};
 pub use parsed::{Attempt, Ending, Outcome, Parsed, Test, TestId, Totals};

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use flakehost_plugin::shared::js;
 use flakehost_plugin::text::{self, count_before};
-use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Results, Totals, js, patterns};
+use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Results, Totals, patterns};
 
 use crate::id;
 

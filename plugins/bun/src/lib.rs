@@ -3,8 +3,8 @@
 mod console;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Suggestion, Unsupported, Want};
-use flakehost_plugin::js::{self, Plan, Words};
-use flakehost_plugin::junit::{self, Repeats};
+use flakehost_plugin::shared::js::{self, Plan, Words};
+use flakehost_plugin::shared::junit::{self, Repeats};
 use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin, text};
 
 #[derive(Default)]

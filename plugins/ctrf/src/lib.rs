@@ -1,7 +1,8 @@
 //! The Common Test Report Format: one JSON layout that reporters of many harnesses write.
 
+use flakehost_plugin::shared::{junit, xml};
 use flakehost_plugin::{
-    Attempt, Confidence, Ending, Format, Hook, Info, Input, Outcome, Parsed, Plugin, Test, junit, patterns, text, xml,
+    Attempt, Confidence, Ending, Format, Hook, Info, Input, Outcome, Parsed, Plugin, Test, patterns, text,
 };
 use serde::Deserialize;
 use serde_json::Value;

@@ -1,8 +1,8 @@
 //! Cypress: the console of `cypress run`, and its JUnit reports. An id is `spec file's name > full title`.
 
 use flakehost_plugin::drive::{Command, FailureExit, Invocation, Project, Request, Suggestion, Unsupported, Want};
-use flakehost_plugin::js::{self, Plan, Words, outline};
-use flakehost_plugin::junit::{self, Repeats};
+use flakehost_plugin::shared::js::{self, Plan, Words, outline};
+use flakehost_plugin::shared::junit::{self, Repeats};
 use flakehost_plugin::{Confidence, Ending, Format, Hook, Info, Input, Parsed, Plugin, Results, patterns, text};
 
 #[derive(Default)]

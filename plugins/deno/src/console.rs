@@ -1,7 +1,8 @@
 //! The pretty and dot reporters, serial or parallel.
 
+use flakehost_plugin::shared::js;
 use flakehost_plugin::text::{self, count_before};
-use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Results, Totals, js, patterns};
+use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Results, Totals, patterns};
 
 patterns! {
     /// `running 4 tests from ./cart.test.js`

@@ -1,6 +1,6 @@
 //! Reads the XML of the junit_formatter package.
 
-use flakehost_plugin::junit::{self, Repeats};
+use flakehost_plugin::shared::junit::{self, Repeats};
 use flakehost_plugin::{Input, Parsed};
 
 use crate::console;

@@ -5,7 +5,7 @@ mod console;
 mod drive;
 
 use flakehost_plugin::drive::{Command, Invocation, Request, Unsupported};
-use flakehost_plugin::junit::{self, Entry, Repeats};
+use flakehost_plugin::shared::junit::{self, Entry, Repeats};
 use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin};
 
 /// The plugin.

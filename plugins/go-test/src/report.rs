@@ -1,6 +1,6 @@
 //! The JUnit reports of gotestsum and go-junit-report.
 
-use flakehost_plugin::junit::{self, Entry, Repeats};
+use flakehost_plugin::shared::junit::{self, Entry, Repeats};
 use flakehost_plugin::{Ending, Input, Outcome, Parsed, Test};
 
 use crate::console::unterminated_result;

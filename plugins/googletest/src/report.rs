@@ -1,6 +1,6 @@
 //! Reads the XML of `--gtest_output`.
 
-use flakehost_plugin::junit::{self, Repeats};
+use flakehost_plugin::shared::junit::{self, Repeats};
 use flakehost_plugin::{Attempt, Input, Outcome, Parsed};
 
 pub fn detect(input: &Input) -> bool {

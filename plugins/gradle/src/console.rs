@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, junit, patterns, text};
+use flakehost_plugin::shared::junit;
+use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, patterns, text};
 
 use crate::name::{CLASS, Tests};
 

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use flakehost_plugin::shared::js;
 use flakehost_plugin::text::{self, count_before};
-use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Results, TestId, Totals, js};
+use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Results, TestId, Totals};
 
 use crate::{FILE_FAILED, failure, file_failure, id};
 

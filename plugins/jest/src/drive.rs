@@ -2,7 +2,7 @@
 
 use flakehost_plugin::TestId;
 use flakehost_plugin::drive::{Command, Invocation, Isolation, Request, Unsupported, remove_options};
-use flakehost_plugin::js::{self, Plan, Words};
+use flakehost_plugin::shared::js::{self, Plan, Words};
 
 /// Tools whose `test` subcommand passes its arguments to Jest.
 const REACT_SCRIPTS: [&str; 3] = ["react-scripts", "craco", "react-app-rewired"];

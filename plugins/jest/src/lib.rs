@@ -7,7 +7,8 @@ mod report;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
 use flakehost_plugin::reach::{Answer, Question};
-use flakehost_plugin::{Attempt, Confidence, Format, Hook, Info, Input, Outcome, Parsed, Plugin, TestId, js};
+use flakehost_plugin::shared::js;
+use flakehost_plugin::{Attempt, Confidence, Format, Hook, Info, Input, Outcome, Parsed, Plugin, TestId};
 
 #[derive(Default)]
 pub struct Jest;

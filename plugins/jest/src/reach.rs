@@ -1,8 +1,8 @@
 //! Selects the test files that import a change, by Jest's own resolver.
 
 use flakehost_plugin::drive::{Invocation, Unsupported};
-use flakehost_plugin::js;
 use flakehost_plugin::reach::{Answer, Question};
+use flakehost_plugin::shared::js;
 
 use crate::drive;
 

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use flakehost_plugin::junit::{self, Entry, Repeats};
-use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Test, TestId, js, text};
+use flakehost_plugin::shared::js;
+use flakehost_plugin::shared::junit::{self, Entry, Repeats};
+use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Test, TestId, text};
 use serde::Deserialize;
 
 use crate::{FILE_FAILED, failure, file_failure, id};

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use flakehost_plugin::junit::Case;
+use flakehost_plugin::shared::junit::Case;
 use flakehost_plugin::{patterns, text};
 
 patterns! {

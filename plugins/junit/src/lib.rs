@@ -2,8 +2,9 @@
 
 mod id;
 
-use flakehost_plugin::junit::{self, Repeats};
-use flakehost_plugin::{Confidence, Hook, Info, Input, Outcome, Parsed, Plugin, text, xml};
+use flakehost_plugin::shared::junit::{self, Repeats};
+use flakehost_plugin::shared::xml;
+use flakehost_plugin::{Confidence, Hook, Info, Input, Outcome, Parsed, Plugin, text};
 use foldhash::{HashMap, HashMapExt, HashSet};
 
 /// The parser.

@@ -2,9 +2,9 @@
 //!
 //! They are chosen by name, not with `-p`: building fewer packages can turn features off.
 
-use flakehost_plugin::cargo::{self, Package};
 use flakehost_plugin::drive::Unsupported;
 use flakehost_plugin::reach::{Answer, Question, Reply};
+use flakehost_plugin::shared::cargo::{self, Package};
 use flakehost_plugin::{Outcome, TestId};
 
 use crate::{binary, drive};

@@ -5,7 +5,7 @@ mod report;
 use flakehost_plugin::drive::{
     Command, FailureExit, Invocation, Project, Request, Snippet, Suggestion, Unsupported, WORKER_SPLIT, Want,
 };
-use flakehost_plugin::js::{self, Plan, Words, outline};
+use flakehost_plugin::shared::js::{self, Plan, Words, outline};
 use flakehost_plugin::{Confidence, Format, Hook, Info, Input, Parsed, Plugin, Results, TestId, text};
 
 #[derive(Default)]

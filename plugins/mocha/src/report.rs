@@ -1,7 +1,7 @@
 //! The side report of helper/listener.cjs, Mocha's `json` and `xunit` reporters, and mocha-junit-reporter.
 
-use flakehost_plugin::js::{self, outline};
-use flakehost_plugin::junit::{self, Repeats};
+use flakehost_plugin::shared::js::{self, outline};
+use flakehost_plugin::shared::junit::{self, Repeats};
 use flakehost_plugin::{Ending, Input, Outcome, Parsed, Test, text};
 use serde::Deserialize;
 

@@ -1,6 +1,6 @@
 //! nextest's JUnit report, and its list of tests in JSON.
 
-use flakehost_plugin::junit::{self, Child, Entry, Repeats};
+use flakehost_plugin::shared::junit::{self, Child, Entry, Repeats};
 use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Test, text};
 use serde_json::Value;
 

@@ -1,8 +1,9 @@
 //! Selects the tests of the packages that a change reaches.
 
+use flakehost_plugin::Test;
 use flakehost_plugin::drive::Unsupported;
 use flakehost_plugin::reach::{Answer, Question};
-use flakehost_plugin::{Test, cargo};
+use flakehost_plugin::shared::cargo;
 
 use crate::drive;
 

@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use flakehost_plugin::js::tap::{self, Point};
-use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Test, Totals, js, text};
+use flakehost_plugin::shared::js;
+use flakehost_plugin::shared::js::tap::{self, Point};
+use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Test, Totals, text};
 
 const FAILING_TESTS: &str = "✖ failing tests:";
 

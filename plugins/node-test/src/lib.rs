@@ -4,8 +4,8 @@
 mod console;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, RANDOM_ORDER, Request, Suggestion, Unsupported, Want};
-use flakehost_plugin::js::{self, Plan, Words};
-use flakehost_plugin::junit::{self, Repeats};
+use flakehost_plugin::shared::js::{self, Plan, Words};
+use flakehost_plugin::shared::junit::{self, Repeats};
 use flakehost_plugin::{Confidence, Format, Hook, Info, Input, Parsed, Plugin};
 
 #[derive(Default)]

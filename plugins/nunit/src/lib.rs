@@ -1,7 +1,8 @@
 //! The XML of NUnit 2 and 3, which Pester and Unity write too.
 
-use flakehost_plugin::xml::{self, Content, Element, Node, Walk};
-use flakehost_plugin::{Attempt, Confidence, Ending, Hook, Info, Input, Outcome, Parsed, Plugin, Test, junit, text};
+use flakehost_plugin::shared::junit;
+use flakehost_plugin::shared::xml::{self, Content, Element, Node, Walk};
+use flakehost_plugin::{Attempt, Confidence, Ending, Hook, Info, Input, Outcome, Parsed, Plugin, Test, text};
 
 /// The parser.
 #[derive(Default)]

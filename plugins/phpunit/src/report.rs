@@ -1,6 +1,6 @@
 //! Reads the XML of `--log-junit`.
 
-use flakehost_plugin::junit::{self, Repeats};
+use flakehost_plugin::shared::junit::{self, Repeats};
 use flakehost_plugin::{Attempt, Input, Outcome, Parsed, text};
 
 use crate::ids;

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use flakehost_plugin::shared::js;
 use flakehost_plugin::text::{self, count_before};
-use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Test, TestId, Totals, js, patterns};
+use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Test, TestId, Totals, patterns};
 
 use crate::{SEPARATOR, failure, id, leaf};
 

@@ -7,7 +7,7 @@ mod report;
 use flakehost_plugin::drive::{
     Command, EnvMode, Invocation, Project, RANDOM_ORDER, Request, Snippet, Suggestion, Unsupported, WORKER_SPLIT, Want,
 };
-use flakehost_plugin::js::{self, Plan, Words};
+use flakehost_plugin::shared::js::{self, Plan, Words};
 use flakehost_plugin::{Attempt, Confidence, Format, Hook, Info, Input, Outcome, Parsed, Plugin, TestId};
 
 #[derive(Default)]

@@ -1,7 +1,8 @@
 //! The JSON report, which helper/reporter.cjs also writes, and the JUnit report.
 
-use flakehost_plugin::junit::{self, Repeats};
-use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Test, js, text};
+use flakehost_plugin::shared::js;
+use flakehost_plugin::shared::junit::{self, Repeats};
+use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Test, text};
 use serde::Deserialize;
 
 use crate::{SEPARATOR, WORKERS, failure, id, leaf};

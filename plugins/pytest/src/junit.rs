@@ -1,6 +1,6 @@
 //! The report of `--junitxml`, with its dotted names turned back into node ids.
 
-use flakehost_plugin::junit::{self, Case, Entry, Repeats};
+use flakehost_plugin::shared::junit::{self, Case, Entry, Repeats};
 use flakehost_plugin::{Input, Parsed, Test, text};
 
 use crate::{id, message};

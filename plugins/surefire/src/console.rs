@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, Test, Totals, junit, patterns, text};
+use flakehost_plugin::shared::junit;
+use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, Test, Totals, patterns, text};
 
 use crate::name;
 

@@ -5,7 +5,7 @@ mod drive;
 mod name;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Suggestion, Unsupported};
-use flakehost_plugin::junit::{self, Head, Repeats};
+use flakehost_plugin::shared::junit::{self, Head, Repeats};
 use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin};
 
 /// The plugin.

@@ -2,8 +2,8 @@
 //! outermost subtest inwards, joined by ` > `.
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Suggestion, Unsupported, Want};
-use flakehost_plugin::js::tap::{self, Point};
-use flakehost_plugin::js::{self, Plan, Words};
+use flakehost_plugin::shared::js::tap::{self, Point};
+use flakehost_plugin::shared::js::{self, Plan, Words};
 use flakehost_plugin::{Attempt, Confidence, Hook, Info, Input, Outcome, Parsed, Plugin, Test, text};
 
 #[derive(Default)]

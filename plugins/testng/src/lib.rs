@@ -1,7 +1,8 @@
 //! TestNG's own report, `testng-results.xml`.
 
-use flakehost_plugin::xml::{self, Content, Element, Node, Walk};
-use flakehost_plugin::{Attempt, Confidence, Hook, Info, Input, Outcome, Parsed, Plugin, Test, junit, patterns, text};
+use flakehost_plugin::shared::junit;
+use flakehost_plugin::shared::xml::{self, Content, Element, Node, Walk};
+use flakehost_plugin::{Attempt, Confidence, Hook, Info, Input, Outcome, Parsed, Plugin, Test, patterns, text};
 use foldhash::HashMap;
 
 patterns! {

@@ -1,7 +1,8 @@
 //! TRX, the report of `dotnet test`, VSTest and MSTest.
 
-use flakehost_plugin::xml::{self, Element, Node, Walk};
-use flakehost_plugin::{Attempt, Confidence, Ending, Hook, Info, Input, Outcome, Parsed, Plugin, Test, junit};
+use flakehost_plugin::shared::junit;
+use flakehost_plugin::shared::xml::{self, Element, Node, Walk};
+use flakehost_plugin::{Attempt, Confidence, Ending, Hook, Info, Input, Outcome, Parsed, Plugin, Test};
 use foldhash::HashMap;
 
 /// The parser.

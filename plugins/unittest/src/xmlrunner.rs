@@ -1,6 +1,6 @@
 //! The JUnit XML of unittest-xml-reporting.
 
-use flakehost_plugin::junit::{self, Repeats};
+use flakehost_plugin::shared::junit::{self, Repeats};
 use flakehost_plugin::{Attempt, Input, Parsed};
 
 use crate::id;

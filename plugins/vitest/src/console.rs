@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use flakehost_plugin::shared::js;
 use flakehost_plugin::text::{self, count_after, count_before};
-use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Results, Test, Totals, js, patterns};
+use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Results, Test, Totals, patterns};
 
 use crate::{Parts, errored, failure, file_error, unhandled_error};
 

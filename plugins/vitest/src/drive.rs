@@ -2,7 +2,7 @@
 
 use flakehost_plugin::TestId;
 use flakehost_plugin::drive::{EnvMode, Invocation, Isolation, Request, Unsupported, WORKER_SPLIT, Want};
-use flakehost_plugin::js::{self, Plan, Words};
+use flakehost_plugin::shared::js::{self, Plan, Words};
 
 use crate::Parts;
 

@@ -1,7 +1,8 @@
 //! The side report of helper/reporter.mjs, and the reports of Vitest's own `json` and `junit` reporters.
 
-use flakehost_plugin::junit::{self, Repeats};
-use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Test, js, text};
+use flakehost_plugin::shared::js;
+use flakehost_plugin::shared::junit::{self, Repeats};
+use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Test, text};
 use serde::Deserialize;
 
 use crate::{errored, failure, file_error, unhandled_error};

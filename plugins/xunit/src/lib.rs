@@ -1,7 +1,8 @@
 //! The XML of xUnit.net, versions 1 to 3.
 
-use flakehost_plugin::xml::{self, Content, Element, Node, Walk};
-use flakehost_plugin::{Attempt, Confidence, Hook, Info, Input, Outcome, Parsed, Plugin, Test, junit, text};
+use flakehost_plugin::shared::junit;
+use flakehost_plugin::shared::xml::{self, Content, Element, Node, Walk};
+use flakehost_plugin::{Attempt, Confidence, Hook, Info, Input, Outcome, Parsed, Plugin, Test, text};
 
 /// The parser.
 #[derive(Default)]

@@ -47,7 +47,7 @@ pub fn is_script(path: &str) -> bool {
 /// A JavaScript regular expression that matches just this text.
 ///
 /// ```
-/// assert_eq!(flakehost_plugin::js::escape("sum(a) + 1"), r"sum\(a\) \+ 1");
+/// assert_eq!(flakehost_plugin::shared::js::escape("sum(a) + 1"), r"sum\(a\) \+ 1");
 /// ```
 pub fn escape(text: &str) -> String {
     let mut pattern = String::with_capacity(text.len());

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::xml::{Element, HEAD_LIMIT, Node, Walk};
+use crate::shared::xml::{Element, HEAD_LIMIT, Node, Walk};
 use crate::{Format, Input, text};
 
 /// A report up to its first case. An element that is missing has no name and no attributes.

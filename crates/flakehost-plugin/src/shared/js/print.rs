@@ -15,7 +15,7 @@ crate::patterns! {
 ///
 /// ```
 /// let printed = "    TypeError: no\n\n    > 3 | throw e;\n      at run (a.js:3:1)";
-/// assert_eq!(flakehost_plugin::js::message(printed.lines()), "TypeError: no");
+/// assert_eq!(flakehost_plugin::shared::js::message(printed.lines()), "TypeError: no");
 /// ```
 pub fn message<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
     let lines = lines.into_iter().take(200).map(text::strip_escapes);
@@ -34,7 +34,7 @@ fn is_frame(line: &str) -> bool {
 /// A title without the duration after it, which may stand in brackets.
 ///
 /// ```
-/// use flakehost_plugin::js::without_time;
+/// use flakehost_plugin::shared::js::without_time;
 /// assert_eq!(without_time("adds (12 ms)"), "adds");
 /// assert_eq!(without_time("adds [0.52ms]"), "adds");
 /// assert_eq!(without_time("adds (1 + 1)"), "adds (1 + 1)");
@@ -65,7 +65,7 @@ const CODE_PAGES: [([&str; 4], &str); 3] = [
 /// Undoes the damage of a Windows console that read UTF-8 in one of its own code pages.
 ///
 /// ```
-/// assert_eq!(flakehost_plugin::js::repair("ΓùÅ cart ΓÇ║ adds é"), "● cart › adds é");
+/// assert_eq!(flakehost_plugin::shared::js::repair("ΓùÅ cart ΓÇ║ adds é"), "● cart › adds é");
 /// ```
 pub fn repair(text: &str) -> Cow<'_, str> {
     // Each sign starts with one of these bytes.

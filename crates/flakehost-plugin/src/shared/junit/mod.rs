@@ -2,7 +2,7 @@
 //! [`parse`]s them by saying how its ids are spelled and what a repeated case means.
 //!
 //! ```
-//! use flakehost_plugin::junit::{self, Repeats};
+//! use flakehost_plugin::shared::junit::{self, Repeats};
 //! use flakehost_plugin::{Input, Outcome};
 //!
 //! let input = Input::new(
@@ -33,7 +33,7 @@ pub use case::{Case, Child, Suite, message};
 pub use head::{Head, head};
 pub use repeats::Repeats;
 
-use crate::xml::{Element, Node, Walk};
+use crate::shared::xml::{Element, Node, Walk};
 use crate::{Input, Parsed, Test};
 
 /// What a `testcase` element stands for.

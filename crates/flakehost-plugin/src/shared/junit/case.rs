@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::xml::{self, Content, Element, Node, Walk};
+use crate::shared::xml::{self, Content, Element, Node, Walk};
 use crate::{Attempt, Outcome, Test, TestId, text};
 
 /// A `testsuite` element round a case.
