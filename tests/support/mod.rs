@@ -105,7 +105,8 @@ impl Project {
         let mut command = Command::new(program);
         let inherited = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         let foreign = ["GITHUB_", "GH_", "GIT_", "FLAKEHOST_", "NEXTEST", "CARGO_TARGET", "CARGO_BUILD", "CLICOLOR"];
-        for name in inherited.filter(|name| foreign.iter().any(|start| name.starts_with(start))) {
+        let ci = ["CI_", "GITLAB_", "BUILDKITE", "CIRCLE", "JENKINS_", "CHANGE_BRANCH"];
+        for name in inherited.filter(|name| foreign.iter().chain(&ci).any(|start| name.starts_with(start))) {
             command.env_remove(name);
         }
         let bin = Path::new(FLAKEHOST).parent().unwrap().to_owned();

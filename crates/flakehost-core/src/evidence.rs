@@ -11,8 +11,9 @@ patterns! {
         (?: (?i-u: \b (?:snapshot|golden|baseline|cassette|reference\ (?:image|file|screenshot)|expected\ file)) .*?
             (?i-u: \b (?:does\ ?n[o']t\ exist|not\ found|missing))
           | (?i-u: \b (?:no|missing) \ (?:\w+\ ){0,2} (?:snapshot|golden|baseline|cassette|reference\ (?:image|file|screenshot)))
-          | not\ found\ in\ data\ directory )
-        .*? \n? .*? (?i-u: \b (?:writing|written|wrote|creat(?:ed|ing)|record(?:ed|ing)|generat(?:ed|ing)|sav(?:ed|ing)) \b)";
+          | not\ found\ in\ data\ directory | No\ reference\ was\ found )
+        .*? \n? .*? (?i-u: \b (?:writing|written|wrote|creat(?:ed|ing)|record(?:ed|ing)|generat(?:ed|ing)|sav(?:ed|ing)) \b)
+        | snapshot\ created\ for\ test";
 }
 
 /// How a test's last attempt in a run ended, or none when the run shows nothing of the test.

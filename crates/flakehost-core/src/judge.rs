@@ -198,15 +198,15 @@ fn fault(facts @ &RunFacts { status, sections, .. }: &RunFacts) -> Option<String
 fn doubt(facts @ &RunFacts { sections, shape, only_tests, .. }: &RunFacts) -> Option<Doubt> {
     let ExitStatus::Code(code) = facts.runner_status else { return Some(Doubt::ExitCodesUnknown) };
     let knows_the_codes = shape == CommandShape::RunnerLast && *facts.failure_exit != FailureExit::Unknown;
+    // A runner may have been told to go on to its later work, and so to exit 0, when tests fail.
+    let is_expected = knows_the_codes && means_failed_tests(code, facts.failure_exit, sections);
     match shape {
         _ if !is_complete(sections) => Some(Doubt::StoppedEarly),
-        _ if facts.status.is_success() => Some(Doubt::ExitCodeLost),
+        _ if facts.status.is_success() && !is_expected => Some(Doubt::ExitCodeLost),
         CommandShape::LaterSteps if !only_tests => Some(Doubt::LaterSteps),
         CommandShape::Wrapped if !only_tests => Some(Doubt::Wrapped),
         CommandShape::UnknownRunner if !only_tests => Some(Doubt::UnknownRunner),
-        _ if knows_the_codes && !means_failed_tests(code, facts.failure_exit, sections) => {
-            Some(Doubt::OtherExitCode(code))
-        }
+        _ if knows_the_codes && !is_expected => Some(Doubt::OtherExitCode(code)),
         _ if tests(sections).any(|test| test.ever_failed() && !test.ended_failed()) => Some(Doubt::MixedAttempts),
         _ if !knows_the_codes && !only_tests => Some(Doubt::ExitCodesUnknown),
         _ => None,

@@ -1,7 +1,9 @@
 //! The gate's account of what was excused and why.
 
+use std::collections::HashMap;
+
 use flakehost_core::rules::Quarantine;
-use flakehost_plugin::{Outcome, Test};
+use flakehost_plugin::{Outcome, Test, TestId};
 use flakehost_report::actions::{Level, annotation};
 use flakehost_report::json::Json;
 use flakehost_report::words::count;
@@ -37,6 +39,8 @@ pub struct Account {
     pub strict: bool,
     /// What the user can do next.
     pub next: Page,
+    /// For each test that a rerun excused, which rerun that was.
+    pub(crate) excuses: HashMap<TestId, String>,
 }
 
 /// What `gate` decided.
@@ -76,29 +80,38 @@ fn terms(entry: &Quarantine) -> String {
     format!("quarantined{until}{owner}{}{}", if entry.reason.is_empty() { "" } else { ": " }, entry.reason)
 }
 
-fn reason(finding: &Finding) -> String {
-    let mut reason = match &finding.decision {
-        Decision::Retried => format!("it passed on attempt {}", finding.test.attempts.len()),
-        Decision::Quarantined(entry) => terms(entry),
-        Decision::NewFlake(reason) | Decision::Failed(reason) => reason.clone(),
-    };
-    if let Some(day) = finding.expired.as_ref().and_then(|entry| entry.expires) {
-        reason += &format!("; its quarantine expired on {day}, and excuses nothing");
-    }
-    match finding.passed_only_alone {
-        0 => reason,
-        1 if finding.decision != Decision::Retried => reason,
-        1 => reason + ", alone. If it fails in the suite every time, it is likely order-dependent",
-        times => format!(
-            "{reason}. It is likely order-dependent: {times} times in a row it failed in the suite and passed alone"
-        ),
-    }
-}
-
 impl Account {
+    fn reason(&self, finding: &Finding) -> String {
+        let mut reason = match &finding.decision {
+            Decision::Retried => {
+                let rerun = self.excuses.get(&finding.test.id).map_or("", String::as_str);
+                let passed = finding.test.attempts.iter().rposition(|attempt| attempt.outcome == Outcome::Passed);
+                format!("it passed on attempt {}{rerun}", passed.unwrap_or(0) + 1)
+            }
+            Decision::Quarantined(entry) => terms(entry),
+            Decision::NewFlake(reason) | Decision::Failed(reason) => reason.clone(),
+        };
+        if let Some(day) = finding.expired.as_ref().and_then(|entry| entry.expires) {
+            reason += &format!("; its quarantine expired on {day}, and excuses nothing");
+        }
+        if finding.is_likely_order_dependent() {
+            let times = finding.passed_only_alone;
+            reason += &format!(". It is likely order-dependent: {times} times in a row it failed among its neighbours");
+        }
+        reason
+    }
+
     /// Whether every failure was excused.
     pub fn passed(&self) -> bool {
         self.refusals.is_empty() && !self.interrupted && self.findings.iter().all(Finding::is_excused)
+    }
+
+    /// The test to diagnose next: one that is polluted, or else one that flaked.
+    pub fn worth_diagnosing(&self) -> Option<&Finding> {
+        let has_flaked = |finding: &&Finding| matches!(finding.decision, Decision::Retried | Decision::NewFlake(_));
+        let polluted =
+            self.findings.iter().find(|finding| finding.is_likely_order_dependent() && !finding.is_excused());
+        polluted.or_else(|| self.findings.iter().find(has_flaked))
     }
 
     /// The lines that annotate a GitHub Actions job.
@@ -108,7 +121,7 @@ impl Account {
                 self.findings.iter().filter(move |finding| finding.is_excused() == excused).take(ANNOTATIONS);
             findings.map(move |finding| {
                 let message =
-                    format!("{}: {}\n{}", finding.test.id, reason(finding), finding.test.message().unwrap_or(""));
+                    format!("{}: {}\n{}", finding.test.id, self.reason(finding), finding.test.message().unwrap_or(""));
                 annotation(level, finding.test.file.as_deref(), title, message.trim_end())
             })
         };
@@ -147,7 +160,7 @@ impl Document for Account {
             let findings: Vec<&Finding> =
                 self.findings.iter().filter(|finding| finding.is_excused() == excused).collect();
             let lines = findings.iter().take(SHOWN).map(|finding| {
-                let line = Line::new().code(&finding.test.id).text(format!(": {}.", reason(finding)));
+                let line = Line::new().code(&finding.test.id).text(format!(": {}.", self.reason(finding)));
                 let first = finding.test.message().and_then(|message| message.lines().next());
                 first.iter().fold(line, |line, first| line.text(" ").code(flakehost_plugin::text::cut(first, 160)))
             });
@@ -175,7 +188,7 @@ impl Document for Account {
                 Decision::NewFlake(_) => "new-flake",
                 Decision::Failed(_) => "failed",
             },
-            reason: reason(finding),
+            reason: self.reason(finding),
             message: finding.test.message(),
             likely_order_dependent: finding.is_likely_order_dependent(),
         });
@@ -193,7 +206,7 @@ impl Document for Account {
 
     fn junit(&self) -> Option<String> {
         let failed = self.findings.iter().map(|finding| {
-            let excuse = finding.is_excused().then(|| reason(finding));
+            let excuse = finding.is_excused().then(|| self.reason(finding));
             junit::Case { harness: &finding.harness, test: &finding.test, excuse }
         });
         let others = self.others.iter().map(|(harness, test)| (harness.as_str(), test).into());
@@ -204,7 +217,7 @@ impl Document for Account {
             .iter()
             .cloned()
             .chain(self.interrupted.then(|| "The gate was interrupted.".into()))
-            .chain(unexcused.map(|finding| format!("{}: {}", finding.test.id, reason(finding))));
+            .chain(unexcused.map(|finding| format!("{}: {}", finding.test.id, self.reason(finding))));
         Some(junit::write(failed.chain(others), &errors.collect::<Vec<_>>()))
     }
 }

@@ -1,14 +1,16 @@
-//! What becomes of one test that failed.
+//! The gate's options, and what becomes of a test that failed.
 
+use flakehost_core::Signature;
 use flakehost_core::rules::{Quarantine, Rules, Standing};
-use flakehost_core::{Analysis, Signature};
-use flakehost_plugin::{Attempt, Outcome, Test};
+use flakehost_plugin::{Attempt, Test, TestId};
 use jiff::civil::Date;
 use regex::Regex;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 #[derive(Debug, Clone)]
 pub struct Options {
-    /// How many more times a failed test is tried.
+    /// How many times a failed test is retried alone, and how many times its unit is rerun.
     pub retries: u32,
     /// More failed tests than this are one event, and are not retried.
     pub max_failures: usize,
@@ -24,6 +26,18 @@ pub struct Options {
     pub today: Date,
 }
 
+/// What must pass before a new flake is excused.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum RetryMode {
+    /// The least part of the suite that its runner isolates, run again whole.
+    #[default]
+    Unit,
+    /// The test by itself. That is quicker, but excuses a test that another pollutes every time.
+    Alone,
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Decision {
     /// It passed on a retry.
@@ -35,29 +49,6 @@ pub enum Decision {
     Failed(String),
 }
 
-/// One test over all of a gate's runs.
-pub(crate) struct Trail {
-    pub harness: String,
-    /// With the attempts of every run.
-    pub test: Test,
-    /// Whether a run ended with it failed, so that the runner's own retries did not excuse it.
-    pub failed_a_run: bool,
-    pub retries: u32,
-    /// Why its last retry gave no verdict.
-    pub unproven: Option<&'static str>,
-    /// Whether it passed at its first targeted retry.
-    pub passed_alone: bool,
-    /// Whether it is due a burn-in.
-    pub is_new: bool,
-}
-
-impl Trail {
-    pub fn new(harness: &str, test: &Test) -> Self {
-        let (harness, test) = (harness.to_owned(), test.clone());
-        Self { harness, test, failed_a_run: false, retries: 0, unproven: None, passed_alone: false, is_new: false }
-    }
-}
-
 /// A test that failed at least once, with every attempt at it.
 #[derive(Debug, Clone)]
 pub struct Finding {
@@ -66,7 +57,7 @@ pub struct Finding {
     pub decision: Decision,
     /// A quarantine entry that would have excused it, had it not expired.
     pub expired: Option<Quarantine>,
-    /// In how many runs of the suite in a row it has failed and then passed alone at once.
+    /// In how many runs in a row it has failed among its neighbours, while passing alone.
     pub passed_only_alone: usize,
 }
 
@@ -81,64 +72,11 @@ impl Finding {
     }
 }
 
-fn failures(test: &Test) -> impl Iterator<Item = &Attempt> {
-    test.attempts.iter().filter(|attempt| attempt.outcome.is_failure())
-}
-
 impl Options {
-    /// What the rules say of the test's failures: the least favourable word on any of them.
-    pub(crate) fn standing(&self, test: &Test) -> Standing<'_> {
+    /// What the rules say of a test's failed attempts: the least favourable word on any of them.
+    pub(crate) fn standing(&self, test: &TestId, failures: &[Attempt]) -> Standing<'_> {
         let each =
-            failures(test).map(|attempt| self.rules.standing(test.id.as_str(), &Signature::of(attempt), self.today));
+            failures.iter().map(|failure| self.rules.standing(test.as_str(), &Signature::of(failure), self.today));
         each.min_by_key(|standing| matches!(standing, Standing::Excused(_))).unwrap_or(Standing::Ordinary)
     }
-
-    pub(crate) fn is_quarantined(&self, trail: &Trail) -> bool {
-        matches!(self.standing(&trail.test), Standing::Excused(_))
-    }
-
-    /// Why no retry can excuse the test's failure, not even a rerun that was made for another test's sake.
-    pub(crate) fn bar(&self, Trail { test, failed_a_run, .. }: &Trail) -> Option<String> {
-        let matches = |attempt: &Attempt| {
-            self.retry_on.iter().any(|pattern| pattern.is_match(attempt.message.as_deref().unwrap_or("")))
-        };
-        let reason = match self.standing(test) {
-            Standing::NeverFlaky => "it is listed under [[never_flaky]], so no retry or quarantine excuses it",
-            Standing::Excused(_) => return None,
-            _ if !failed_a_run => return None,
-            Standing::NewSignature(_) => "it is quarantined, but this failure has a new signature",
-            _ if failures(test).any(|attempt| attempt.outcome == Outcome::Crashed) => {
-                "it crashed, and a crash is not retried"
-            }
-            _ if !self.retry_on.is_empty() && !failures(test).all(matches) => "its error matches no retry-on pattern",
-            _ => return None,
-        };
-        Some(reason.into())
-    }
-
-    /// Decides on a test once its retries are over.
-    pub(crate) fn decide(&self, trail: &Trail, before: &Analysis) -> Decision {
-        let (test, tries) = (&trail.test, failures(&trail.test).count());
-        match (self.bar(trail), self.standing(test)) {
-            (Some(reason), _) => Decision::Failed(reason),
-            (None, Standing::Excused(entry)) => Decision::Quarantined(entry.clone()),
-            _ if trail.is_new => Decision::NewFlake("it is new, and a new test must pass every run".into()),
-            _ if test.ended_failed() => Decision::Failed(match trail.unproven {
-                Some(reason) => reason.into(),
-                None if tries == 1 => "it failed".into(),
-                None if tries == test.attempts.len() => format!("it failed all {tries} attempts"),
-                None => "it failed its last attempt".into(),
-            }),
-            _ if self.fail_on_new_flakes && !has_flaked_so(test, before) => Decision::NewFlake(
-                "it passed on a retry, but the ledger has not seen it flake in this way before".into(),
-            ),
-            _ => Decision::Retried,
-        }
-    }
-}
-
-fn has_flaked_so(test: &Test, before: &Analysis) -> bool {
-    before.score(test.id.as_str()).is_some_and(|score| {
-        failures(test).map(Signature::of).all(|now| score.flaky_signatures().any(|known| known.signature.matches(&now)))
-    })
 }

@@ -1,6 +1,6 @@
 //! What the gate asks of earlier runs.
 
-use flakehost_core::{Counts, Entry, Environment, History, Kind};
+use flakehost_core::{Counts, Entry, History, Kind};
 use flakehost_host::session::Session;
 use flakehost_plugin::{Outcome, Test, TestId};
 
@@ -37,15 +37,4 @@ pub(crate) fn new_tests<'a>(
     let is_known = |id: &TestId| history.key(id.as_str()).is_some_and(|key| has(last, key) && !failed_as_new(key));
     let ran = tests.filter(|test| test.outcome() != Outcome::Skipped);
     Some(ran.map(|test| test.id.clone()).filter(|id| !is_known(id)).collect())
-}
-
-/// In how many of its latest runs of the suite the test failed, with no failure in a run of a few tests since.
-pub(crate) fn failed_only_in_suite(history: &History, environment: &Environment, test: &str) -> usize {
-    let Some(key) = history.key(test) else { return 0 };
-    let ran = |entry: &&Entry| {
-        entry.run.kind != Kind::Experiment && entry.run.environment == *environment && entry.roster.contains(key)
-    };
-    let failed = |entry: &Entry| entry.results.iter().any(|result| result.test == key && result.ended_failed());
-    let latest = history.ordered().into_iter().rev().filter(ran);
-    latest.take_while(|entry| failed(entry) != entry.run.subset).filter(|entry| !entry.run.subset).count()
 }

@@ -6,9 +6,10 @@ mod account;
 mod decision;
 mod gate;
 mod ledger;
+mod retry;
 pub mod review;
 pub mod verify;
 
 pub use account::Account;
-pub use decision::{Decision, Finding, Options};
+pub use decision::{Decision, Finding, Options, RetryMode};
 pub use gate::{Event, Gate};

@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows a harness. That knowledge lives in plugins.
 
+mod branch;
 pub mod command;
 mod compat;
 pub mod declared;

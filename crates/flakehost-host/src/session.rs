@@ -6,12 +6,13 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
+use flakehost_core::known::Scope;
 use flakehost_core::{Environment, Kind, Note, Revision, Run, redact};
 
 use crate::ledger::{Ledger, Writer};
 use crate::revision::Snapshot;
 use crate::suite::{Execution, Spec};
-use crate::{files, log};
+use crate::{branch, files, log};
 
 /// Of a longer output, the first quarter of this and the last three are kept.
 const LOG_BYTES: usize = 2 << 20;
@@ -26,6 +27,7 @@ pub struct Session {
     count: AtomicU32,
     snapshot: Snapshot,
     environment: Environment,
+    branch: Option<String>,
     command: String,
     writer: Mutex<Writer>,
 }
@@ -42,6 +44,7 @@ impl Session {
             writer: Mutex::new(ledger.writer()?),
             snapshot: Snapshot::take(&spec.dir, &state, &ledger.path),
             environment,
+            branch: branch::current(root),
             command: redact::secrets(spec.command.as_str()).into_owned(),
             state,
         })
@@ -65,6 +68,13 @@ impl Session {
         &self.environment
     }
 
+    /// Whose flakes count as known to this batch.
+    pub fn scope(&self) -> Scope {
+        let mut scope = branch::scope(&self.root);
+        (scope.branch, scope.environment) = (self.branch.clone(), Some(self.environment.clone()));
+        scope
+    }
+
     /// The facts of a run, for the caller to amend and [`store`](Self::store). The output of a failed run is kept.
     pub fn describe(&self, execution: &Execution, kind: Kind) -> Result<Run> {
         let sequence = self.count.fetch_add(1, Ordering::Relaxed) + 1;
@@ -73,6 +83,7 @@ impl Session {
         run.duration_ms = execution.duration.as_millis().try_into().ok();
         (run.revision, run.environment) = (Some(self.revision().clone()), self.environment.clone());
         (run.command, run.subset, run.crash) = (Some(self.command.clone()), execution.subset, execution.crash.clone());
+        (run.branch, run.in_ci) = (self.branch.clone(), branch::is_ci());
         (run.command_key, run.alone) = (Some(execution.command_key.clone()), execution.alone);
         if run.crash.is_some() || execution.reading.tests().any(|(_, test)| test.ever_failed()) {
             run.output = Some(self.keep_output(&run.id, &execution.output)?);

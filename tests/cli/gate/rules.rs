@@ -13,11 +13,11 @@ fn a_green_suite_runs_once_with_its_output_passed_through() {
 }
 
 #[test]
-fn only_the_failures_are_retried_and_each_attempt_is_recorded() {
+fn the_failures_are_retried_alone_and_then_in_their_unit_and_each_attempt_is_recorded() {
     let project = planned(&["TP pay", "P pay twice", "TTP it's (a+b) [1]"], "");
     let done = gate(&project, &["--json", "--label", "py=3.12"]).expect(0);
-    assert_eq!(calls(&project), [".", r"^(it's \(a\+b\) \[1\]|pay)$", r"^(it's \(a\+b\) \[1\])$"]);
-    assert_eq!(done.json()["tests"][1]["attempts"], json!(["failed", "failed", "passed"]));
+    assert_eq!(calls(&project), [".", r"^(it's \(a\+b\) \[1\]|pay)$", r"^(it's \(a\+b\) \[1\])$", "."]);
+    assert_eq!(done.json()["tests"][1]["attempts"], json!(["failed", "failed", "passed", "passed"]));
     let ledger = project.flakehost(&["analyze", "--json"]).expect(3);
     assert_eq!(ledger.verdicts(), ["it's (a+b) [1] flaky", "pay flaky"]);
     assert_eq!(ledger.json()["summary"]["runs"], 1);
@@ -50,7 +50,7 @@ fn a_retry_that_skips_or_misses_the_test_is_no_pass() {
     gate(&planned(&["TS pay", "P adds"], ""), &[]).expect(1).says("the retry skipped it, which is no pass");
     let project = planned(&["T- pay", "P adds"], "");
     gate(&project, &[]).expect(1).says("the retry did not run it, which is no pass");
-    assert_eq!(calls(&project), [".", "^(pay)$", "."]);
+    assert_eq!(calls(&project), [".", "^(pay)$", ".", "."]);
 }
 
 #[test]
@@ -118,14 +118,6 @@ fn a_flake_that_the_ledger_has_not_seen_can_fail_the_build() {
     gate(&project, &[]).expect(0);
     gate(&project, &[]).expect(1).says("has not seen it flake in this way");
     gate(&planned(&["TP pay"], ""), &["--fail-on-new-flakes"]).expect(3);
-}
-
-#[test]
-fn a_test_that_passes_only_alone_is_pointed_out() {
-    let project = planned(&["P sets up", "O reads", "TP pay"], "");
-    let pointed_out = || gate(&project, &["--json"]).expect(0).json()["tests"][0]["likely_order_dependent"].clone();
-    assert_eq!([pointed_out(), pointed_out()], [false, true]);
-    gate(&project, &[]).expect(0).says("likely order-dependent: 3 times in a row").says("flakehost diagnose reads");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! How many clean runs show that a flaky test is fixed.
 
+use flakehost_core::stats::{clean_runs_needed, least_rate};
 use flakehost_core::{Environment, History, Kind, Policy, Score, analyze};
-use statrs::distribution::{Beta, ContinuousCDF};
 
 /// A failure rate, and the number of clean runs that would rule it out.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -15,15 +15,15 @@ pub struct Target {
 impl Target {
     /// For a rate that is known.
     pub fn of_rate(rate: f64, confidence: f64) -> Self {
-        Self { earlier: None, rate, runs: clean_runs(rate, 1.0 - confidence) }
+        Self { earlier: None, rate, runs: clean_runs_needed(rate, 1.0 - confidence) }
     }
 
     /// For a rate that was measured, with at least one failure. The measurement may have been unlucky, so half of the
     /// risk goes to an exact lower bound on the rate, and half to the clean runs.
     pub fn of_counts(failures: u64, runs: u64, confidence: f64) -> Option<Self> {
         let risk = (1.0 - confidence) / 2.0;
-        let rate = Beta::new(failures as f64, (runs.checked_sub(failures)? + 1) as f64).ok()?.inverse_cdf(risk);
-        Some(Self { earlier: Some((failures, runs)), rate, runs: clean_runs(rate, risk) })
+        let rate = least_rate(failures, runs, risk)?;
+        Some(Self { earlier: Some((failures, runs)), rate, runs: clean_runs_needed(rate, risk) })
     }
 
     /// For a test's record. Failures of revisions on which it was simply broken say nothing of how often it flakes.
@@ -44,10 +44,6 @@ impl Target {
         let analysis = analyze(history, &Policy::default());
         analysis.score(test).and_then(|score| Self::of_score(score, score.runs, confidence))
     }
-}
-
-fn clean_runs(rate: f64, risk: f64) -> u64 {
-    ((risk.ln() / (-rate).ln_1p()).ceil() as u64).max(1)
 }
 
 #[cfg(test)]

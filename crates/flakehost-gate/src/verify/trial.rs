@@ -3,11 +3,12 @@
 use std::fmt;
 
 use anyhow::{Result, anyhow};
-use flakehost_core::{Diagnosis, History, Kind, Policy, analyze};
+use flakehost_core::evidence::outcome_in;
+use flakehost_core::{Diagnosis, History, Kind};
 use flakehost_host::process::Status;
 use flakehost_host::session::Session;
 use flakehost_host::suite::{Ask, Execution, Suite};
-use flakehost_plugin::{Outcome, Test, TestId};
+use flakehost_plugin::{Outcome, TestId};
 
 /// How the test is run.
 #[derive(Debug, Clone, PartialEq)]
@@ -36,7 +37,7 @@ pub enum Ending {
         message: Option<String>,
         output: Option<String>,
     },
-    /// A run skipped the test, or did not have it.
+    /// A run skipped the test, did not have it, or printed its result from a cache.
     NotRun,
     Crashed(String),
     Interrupted,
@@ -52,8 +53,7 @@ pub struct Trial<'a, 's> {
 
 impl Trial<'_, '_> {
     /// Returns how many runs were clean, and how the trial ended. `passed` is told of each clean run.
-    pub fn run(&self, mut history: History, passed: &dyn Fn(u64)) -> Result<(u64, Ending)> {
-        self.keep_witness(&mut history);
+    pub fn run(&self, history: History, passed: &dyn Fn(u64)) -> Result<(u64, Ending)> {
         for clean in 0..self.runs {
             let execution = self.execute()?;
             if execution.status == Status::Interrupted {
@@ -64,24 +64,14 @@ impl Trial<'_, '_> {
             run.condition = triggered.then(|| self.setting.to_string());
             self.session.store(run.clone(), &execution)?;
 
-            let (result, output) = (execution.reading.test(self.test.as_str()), run.output.clone());
-            let mut inferred = || {
-                let mut history = history.clone();
-                run.kind = Kind::Plain;
-                history.add(run.clone(), &execution.reading.sections);
-                let analysis = analyze(&history, &Policy::default());
-                let position = analysis.runs.iter().position(|entry| entry.run.id == run.id);
-                analysis
-                    .score(self.test.as_str())
-                    .zip(position)
-                    .is_some_and(|(score, at)| analysis.passed_in(score, at))
-            };
+            let (sections, output) = (&execution.reading.sections, run.output.clone());
+            let result = execution.reading.test(self.test.as_str());
             let ending = match (result, &execution.crash) {
                 (Some(test), _) if test.ever_failed() => {
                     Ending::Failed { message: test.message().map(str::to_owned), output }
                 }
                 (_, Some(crash)) if !execution.empty => Ending::Crashed(crash.clone()),
-                _ if result.map(Test::outcome) == Some(Outcome::Passed) || inferred() => {
+                _ if outcome_in(self.test.as_str(), &run, sections, &history) == Some(Outcome::Passed) => {
                     passed(clean + 1);
                     continue;
                 }
@@ -90,16 +80,6 @@ impl Trial<'_, '_> {
             return Ok((clean, ending));
         }
         Ok((self.runs, Ending::Clean))
-    }
-
-    /// Of the ledger, only the test's last failure in a whole run is needed: unnamed passes are inferred against it.
-    fn keep_witness(&self, history: &mut History) {
-        let key = history.key(self.test.as_str());
-        let has_failure = |entry: &&flakehost_core::Entry| entry.results.iter().any(|result| Some(result.test) == key);
-        let whole =
-            history.ordered().into_iter().filter(|entry| !entry.run.subset && entry.run.kind != Kind::Experiment);
-        let witness = whole.rev().find(has_failure).map(|entry| entry.run.id.clone());
-        history.retain(|run| Some(&run.id) == witness.as_ref());
     }
 
     fn execute(&self) -> Result<Execution> {

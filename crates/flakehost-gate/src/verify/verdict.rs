@@ -71,7 +71,8 @@ impl Document for Verdict {
             }
             Ending::NotRun => {
                 let why = format!(
-                    " was skipped or absent in {at_run}, which is no pass. Check its id, and that the command runs it."
+                    " was skipped, absent or replayed from a cache in {at_run}, which is no pass. Check its id, and that \
+                     the command runs it."
                 );
                 page.text(opening(Tone::Warn, "Unclear").text(why));
             }

@@ -1,6 +1,6 @@
 //! What all the parsers together found in one run.
 
-use flakehost_core::{Counts, Section, Signature};
+use flakehost_core::{Section, Signature, judge};
 use flakehost_plugin::{Ending, Outcome, Test};
 use foldhash::{HashMap, HashMapExt};
 use jiff::Timestamp;
@@ -86,19 +86,17 @@ impl Reading {
 
     /// How many failures the harnesses' summaries count beyond those that were named.
     pub fn unnamed_failures(&self) -> u64 {
-        self.sections.iter().fold(0, |sum, section| sum.saturating_add(Counts::of(section).unnamed_failures()))
+        judge::unnamed_failures(&self.sections)
     }
 
     /// Whether any test was named or counted.
     pub fn has_results(&self) -> bool {
-        self.sections
-            .iter()
-            .any(|s| !s.parsed.tests.is_empty() || s.parsed.totals.is_some_and(|totals| totals.all() > 0))
+        judge::has_results(&self.sections)
     }
 
     /// The worst ending of any harness.
     pub fn ending(&self) -> Ending {
-        self.sections.iter().map(|section| section.parsed.ending).max().unwrap_or(Ending::CutOff)
+        judge::ending(&self.sections)
     }
 
     /// Whether every harness ran all of its tests and printed its summary.
@@ -117,21 +115,8 @@ impl Reading {
 
     /// Why the text alone shows a run that failed or stopped with no test to blame.
     pub fn crash(&self) -> Option<String> {
-        let none_failed = self.failed().next().is_none();
-        match (self.errors().next(), self.ending()) {
-            (Some(error), ending) if none_failed || ending != Ending::Finished => Some(error.to_owned()),
-            (_, Ending::CutOff) if !self.failed().any(ended_the_run) => Some("it has no final summary".into()),
-            (_, Ending::StoppedEarly) if none_failed => Some("it stopped early, with no failed test".into()),
-            _ if none_failed && self.unnamed_failures() > 0 => {
-                Some("its summary counts failures that it does not name".into())
-            }
-            _ => None,
-        }
+        judge::crash_in_output(&self.sections)
     }
-}
-
-fn ended_the_run(test: &Test) -> bool {
-    test.outcome() >= Outcome::TimedOut
 }
 
 /// Two tests with one name are not a retry: of each id, only the entry that did worst is kept.

@@ -1,14 +1,14 @@
 //! Runs a plan, reads what it printed and wrote, and says whether it crashed.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use flakehost_core::{Section, redact};
-use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, Test, TestId};
+use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, Test};
 use jiff::Timestamp;
 
+use super::merge::{prefer_own_report, prefer_users_report};
 use super::reports::Stamps;
 use super::{Plan, Suite};
 use crate::process::{self, Status};
@@ -42,6 +42,8 @@ pub struct Execution {
     /// The same for commands that differ only in how they report.
     pub command_key: String,
     pub warnings: Vec<String>,
+    /// What kept its results from being read whole.
+    pub(super) unread: Option<String>,
 }
 
 impl Execution {
@@ -81,6 +83,7 @@ impl Suite<'_> {
             empty: false,
             subset: plan.subset,
             alone: plan.alone,
+            unread: None,
             command_key: self.command_key.clone(),
             warnings: Vec::from_iter(
                 (dropped > 0).then(|| format!("{dropped} bytes from the middle of the output were not read")),
@@ -100,11 +103,13 @@ impl Suite<'_> {
             Ok(unreadable) => {
                 // A plugin may keep a run of a few tests from overwriting the report of the whole suite.
                 let no_report = no_report.filter(|_| !plan.subset || !execution.reading.has_results());
-                self.judge(&mut execution, no_report.or(unreadable), expects_report)?;
+                execution.unread = execution.unread.take().or(no_report).or(unreadable);
+                self.find_crash(plan, &mut execution, expects_report)?;
             }
             Err(fault) => (execution.crash, execution.fault) = (Some(fault.to_string()), Some(fault)),
         }
-        execution.crash = ended_because.or(execution.crash);
+        execution.crash = ended_because.clone().or(execution.crash);
+        execution.unread = ended_because.or(execution.unread);
         // A replay can restore reports and print no test at all, so its mark goes on whatever was read.
         let Reading { log, sections, .. } = &mut execution.reading;
         log.iter().try_for_each(|log| self.reader.mark_replay(&log.text, sections))?;
@@ -145,7 +150,7 @@ impl Suite<'_> {
         Ok(unreadable)
     }
 
-    fn judge(&self, execution: &mut Execution, bad_report: Option<String>, expects_report: bool) -> Result<()> {
+    fn find_crash(&self, plan: &Plan, execution: &mut Execution, expects_report: bool) -> Result<()> {
         let Execution { status, ref reading, .. } = *execution;
         if reading.sections.is_empty() && matches!(status, Status::Exited(126 | 127)) {
             bail!(
@@ -161,24 +166,8 @@ impl Suite<'_> {
             execution.reading.sections.push(self.whole_command(execution));
             return Ok(());
         }
-        let in_order = status.is_success() || (reading.is_complete() && matches!(status, Status::Exited(_)));
-        execution.empty =
-            in_order && !reading.has_results() && reading.errors().next().is_none() && bad_report.is_none();
-        execution.crash = match (status, bad_report.or_else(|| reading.crash())) {
-            (Status::Signalled(_) | Status::TimedOut(_) | Status::Interrupted, _) => Some(format!("it {status}")),
-            _ if execution.empty => Some("it ran no tests".into()),
-            (_, Some(_)) if reading.sections.is_empty() && !expects_report => {
-                Some(format!("it {status} before any test result"))
-            }
-            (_, Some(reason)) => Some(format!("{reason} (it {status})")),
-            _ if !status.is_success() && reading.failed().next().is_none() => {
-                Some(format!("it {status}, and no test failed"))
-            }
-            _ if status.is_success() && reading.ending() == Ending::CutOff => {
-                Some(format!("it {status} in the middle of a test"))
-            }
-            _ => None,
-        };
+        let facts = self.facts(execution, plan.failure_exit())?;
+        (execution.empty, execution.crash) = (facts.is_empty(), facts.crash());
         Ok(())
     }
 
@@ -194,52 +183,4 @@ impl Suite<'_> {
         let test = Test::new(&*redact::secrets(self.spec.command.as_str()), attempt);
         Section { harness: COMMAND_HARNESS.into(), parsed: Parsed::new(vec![test], Ending::Finished) }
     }
-}
-
-/// A report that the plugin asked for replaces the tests that it read from the console.
-fn prefer_own_report(console: &mut Reading, report: Reading) {
-    let mut sections = std::mem::take(&mut console.sections);
-    for mut section in report.sections {
-        if let Some(at) = sections.iter().position(|known| known.harness == section.harness) {
-            inherit(&mut section.parsed, sections.remove(at).parsed);
-        }
-        sections.insert(0, section);
-    }
-    console.sections = Reading::of(sections).sections;
-}
-
-/// The user's reports say which tests there are. The console can still know more of how one failed.
-fn prefer_users_report(console: &mut Reading, mut report: Reading) {
-    for Section { harness, mut parsed } in std::mem::take(&mut console.sections) {
-        let at = report.sections.iter().position(|section| section.harness == harness);
-        let reported = &mut report.sections[at.unwrap_or(0)].parsed;
-        let mut failing: HashMap<TestId, Test> = (std::mem::take(&mut parsed.tests).into_iter())
-            .filter(Test::ever_failed)
-            .map(|test| (test.id.clone(), test))
-            .collect();
-        for test in &mut reported.tests {
-            if let Some(printed) =
-                failing.remove(&test.id).filter(|printed| !test.ended_failed() || printed.ended_failed())
-            {
-                test.attempts = printed.attempts;
-            }
-        }
-        // Under another parser's ids, a failure is missing from the report only if the report has fewer.
-        let mut missing: Vec<Test> = failing.into_values().filter(Test::ended_failed).collect();
-        missing.sort_by(|a, b| a.id.cmp(&b.id));
-        if at.is_some() || !reported.tests.iter().any(Test::ended_failed) {
-            reported.tests.extend(missing);
-        }
-        inherit(reported, parsed);
-    }
-    console.sections = Reading::of(report.sections).sections;
-}
-
-/// A report cannot show that the run stopped early, or failed outside its tests.
-fn inherit(report: &mut Parsed, console: Parsed) {
-    report.ending = report.ending.max(console.ending);
-    report.cached |= console.cached;
-    console.ordering.into_iter().for_each(|(key, value)| _ = report.ordering.entry(key).or_insert(value));
-    let new: Vec<String> = console.errors.into_iter().filter(|error| !report.errors.contains(error)).collect();
-    report.errors.extend(new);
 }

@@ -1,8 +1,10 @@
 //! A suite: the user's command, the plugin that can steer it, and what comes of running it.
 
 mod execute;
+mod judge;
 mod kept;
 mod key;
+mod merge;
 mod plan;
 mod reports;
 mod shape;

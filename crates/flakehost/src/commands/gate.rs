@@ -1,7 +1,8 @@
 //! `flakehost gate`: the test step of a CI job.
 
 use anyhow::{Result, ensure};
-use flakehost_gate::{Account, Decision, Event, Finding, Gate, Options};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use flakehost_gate::{Account, Decision, Event, Gate, Options, RetryMode};
 use flakehost_host::process::Echo;
 use flakehost_report::Document;
 use regex::Regex;
@@ -16,23 +17,26 @@ use crate::suite::SuiteArgs;
 const DEFAULT_RETRIES: u32 = 2;
 const DEFAULT_MAX_FAILURES: usize = 10;
 
-/// Run the suite once, retry only its failures, and fail unless each is excused
+/// Run the suite, retry its failures, and fail unless each is excused
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   flakehost gate --write junit=results.xml
   flakehost gate --retry-on 'timed out|ECONNRESET' --burn-in 5 -- npm test")]
 pub struct Args {
-    /// How many more times a failed test is tried [default: 2]
+    /// How many times a failed test is retried alone, and its unit rerun [default: 2]
     #[arg(long, value_name = "N")]
     retries: Option<u32>,
+    /// What must pass to excuse a new flake: its whole file, package or suite, or just the test [default: unit]
+    #[arg(long, value_name = "HOW", ignore_case = true, value_parser = PossibleValuesParser::new(["unit", "alone"]).map(retry_mode))]
+    retry: Option<RetryMode>,
     /// Do not retry when more tests than this fail [default: 10]
     #[arg(long, value_name = "N")]
     max_failures: Option<usize>,
     /// Retry only the failures whose message matches; repeatable
     #[arg(long, value_name = "REGEX")]
     retry_on: Vec<Regex>,
-    /// Fail on a flake that the ledger has not seen before
+    /// Fail on a flake that is not known from the default branch or two others
     #[arg(long)]
     fail_on_new_flakes: bool,
     /// Rerun the tests that are new since the ledger's last roster this many times
@@ -43,6 +47,10 @@ pub struct Args {
     only_tests: bool,
     #[command(flatten)]
     suite: SuiteArgs,
+}
+
+fn retry_mode(word: String) -> RetryMode {
+    if word.eq_ignore_ascii_case("alone") { RetryMode::Alone } else { RetryMode::Unit }
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
@@ -56,12 +64,11 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     };
     let mut account =
         Gate { suite: &opened.suite, session: &session, before: &before, options: &options, echo, tell: &tell }
-            .run()?;
+            .run_with(args.retry.unwrap_or(context.config.gate.retry))?;
 
     let exits = outcomes(context, &account);
     account.strict = exits.iter().any(|&exit| context.exit_code(exit) != 0);
-    let is_flaky = |found: &&Finding| matches!(found.decision, Decision::Retried | Decision::NewFlake(_));
-    if let Some(finding) = account.findings.iter().find(is_flaky) {
+    if let Some(finding) = account.worth_diagnosing() {
         let diagnose = args.suite.suggest(context, &["diagnose", finding.test.id.as_str()]);
         account.next.text("Next, prove what triggers it:").command(&diagnose);
     }

@@ -1,5 +1,6 @@
 //! `[gate]`: how failures are retried and excused.
 
+use flakehost_gate::RetryMode;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,13 +10,15 @@ use super::suite::OneOrMore;
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Gate {
-    /// How many more times a failed test is tried. The default is 2.
+    /// How many times a failed test is retried alone, and how many times its unit is rerun. The default is 2.
     pub retries: Option<u32>,
+    /// What must pass before a new flake is excused. The default is `unit`.
+    pub retry: RetryMode,
     /// More failed tests than this are a mass failure, which is not retried. The default is 10.
     pub max_failures: Option<usize>,
     /// Retry only the failures whose message matches one of these regular expressions.
     pub retry_on: Option<OneOrMore<Pattern>>,
-    /// Fail on a flake that the ledger has not seen before.
+    /// Fail on a flake that is not known from the default branch or two others.
     pub fail_on_new_flakes: bool,
     /// Rerun the tests that are new this many times.
     pub burn_in: u32,

@@ -1,0 +1,322 @@
+//! Makes the runs that the retry loop asks for, stores them, and tells the loop what they showed.
+
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
+use anyhow::Result;
+use flakehost_core::judge::{CommandShape, Doubt, Judgement};
+use flakehost_core::known::{FlakeStatus, KnownFlakes};
+use flakehost_core::{History, Kind, Run, Signature, evidence};
+use flakehost_host::process::{Echo, Status};
+use flakehost_host::session::Session;
+use flakehost_host::suite::{Ask, Execution, Kept, Plan, Steered, Suite};
+use flakehost_plugin::drive::{RunOrder, Want};
+use flakehost_plugin::{Failure, Outcome, Test, TestId};
+use flakehost_report::words::count;
+use jiff::Timestamp;
+
+use crate::retry::{Observation, Progress, Runner, Selects, Step};
+use crate::{Account, Options, RetryMode, ledger};
+
+/// Something for the user to see while the gate works.
+pub enum Event<'a> {
+    /// A further run is about to start, for this reason.
+    Running(&'a str),
+    Warning(&'a str),
+}
+
+pub struct Gate<'a, 's> {
+    pub suite: &'a Suite<'s>,
+    pub session: &'a Session,
+    /// The ledger as it was before the first run.
+    pub before: &'a History,
+    pub options: &'a Options,
+    /// Where the suite's output is passed through to.
+    pub echo: Echo,
+    pub tell: &'a dyn Fn(Event),
+}
+
+impl Gate<'_, '_> {
+    /// Runs the suite and its retries in the default way.
+    pub fn run(&self) -> Result<Account> {
+        self.run_with(RetryMode::default())
+    }
+
+    pub fn run_with(&self, mode: RetryMode) -> Result<Account> {
+        // Scoring the ledger takes time, which a green build need not spend.
+        let known = LazyCell::new(|| KnownFlakes::new(self.before, self.session.scope()));
+        let mut build = Build {
+            gate: self,
+            known: &|| &*known,
+            account: Account::default(),
+            history: History::default(),
+            order: RunOrder::default(),
+            whole_run: None,
+        };
+        let ran = build.run(mode);
+        build.whole_run.and_then(|(_, kept)| kept).unwrap_or_default().restore()?;
+        ran.map(|()| build.account)
+    }
+}
+
+/// One gate's runs.
+struct Build<'a, 's> {
+    gate: &'a Gate<'a, 's>,
+    known: &'a dyn Fn() -> &'a KnownFlakes<'a>,
+    account: Account,
+    /// The runs so far, against which the passes that a harness does not name are inferred.
+    history: History,
+    /// The first run's.
+    order: RunOrder,
+    /// When the latest whole run began, and its reports once a smaller run has followed it.
+    whole_run: Option<(Timestamp, Option<Kept>)>,
+}
+
+impl<'s> Build<'_, 's> {
+    fn run(&mut self, mode: RetryMode) -> Result<()> {
+        let mut plan = self.gate.suite.plan(&Ask { gating: true, ..Ask::default() })??;
+        let Some((first, run)) = self.execute(&mut plan, |_| {})? else { return Ok(()) };
+        self.account.empty = first.empty;
+        if !first.recognized {
+            self.judge_by_exit_code(first.status);
+            return Ok(());
+        }
+        let mut progress = Progress::new(self.gate.options, mode, self.runner(&plan, &first)?);
+        progress.record(&Step::First, &self.observe(&Step::First, &first, &run, &progress)?);
+        drop((plan, first));
+
+        self.follow(&mut progress)?;
+        if let Some(new) = self.new_tests(&progress) {
+            progress.mark_as_new(&new);
+            self.account.burnt_in = new.len();
+            self.follow(&mut progress)?;
+        }
+        progress.conclude(&mut self.account, |test| (self.known)().builds_passed_only_alone(test));
+        Ok(())
+    }
+
+    fn judge_by_exit_code(&mut self, status: Status) {
+        let advice = "no parser named a test. Have it write JUnit XML to {out}, or add a [[parser]].";
+        if status.is_success() {
+            self.note(format!("The command passed, but {advice}"));
+        } else {
+            self.account.refusals.push(format!("The command {status}, and {advice}"));
+        }
+    }
+
+    /// Learns from the first run how the command can be steered.
+    fn runner(&mut self, plan: &Plan, first: &Execution) -> Result<Runner> {
+        let Gate { suite, options, .. } = self.gate;
+        if first.is_green() && options.burn_in == 0 {
+            return Ok(Runner::default());
+        }
+        let ordering = first.reading.sections.iter().flat_map(|section| section.parsed.ordering.clone());
+        self.order =
+            RunOrder::new(first.reading.tests().map(|(_, test)| test.id.clone()).collect(), ordering.collect());
+        // Later steps would run after a few tests as if the suite had passed, so such a command is only rerun whole.
+        let selects = match (suite.shape()?, suite.harness()) {
+            (CommandShape::LaterSteps, _) if !options.only_tests => Selects::Nothing(Doubt::LaterSteps.to_string()),
+            (CommandShape::Wrapped, _) if !options.only_tests => Selects::Nothing(Doubt::Wrapped.to_string()),
+            (shape, Some(entry)) if shape == CommandShape::RunnerLast || options.only_tests => {
+                Selects::TestsOf(entry.info.name.clone())
+            }
+            _ => Selects::default(),
+        };
+        Ok(Runner { isolation: plan.isolation().clone(), selects })
+    }
+
+    fn follow(&mut self, progress: &mut Progress) -> Result<()> {
+        while let Some((step, reason)) = progress.next_step().filter(|_| !self.account.interrupted) {
+            let (mut plan, step) = match self.plan(step.clone(), progress)? {
+                Ok(planned) => planned,
+                Err(unsupported) => {
+                    progress.cannot_run(&step, unsupported.reason);
+                    continue;
+                }
+            };
+            self.announce(&step, &reason, progress.unit_noun());
+            let describe = |run: &mut Run| {
+                run.kind = Kind::Retry;
+                run.alone = match &step {
+                    Step::Alone { fills_units, .. } => !fills_units,
+                    // It has all the neighbours that it can have.
+                    Step::Command { .. } => false,
+                    _ => run.alone,
+                };
+                run.trusted_alone = if run.alone { progress.trusted_alone() } else { Vec::new() };
+            };
+            if let Some((execution, run)) = self.execute(&mut plan, describe)? {
+                progress.record(&step, &self.observe(&step, &execution, &run, progress)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Plans a step. When quarantined failures cannot be left out, the step that comes back leaves out none.
+    fn plan(&mut self, step: Step, progress: &Progress) -> Steered<(Plan<'s>, Step)> {
+        let only = |tests: Vec<TestId>| Ask { gating: true, ..Ask::only(tests) };
+        let whole = |wants: Vec<Want>| Ask { wants, keep_going: true, gating: true, ..Ask::default() };
+        let plan = match &step {
+            Step::Alone { failed, skipped, .. } => self.gate.suite.plan(&only([&failed[..], skipped].concat()))?,
+            Step::BurnIn { tests, whole: false, .. } => self.gate.suite.plan(&only(tests.clone()))?,
+            Step::Units(units) => {
+                self.plan_in_order(Ask { no_thresholds: true, ..whole(vec![Want::Units(units.clone())]) })?
+            }
+            Step::Command { without } if !without.is_empty() => {
+                let mut wants = vec![Want::Except(without.clone())];
+                // A list would empty any second suite in a script, which has not named its tests yet.
+                let rest = progress.all_tests_but(without).filter(|_| !self.gate.suite.is_hidden());
+                wants.extend(rest.map(Want::Only));
+                for want in wants {
+                    // Gating would widen a list of tests to take the failures in again.
+                    if let Ok(plan) = self.plan_in_order(Ask { gating: false, ..whole(vec![want]) })? {
+                        return Ok(Ok((plan, step)));
+                    }
+                }
+                return self.plan(Step::Command { without: Vec::new() }, progress);
+            }
+            _ => self.plan_in_order(whole(Vec::new()))?,
+        };
+        Ok(plan.map(|plan| (plan, step)))
+    }
+
+    /// Plans a rerun in the first run's order, as far as the plugin can keep it.
+    fn plan_in_order(&mut self, ask: Ask) -> Steered<Plan<'s>> {
+        let mut in_order = ask.clone();
+        in_order.wants.push(Want::SameOrder(self.order.clone()));
+        let (plan, lost) = match self.gate.suite.plan(&in_order)? {
+            Ok(plan) => {
+                let lost = plan
+                    .order_not_kept()
+                    .map(|part| format!("The rerun could not repeat all of the first run: {part}."));
+                (Ok(plan), lost)
+            }
+            Err(_) => {
+                let lost = "The rerun may not have had the first run's order, seed or split among workers.";
+                (self.gate.suite.plan(&ask)?, Some(lost.into()))
+            }
+        };
+        lost.into_iter().filter(|_| plan.is_ok()).for_each(|lost| self.note(lost));
+        Ok(plan)
+    }
+
+    fn announce(&mut self, step: &Step, reason: &str, unit: &str) {
+        let (running, ran) = match step {
+            Step::Alone { failed, skipped, .. } => {
+                let beside =
+                    if skipped.is_empty() { String::new() } else { format!(", beside {} skipped", skipped.len()) };
+                (format!("retrying {}{beside}", count(failed.len(), "failed test")), None)
+            }
+            Step::Units(units) => {
+                let units =
+                    if let [only] = &units[..] { format!("the {unit} {only}") } else { count(units.len(), unit) };
+                (format!("rerunning {units}"), Some(format!("Reran {units}: {reason}.")))
+            }
+            Step::BurnIn { round, whole, .. } => (
+                format!("burn-in {round}/{}", self.gate.options.burn_in),
+                whole.then(|| format!("Burn-in reran the whole command: {reason}.")),
+            ),
+            Step::Command { without } if !without.is_empty() => (
+                "rerunning the whole command, without the quarantined failures".into(),
+                Some(format!("Reran the whole command without the quarantined failures: {reason}.")),
+            ),
+            _ => ("rerunning the whole command".into(), Some(format!("Reran the whole command: {reason}."))),
+        };
+        (self.gate.tell)(Event::Running(&running));
+        ran.into_iter().for_each(|note| self.note(note));
+    }
+
+    /// Makes one run and stores it, after `describe` has had its say. Ctrl-C gives none.
+    fn execute(&mut self, plan: &mut Plan, describe: impl FnOnce(&mut Run)) -> Result<Option<(Execution, Run)>> {
+        let Gate { suite, session, echo, tell, .. } = *self.gate;
+        if let Some((started, kept)) = self.whole_run.as_mut().filter(|_| plan.subset) {
+            kept.get_or_insert_with(|| suite.keep_reports(*started));
+        }
+        plan.launch.echo = echo;
+        let execution = suite.execute(plan)?;
+        if execution.status == Status::Interrupted {
+            self.account.interrupted = true;
+            return Ok(None);
+        }
+        if !execution.subset {
+            self.whole_run = Some((execution.started, None));
+        }
+        self.account.runs += 1;
+        execution.warnings.iter().for_each(|warning| tell(Event::Warning(warning)));
+        let mut run = session.describe(&execution, Kind::Plain)?;
+        describe(&mut run);
+        self.history.add(run.clone(), &execution.reading.sections);
+        session.store(run.clone(), &execution)?;
+        Ok(Some((execution, run)))
+    }
+
+    fn observe<'e>(
+        &self,
+        step: &Step,
+        execution: &'e Execution,
+        run: &Run,
+        progress: &Progress,
+    ) -> Result<Observation<'e>> {
+        let (reading, suite) = (&execution.reading, self.gate.suite);
+        // A selection that matched nothing says nothing against the suite; its tests just stay failed.
+        let matched_nothing = match step {
+            Step::Alone { .. } | Step::Units(_) => {
+                !reading.has_results() && matches!(execution.status, Status::Exited(0..=128))
+            }
+            _ => execution.subset && execution.empty,
+        };
+        let judgement =
+            if matched_nothing { Judgement::Green } else { suite.judge(execution, self.gate.options.only_tests)? };
+        let tests = || reading.tests().map(|(_, test)| test);
+        let ids = |tests: &mut dyn Iterator<Item = &Test>| tests.map(|test| test.id.clone()).collect::<HashSet<_>>();
+        let known_flakes = ids(&mut tests().filter(|test| test.ever_failed() && self.is_known_flake(test)));
+        let is_newly_skipped = |test: &&Test| {
+            test.outcome() == Outcome::Skipped
+                && !known_flakes.is_empty()
+                && (self.known)().usually_runs(test.id.as_str())
+        };
+        let is_inferred = |id: &&TestId| {
+            reading.test(id.as_str()).is_none()
+                && evidence::outcome_in(id.as_str(), run, &reading.sections, &self.history) == Some(Outcome::Passed)
+        };
+        let log = reading.log.as_ref().filter(|_| judgement == Judgement::Unexplained(Doubt::UnknownRunner));
+        let cause = log.map(|log| suite.reader.registry.classify(&Failure::job(&log.text))).transpose()?.flatten();
+        Ok(Observation {
+            sections: &reading.sections,
+            newly_skipped: ids(&mut tests().filter(is_newly_skipped)),
+            inferred_passes: progress.failed_tests().filter(is_inferred).cloned().collect(),
+            build_error: cause.filter(|cause| cause.category == "build").map(|cause| cause.evidence),
+            known_flakes,
+            judgement,
+        })
+    }
+
+    fn is_known_flake(&self, test: &Test) -> bool {
+        let mut failures = test.attempts.iter().filter(|attempt| attempt.outcome.is_failure());
+        self.gate.before.key(test.id.as_str()).is_some()
+            && failures
+                .all(|failure| (self.known)().status(test.id.as_str(), &Signature::of(failure)) == FlakeStatus::Known)
+    }
+
+    /// The tests that are due a burn-in, once the build would otherwise pass.
+    fn new_tests(&mut self, progress: &Progress) -> Option<Vec<TestId>> {
+        if self.gate.options.burn_in == 0 || self.account.interrupted || !progress.has_passed() {
+            return None;
+        }
+        if !self.history.ordered().into_iter().any(ledger::names_its_passes) {
+            self.note("No burn-in: the runner does not name the tests that pass.".into());
+            return None;
+        }
+        let new = ledger::new_tests(self.gate.before, self.gate.session, progress.unquarantined_tests());
+        if new.is_none() {
+            self.note("No burn-in: the ledger has no earlier list of this suite's tests.".into());
+        }
+        new
+    }
+
+    fn note(&mut self, note: String) {
+        if !self.account.notes.contains(&note) {
+            self.account.notes.push(note);
+        }
+    }
+}

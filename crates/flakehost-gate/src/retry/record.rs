@@ -1,0 +1,297 @@
+//! Takes in a run: its attempts, the failures that it adds, and those that it excuses.
+
+use std::collections::{HashMap, HashSet};
+
+use flakehost_core::judge::{Doubt, Judgement};
+use flakehost_core::{Counts, Section, Signature, evidence};
+use flakehost_plugin::{Outcome, Test, TestId};
+use flakehost_report::words::count;
+
+use super::{Alone, Excuse, Observation, Progress, Skipped, Step, TestRecord};
+use crate::RetryMode;
+
+const SKIPPED: &str = "the retry skipped it, which is no pass";
+const ABSENT: &str = "the retry did not run it, which is no pass";
+const CACHED: &str = "the retry printed its result from a cache, which is no pass";
+const OTHER_FAILURE: &str = "it passed a rerun in which another test failed anew, and so is not shown to be a flake";
+
+impl Progress<'_> {
+    pub fn record(&mut self, step: &Step, seen: &Observation) {
+        let judgement = self.judgement_of(step, seen);
+        if let Judgement::Crashed(fault) = &judgement {
+            self.refusals.push(format!("{} {fault}", if *step == Step::First { "The run" } else { "A rerun" }));
+        }
+        let had_unexcused = self.unexcused().next().is_some();
+        let earlier: Vec<TestId> = self.failed_tests().cloned().collect();
+        let outcomes = self.add_attempts(step, seen);
+        match step {
+            Step::First => self.names_every_test = seen.sections.iter().all(names_every_test),
+            Step::Alone { failed, skipped, fills_units } => {
+                self.settle_alone(failed, skipped, &outcomes, &judgement, seen);
+                if *fills_units {
+                    let units = failed.iter().map(|id| self.unit_of(&self.tests[id]).map(str::to_owned)).collect();
+                    self.settle_units(step, units, &earlier, &outcomes, &judgement);
+                }
+            }
+            Step::Units(units) => {
+                self.settle_units(step, units.iter().cloned().map(Some).collect(), &earlier, &outcomes, &judgement);
+            }
+            Step::Command { .. } if had_unexcused => {
+                self.settle_units(step, [None].into(), &earlier, &outcomes, &judgement)
+            }
+            Step::Command { .. } => self.reruns_for_exit_code += 1,
+            Step::BurnIn { tests, .. } => {
+                self.burn_in_rounds += 1;
+                let absent = tests.iter().find(|id| outcomes.get(*id).is_none_or(|&ran| ran.outcome().is_none()));
+                let absent = absent.filter(|_| self.refusals.is_empty());
+                self.refusals.extend(absent.map(|id| format!("Burn-in did not run the new test {id}.")));
+            }
+        }
+        if step.is_whole_command() {
+            self.settle_command(step, seen, &outcomes, &judgement);
+        }
+        let failed = self.unexcused().count();
+        if failed > self.options.max_failures {
+            let (failed, limit) = (count(failed, "test"), self.options.max_failures);
+            self.mass_failure = Some(format!("{failed} failed, more than {limit}: a mass failure is not retried."));
+        }
+    }
+
+    fn judgement_of(&self, step: &Step, seen: &Observation) -> Judgement {
+        match seen.judgement {
+            // The cheap way takes the runner's exit code on trust.
+            Judgement::Unexplained(Doubt::ExitCodesUnknown) if self.mode == RetryMode::Alone => Judgement::Explained,
+            // The command's own exit code is not in question when a failure that a short retry left is tried again.
+            Judgement::Unexplained(Doubt::MixedAttempts) if matches!(step, Step::Alone { .. }) => Judgement::Explained,
+            ref other => other.clone(),
+        }
+    }
+
+    /// Adds the run's attempts to each test's record, and returns what the run showed of each test.
+    fn add_attempts<'o>(&mut self, step: &Step, seen: &'o Observation) -> Outcomes<'o> {
+        let (mut outcomes, is_cached) = (Outcomes::new(), evidence::is_cached(seen.sections));
+        for Section { harness, parsed } in seen.sections {
+            self.is_shuffled |= !parsed.ordering.is_empty();
+            for test in &parsed.tests {
+                let is_replay = evidence::is_replayed_pass(test, is_cached);
+                outcomes.insert(&test.id, if is_replay { Shown::Cached } else { Shown::Ran(test.outcome()) });
+                self.add_test(step, harness, test, is_replay, seen.known_flakes.contains(&test.id));
+            }
+        }
+        for id in &seen.inferred_passes {
+            self.tests[id].test.attempts.push(Outcome::Passed.into());
+            outcomes.insert(id, Shown::Ran(Outcome::Passed));
+        }
+        outcomes
+    }
+
+    fn add_test(&mut self, step: &Step, harness: &str, test: &Test, is_replay: bool, is_known_flake: bool) {
+        let entry = self.tests.entry(test.id.clone());
+        let at = entry.index();
+        let ran = test.attempts.iter().filter(|attempt| attempt.outcome != Outcome::Skipped && !is_replay);
+        let record =
+            entry.and_modify(|record| record.test.attempts.extend(ran.cloned())).or_insert_with(|| TestRecord {
+                harness: harness.into(),
+                test: test.clone(),
+                failure: None,
+                suite_failures: Vec::new(),
+                is_known_flake: true,
+                is_new_test: false,
+            });
+        let is_retry_alone =
+            matches!(step, Step::Alone { failed, fills_units: false, .. } if failed.contains(&test.id));
+        if is_retry_alone || !test.ever_failed() {
+            return;
+        }
+        record.suite_failures.extend(test.attempts.iter().filter(|attempt| attempt.outcome.is_failure()).cloned());
+        record.is_known_flake &= is_known_flake;
+        if test.ended_failed() {
+            self.failed.extend(record.failure.is_none().then_some(at));
+            let failure = record.failure.get_or_insert_default();
+            let leaves_out = matches!(step, Step::Command { without } if !without.is_empty());
+            let is_fresh = failure.failed_runs == 0 || failure.excused_by.is_some();
+            failure.only_without_quarantined = leaves_out && (is_fresh || failure.only_without_quarantined);
+            (failure.excused_by, failure.alone, failure.unproven) = (None, Alone::Untried, None);
+            failure.failed_runs += 1;
+        }
+    }
+
+    fn settle_alone(
+        &mut self,
+        failed: &[TestId],
+        skipped: &[TestId],
+        outcomes: &Outcomes,
+        judgement: &Judgement,
+        seen: &Observation,
+    ) {
+        let doubt = self.doubt_about_skipped(skipped, outcomes, judgement);
+        for id in failed {
+            let (record, shown) = (&self.tests[id], outcomes.get(id).copied());
+            let fails_as_before = || {
+                let mut named = seen.sections.iter().flat_map(|section| &section.parsed.tests);
+                let now = named.find(|test| test.id == *id).and_then(|test| test.attempts.last()).map(Signature::of);
+                now.is_some_and(|now| record.suite_failures.iter().any(|before| Signature::of(before).matches(&now)))
+            };
+            let alone = match shown.and_then(Shown::outcome) {
+                Some(Outcome::Passed) if self.is_trusted(record) => doubt.map_or(Alone::Passed, Alone::Inconclusive),
+                Some(Outcome::Passed) => Alone::Passed,
+                Some(_) if fails_as_before() => Alone::Failed,
+                Some(_) => Alone::Inconclusive("a test failed in another way alone, and may need the tests before it"),
+                None => Alone::Inconclusive("a retry of the failed tests alone did not run them all"),
+            };
+            let is_excused = alone == Alone::Passed && self.is_trusted(record) && self.doubt.is_none();
+            let failure = self.failure_mut(id);
+            failure.retries_alone += 1;
+            failure.passes_alone += u32::from(shown == Some(Shown::Ran(Outcome::Passed)));
+            (failure.alone, failure.unproven) = (alone, why_no_verdict(shown));
+            failure.excused_by = is_excused.then_some(Excuse::PassedAlone);
+        }
+    }
+
+    /// Why a retry does not show that the tests which a failure may have held back are sound.
+    fn doubt_about_skipped(
+        &self,
+        skipped: &[TestId],
+        outcomes: &Outcomes,
+        judgement: &Judgement,
+    ) -> Option<&'static str> {
+        let is_skipped_again = |id: &TestId| outcomes.get(id).is_some_and(|shown| shown.outcome().is_none());
+        let is_strict = self.mode == RetryMode::Unit;
+        if matches!(judgement, Judgement::Unexplained(_)) {
+            Some("a retry of the failed tests alone left its exit code unexplained")
+        } else if is_strict && self.skipped.has_unnamed {
+            Some("the runner does not name the tests that it skipped")
+        } else if is_strict && skipped.iter().any(|id| self.skipped.newly.contains(id) && is_skipped_again(id)) {
+            Some("a test that usually runs was skipped, and may depend on the one that failed")
+        } else if is_strict && skipped.iter().any(|id| !outcomes.contains_key(id)) {
+            Some("the retry left out a test that was skipped")
+        } else {
+            None
+        }
+    }
+
+    /// Excuses the earlier failures that passed in a rerun of these units. The whole command is the unit with no name.
+    fn settle_units(
+        &mut self,
+        step: &Step,
+        units: HashSet<Option<String>>,
+        earlier: &[TestId],
+        outcomes: &Outcomes,
+        judgement: &Judgement,
+    ) {
+        let is_whole = units.contains(&None);
+        if let (Judgement::Unexplained(doubt), false) = (judgement, step.is_whole_command()) {
+            self.doubt = self.doubt.or(Some(*doubt));
+            return;
+        }
+        let spoiled: HashSet<Option<String>> =
+            self.new_failures(outcomes).map(|record| self.unit_of(record).map(str::to_owned)).collect();
+        for id in earlier {
+            let (record, shown) = (&self.tests[id], outcomes.get(id).copied());
+            let unit = self.unit_of(record).map(str::to_owned);
+            if !(is_whole || units.contains(&unit)) || record.failure.as_ref().is_some_and(|f| f.excused_by.is_some()) {
+                continue;
+            }
+            let is_spoiled =
+                spoiled.contains(&unit) || (unit.is_none() && !spoiled.is_empty()) || spoiled.contains(&None);
+            let is_enough = self.is_trusted(record) || !is_spoiled;
+            // A hook that failed is named after its class or group, and no run in which it passes names it.
+            let is_hook = record.suite_failures.iter().all(|attempt| attempt.outcome == Outcome::Errored);
+            let hook_passed = shown.is_none() && is_hook && !is_spoiled && *judgement == Judgement::Green;
+            let shown = if hook_passed && !outcomes.is_empty() && !matches!(step, Step::Alone { .. }) {
+                self.tests[id].test.attempts.push(Outcome::Passed.into());
+                Some(Shown::Ran(Outcome::Passed))
+            } else {
+                shown
+            };
+            let record = &self.tests[id];
+            let lost_by_selection = shown.is_none() && matches!(step, Step::Units(_)) && !self.is_quarantined(record);
+            if lost_by_selection {
+                self.cannot_select_units = Some(format!("a rerun of its {} did not have the test", self.unit_noun()));
+            }
+            let failure = self.failure_mut(id);
+            failure.unproven = why_no_verdict(shown);
+            if shown == Some(Shown::Ran(Outcome::Passed)) {
+                failure.passed_in_suite = true;
+                failure.unproven = (!is_enough).then_some(OTHER_FAILURE);
+                let excuse = match step {
+                    Step::Alone { .. } => Excuse::PassedAlone,
+                    Step::Units(_) => Excuse::UnitPassed,
+                    _ => Excuse::CommandPassed,
+                };
+                failure.excused_by = is_enough.then_some(excuse);
+            }
+        }
+        // A retry that could not select its tests has not rerun their units.
+        if !matches!(step, Step::Alone { .. }) || !outcomes.is_empty() {
+            units.into_iter().for_each(|unit| *self.reruns.entry(unit).or_default() += 1);
+        }
+    }
+
+    /// The tests that this run left failed, and that are neither known flakes nor quarantined.
+    fn new_failures(&self, outcomes: &Outcomes) -> impl Iterator<Item = &TestRecord> {
+        let failed_here = |record: &&TestRecord| {
+            outcomes.get(&record.test.id).is_some_and(|shown| shown.outcome().is_some_and(Outcome::is_failure))
+        };
+        let records = self.failures().map(|(record, _)| record);
+        records.filter(failed_here).filter(|record| !self.is_trusted(record) && !self.is_quarantined(record))
+    }
+
+    /// Takes in what a run of the whole command says of its exit code, and of the tests that it skipped.
+    fn settle_command(&mut self, step: &Step, seen: &Observation, outcomes: &Outcomes, judgement: &Judgement) {
+        let is_clean = self.new_failures(outcomes).next().is_none();
+        self.doubt = match *judgement {
+            // It has exited 0, as a run that is not explained must.
+            Judgement::Unexplained(Doubt::ExitCodeLost) if is_clean => None,
+            Judgement::Unexplained(doubt) => Some(doubt),
+            _ => self.doubt.filter(|_| !is_clean),
+        };
+        self.build_error = seen.build_error.clone();
+        if !matches!(step, Step::Command { without } if !without.is_empty()) {
+            let tests = seen.sections.iter().flat_map(|section| &section.parsed.tests);
+            let skipped = tests.filter(|test| test.outcome() == Outcome::Skipped);
+            self.skipped = Skipped {
+                named: skipped.map(|test| test.id.clone()).collect(),
+                newly: seen.newly_skipped.clone(),
+                has_unnamed: seen.sections.iter().any(has_unnamed_skips),
+            };
+        }
+    }
+}
+
+/// What one run showed of each test that it named.
+type Outcomes<'o> = HashMap<&'o TestId, Shown>;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Shown {
+    Ran(Outcome),
+    Cached,
+}
+
+impl Shown {
+    /// A pass or a failure.
+    fn outcome(self) -> Option<Outcome> {
+        match self {
+            Self::Ran(outcome) if outcome != Outcome::Skipped => Some(outcome),
+            _ => None,
+        }
+    }
+}
+
+fn why_no_verdict(shown: Option<Shown>) -> Option<&'static str> {
+    match shown {
+        None => Some(ABSENT),
+        Some(Shown::Cached) => Some(CACHED),
+        Some(Shown::Ran(outcome)) => (outcome == Outcome::Skipped).then_some(SKIPPED),
+    }
+}
+
+fn names_every_test(section: &Section) -> bool {
+    let counts = Counts::of(section);
+    counts.totals.is_none_or(|totals| totals.passed <= counts.named_passes) && !has_unnamed_skips(section)
+}
+
+fn has_unnamed_skips(Section { parsed, .. }: &Section) -> bool {
+    let named = parsed.tests.iter().filter(|test| test.outcome() == Outcome::Skipped).count() as u64;
+    parsed.totals.is_some_and(|totals| totals.skipped > named.saturating_add(parsed.deselected))
+}

@@ -1,0 +1,67 @@
+//! Which branch is under test and which is the default, as the CI service or git says.
+
+use std::path::Path;
+
+use flakehost_core::known::Scope;
+
+use crate::git;
+
+/// The variables that name a pull request's own branch: on GitHub, GitLab and Jenkins.
+const PULL_REQUEST_BRANCH: [&str; 3] = ["GITHUB_HEAD_REF", "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CHANGE_BRANCH"];
+/// Those that name the branch or tag of any build: on GitHub, GitLab, Buildkite and CircleCI.
+const BRANCH: [&str; 4] = ["GITHUB_REF_NAME", "CI_COMMIT_REF_NAME", "BUILDKITE_BRANCH", "CIRCLE_BRANCH"];
+const DEFAULT_BRANCH: [&str; 2] = ["CI_DEFAULT_BRANCH", "BUILDKITE_PIPELINE_DEFAULT_BRANCH"];
+const CI: [&str; 6] = ["CI", "GITHUB_ACTIONS", "GITLAB_CI", "BUILDKITE", "CIRCLECI", "JENKINS_URL"];
+/// Stands for every commit that is checked out with no branch, and is not on the default branch.
+const DETACHED: &str = "(detached)";
+
+fn variable(names: &[&str]) -> Option<String> {
+    names.iter().filter_map(|name| std::env::var(name).ok()).find(|value| !["", "false", "0"].contains(&value.as_str()))
+}
+
+pub(crate) fn is_ci() -> bool {
+    variable(&CI).is_some()
+}
+
+/// The branch under test in `dir`. None when neither CI nor git can tell.
+pub(crate) fn current(dir: &Path) -> Option<String> {
+    if let Some(branch) = variable(&PULL_REQUEST_BRANCH) {
+        return Some(scope(dir).name_of_change(branch));
+    }
+    let on_github = || Some(variable(&["GITHUB_REF"])?.trim_start_matches("refs/heads/").to_owned());
+    let on_jenkins = || {
+        let branch = variable(&["JENKINS_URL"]).and(variable(&["BRANCH_NAME", "GIT_BRANCH"]))?;
+        Some(branch.trim_start_matches("origin/").to_owned())
+    };
+    (variable(&BRANCH).or_else(on_github).or_else(on_jenkins))
+        .or_else(|| symbolic_ref(dir, "HEAD", "refs/heads/"))
+        .or_else(|| detached(dir))
+}
+
+/// A scope that knows only the default branch.
+pub(crate) fn scope(dir: &Path) -> Scope {
+    let on_github = || {
+        let event: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(variable(&["GITHUB_EVENT_PATH"])?).ok()?).ok()?;
+        event["repository"]["default_branch"].as_str().map(str::to_owned)
+    };
+    let mut scope = Scope::default();
+    scope.default_branch = (variable(&DEFAULT_BRANCH).or_else(on_github))
+        .or_else(|| symbolic_ref(dir, "refs/remotes/origin/HEAD", "refs/remotes/origin/"));
+    scope
+}
+
+fn symbolic_ref(dir: &Path, name: &str, prefix: &str) -> Option<String> {
+    Some(git::run(dir, &["symbolic-ref", "--quiet", name]).ok()?.trim().strip_prefix(prefix)?.to_owned())
+}
+
+fn detached(dir: &Path) -> Option<String> {
+    let names = scope(dir).default_branch.map_or(vec!["main".into(), "master".into()], |name| vec![name]);
+    let refs =
+        names.iter().flat_map(|name| ["heads", "remotes/origin"].map(|kind| (name, format!("refs/{kind}/{name}"))));
+    let mut refs =
+        refs.filter(|(_, full)| git::run(dir, &["show-ref", "--verify", "--quiet", full]).is_ok()).peekable();
+    refs.peek()?;
+    let holding = refs.find(|(_, full)| git::run(dir, &["merge-base", "--is-ancestor", "HEAD", full]).is_ok());
+    Some(holding.map_or(DETACHED.into(), |(name, _)| name.clone()))
+}

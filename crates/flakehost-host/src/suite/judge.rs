@@ -1,0 +1,40 @@
+//! Hands a finished run to the core's judge.
+
+use anyhow::Result;
+use flakehost_core::judge::{self, ExitStatus, Judgement, RunFacts};
+use flakehost_plugin::drive::FailureExit;
+
+use super::{Execution, Suite};
+use crate::process::Status;
+
+impl From<Status> for ExitStatus {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Exited(code) => Self::Code(code),
+            Status::Signalled(signal) => Self::Signal(signal),
+            Status::TimedOut(limit) => Self::TimedOut(limit),
+            Status::Interrupted => Self::Interrupted,
+        }
+    }
+}
+
+impl Suite<'_> {
+    /// How far a run can be trusted. With `only_tests`, the user vouches that the command fails only when a test does.
+    pub fn judge(&self, execution: &Execution, only_tests: bool) -> Result<Judgement> {
+        // Only a failed test calls for the command's shape and exit codes, which take some work to find.
+        if execution.reading.failed().next().is_none() {
+            return Ok(judge::judge(&self.facts(execution, &FailureExit::Unknown)?));
+        }
+        let (plan, shape) = (self.plain_plan()?, self.shape()?);
+        let mut facts = self.facts(execution, plan.failure_exit())?;
+        (facts.shape, facts.only_tests) = (shape, only_tests);
+        Ok(judge::judge(&facts))
+    }
+
+    pub(super) fn facts<'e>(&self, execution: &'e Execution, failure_exit: &'e FailureExit) -> Result<RunFacts<'e>> {
+        let mut facts = RunFacts::new(execution.status.into(), &execution.reading.sections);
+        (facts.runner_status, facts.failure_exit) = (self.runner_status(execution)?.into(), failure_exit);
+        facts.unread = execution.unread.as_deref();
+        Ok(facts)
+    }
+}
