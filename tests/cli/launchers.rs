@@ -40,7 +40,7 @@ fn project() -> Project {
     project.write("Makefile", "R = ./runner\ntest:\n\t$(R)\nnested:\n\t$(MAKE) test\nall: test\n\tlint\n");
     project.write("last.sh", "#!/bin/sh\nset -e\nif [ -d a ]; then cd a; fi\n. ./plain.env\nrunner \"$@\"\n");
     project.write("loop.sh", "#!/bin/sh\nfor part in a b\ndo\n  runner $part\ndone\n");
-    project.write("plain.env", "A=1\n").write("trap.env", "trap lint EXIT\n");
+    project.write("unit.py", "").write("plain.env", "A=1\n").write("trap.env", "trap lint EXIT\n");
     project.sh("chmod +x runner *.sh").expect(0);
     project
 }
@@ -107,6 +107,9 @@ fn a_runner_behind_anything_unknown_is_wrapped() {
             "npm test --workspaces",
             "tox",
             "tox && runner",
+            "make -C a test && runner",
+            "python unit.py && runner",
+            "./loop.sh --gtest_shuffle",
             "npm run cached",
             "npm run loop; runner",
             "for part in a b; do runner $part; done",

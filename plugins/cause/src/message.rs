@@ -24,13 +24,13 @@ pub fn lines(message: &str) -> Vec<Line<'_>> {
         // Python prints a frame's source beneath it.
         source_indent = trimmed.starts_with("File \"").then(|| text::indent(line));
         // pytest marks the message with `E`; all else is source, but for a summary on top.
-        let said = match line.strip_prefix("E  ") {
-            Some(said) => said.trim(),
+        let content = match line.strip_prefix("E  ") {
+            Some(content) => content.trim(),
             None if marked && (number > 0 || line.starts_with(' ')) => continue,
             None => trimmed,
         };
-        if source_indent.is_none() && !is_frame(said) && !is_source(said) {
-            kept.push(Line { text: said, words: without_names(said) });
+        if source_indent.is_none() && !is_frame(content) && !is_source(content) {
+            kept.push(Line { text: content, words: without_names(content) });
         }
     }
     kept

@@ -29,13 +29,13 @@ pub fn find<'a>(lines: &[Line<'a>]) -> Vec<Sign<'a>> {
     let mut signs = Vec::new();
     for line in lines {
         let lower = line.words.to_ascii_lowercase();
-        let wished =
+        let expectations =
             ["expected:", "expected :", "want:", "expected pattern:", "expected substring:", "expected regex:"];
         if ABSENT.find(&lower).next().is_some() {
             signs.extend(lower.contains("timeout").then_some((&LOST_RACE, line.text)));
             continue;
         }
-        if wished.iter().any(|label| lower.starts_with(label)) && !lower.contains("but") {
+        if expectations.iter().any(|label| lower.starts_with(label)) && !lower.contains("but") {
             continue;
         }
         signs.extend(RULES.find(&line.words).map(|finding| (finding, line.text)));

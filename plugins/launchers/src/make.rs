@@ -49,7 +49,7 @@ struct Makefile {
 pub fn launch(question: &Question) -> Option<Launcher> {
     let args = question.command.argv.get(1..).filter(|_| PROGRAMS.contains(&question.program()))?;
     if args.iter().any(|word| ELSEWHERE.iter().any(|option| word.starts_with(option))) {
-        return None;
+        return Some(Launcher::new(Starts::Tasks));
     }
     let mut makefile = Makefile::read(FILES.iter().find_map(|name| question.project.texts.get(*name))?);
     let (mut targets, mut neutral) = (Vec::new(), Vec::new());

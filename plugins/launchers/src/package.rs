@@ -31,7 +31,8 @@ pub fn launch(question: &Question) -> Option<Launcher> {
     let is_option = |at: usize| argv[at].starts_with('-') && !is_quiet(&at);
     if (1..own_end).any(is_option) || name == "workspaces" || name == "recursive" {
         let is_wide = argv.iter().any(|word| WORKSPACE_WORDS.contains(&word.split('=').next().unwrap_or(word)));
-        return is_wide.then(|| Launcher::new(Starts::Tasks));
+        let runs_a_script = argv.iter().any(|word| ["run", "run-script", "test"].contains(&word.as_str()));
+        return (is_wide || runs_a_script).then(|| Launcher::new(Starts::Tasks));
     }
 
     let manifest: serde_json::Value = serde_json::from_str(question.project.texts.get("package.json")?).ok()?;

@@ -4,7 +4,21 @@ use flakehost_plugin::drive::{EnvEdit, EnvMode};
 use flakehost_plugin::launch::{Launcher, Question, Starts};
 use flakehost_plugin::{patterns, text};
 
-const PROGRAMS: [&str; 6] = ["tox", "nox", "hatch", "turbo", "nx", "lerna"];
+const PROGRAMS: [&str; 13] = [
+    "tox",
+    "nox",
+    "hatch",
+    "invoke",
+    "just",
+    "task",
+    "turbo",
+    "nx",
+    "lerna",
+    "concurrently",
+    "npm-run-all",
+    "run-s",
+    "run-p",
+];
 
 /// A cache of task results.
 struct Cache {

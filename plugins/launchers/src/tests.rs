@@ -44,8 +44,16 @@ fn what_is_not_understood_is_not_transparent() {
         ("pyproject.toml", "[tool.pdm.scripts]\nt = { composite = ['a', 'b'] }"),
     ];
     let unknown = ["env -i t", "uv run --directory a t", "timeout 5", "python -c t", "cargo hack test", "xargs t", ""];
-    let wide = ["npm test --workspaces", "npm -ws test", "pnpm -r test", "yarn workspaces foreach t", "tox -e py"];
-    for command in unknown.iter().chain(&wide).chain(&["npm exec t", "composer exec t", "pdm run t", "make -C a"]) {
+    let wide = [
+        "npm test --workspaces",
+        "npm -ws test",
+        "pnpm -r test",
+        "yarn workspaces foreach t",
+        "npm --prefix a test",
+        "make -C a",
+        "tox -e py",
+    ];
+    for command in unknown.iter().chain(&wide).chain(&["npm exec t", "composer exec t", "pdm run t"]) {
         assert!(!launch(command, &files).transparent, "{command}");
     }
     assert!(wide.iter().all(|command| launch(command, &files).starts == Starts::Tasks));

@@ -111,6 +111,11 @@ impl Step {
         self.is_command() && !self.around.is_hook
     }
 
+    /// Whether its program is a file of the project, as in `./build` and `node build.js`.
+    pub fn runs_a_project_file(&self) -> bool {
+        self.own_words().first().is_some_and(|word| Path::new(word).is_relative() && self.site.dir.join(word).is_file())
+    }
+
     /// Its words, without the launchers that stand before them.
     pub fn own_words(&self) -> &[String] {
         &self.site.command.argv[self.programs.last().copied().unwrap_or(0)..]

@@ -12,7 +12,7 @@ use flakehost_plugin::{
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// The most bytes of a nonsensical reply that an error quotes.
+/// The most bytes of a malformed reply that an error quotes.
 const QUOTED_BYTES: usize = 120;
 
 /// A library's entry point. A fault in the library unwinds from the hook, as a built-in's panic does.
@@ -51,17 +51,17 @@ impl Proxy {
         // SAFETY: every pointer outlives the call, and `new` was promised a sound entry point.
         let status =
             unsafe { (self.0)(method.as_ptr(), request.as_ptr(), start, text.len(), append, (&raw mut reply).cast()) };
-        let said = || String::from_utf8_lossy(&reply).replace(char::is_control, " ");
-        let nonsense = |why: String| {
-            let (method, said) = (method.to_string_lossy(), said());
-            NoAnswer::Fault(format!("it answered `{method}` with `{}`: {why}", text::cut(&said, QUOTED_BYTES)))
+        let reply_text = || String::from_utf8_lossy(&reply).replace(char::is_control, " ");
+        let malformed = |why: String| {
+            let (method, reply_text) = (method.to_string_lossy(), reply_text());
+            NoAnswer::Fault(format!("it answered `{method}` with `{}`: {why}", text::cut(&reply_text, QUOTED_BYTES)))
         };
         match status {
-            abi::OK => serde_json::from_slice(&reply).map_err(|error| nonsense(error.to_string())),
-            abi::REFUSED => Err(NoAnswer::Refused(said())),
+            abi::OK => serde_json::from_slice(&reply).map_err(|error| malformed(error.to_string())),
+            abi::REFUSED => Err(NoAnswer::Refused(reply_text())),
             abi::UNKNOWN => Err(NoAnswer::Unknown),
-            abi::FAULT => Err(NoAnswer::Fault(said())),
-            other => Err(nonsense(format!("there is no status {other}"))),
+            abi::FAULT => Err(NoAnswer::Fault(reply_text())),
+            other => Err(malformed(format!("there is no status {other}"))),
         }
     }
 
@@ -157,5 +157,36 @@ impl Plugin for Proxy {
 
     fn replayed(&self, input: &Input) -> bool {
         self.optional(c"replayed", input, input.text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::c_char;
+
+    use flakehost_plugin::drive::Want;
+
+    use super::*;
+
+    /// Answers as a library does whose SDK is older than the request.
+    unsafe extern "C" fn knows_nothing(
+        _: *const c_char,
+        _: *const c_char,
+        _: *const u8,
+        _: usize,
+        _: abi::Reply,
+        _: *mut c_void,
+    ) -> i32 {
+        abi::UNKNOWN
+    }
+
+    #[test]
+    fn what_an_old_library_does_not_know_is_no_fault() {
+        // SAFETY: the function reads none of its arguments.
+        let old = unsafe { Proxy::new(knows_nothing) };
+        let request = Request::new(Command::new(["t"]), vec![Want::Units(vec!["a".into()])]);
+        assert_eq!(old.drive(&request), Err(Unsupported::new(TOO_OLD)));
+        assert_eq!(old.launch(&launch::Question::new(["t"])), launch::Launcher::default());
+        assert!(!old.replayed(&Input::log("")));
     }
 }

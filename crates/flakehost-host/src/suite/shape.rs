@@ -7,7 +7,7 @@ use flakehost_plugin::drive::{Command, Request};
 use flakehost_plugin::launch::{Exit, Failed};
 
 use super::{Ask, Execution, Suite};
-use crate::command::{Kind, Step};
+use crate::command::{Kind, Outline, Step};
 use crate::process::Status;
 use crate::registry::{Entry, Fault};
 
@@ -32,7 +32,9 @@ impl Suite<'_> {
         let mut runners = Vec::new();
         for (at, (step, runner)) in self.steps.iter().enumerate() {
             let is_wrapped = match runner {
-                Some(entry) => step.around.is_opaque || !starts_directly(step, entry)?,
+                Some(entry) => {
+                    step.around.is_opaque || !starts_directly(step, entry)? || self.is_a_script_around(step, entry)?
+                }
                 None => false,
             };
             if is_wrapped || step.kind == Kind::Tasks {
@@ -41,7 +43,9 @@ impl Suite<'_> {
             runners.extend(runner.map(|entry| (at, entry)));
         }
         let is_other = |entry: &Entry| self.harness().is_some_and(|seen| seen.info.name != entry.info.name);
-        let has_unread = self.steps.iter().any(|(step, _)| step.kind == Kind::Unread);
+        // An earlier program of the project's own may run tests too, and its failure keeps the runner from starting.
+        let has_unread = self.steps.iter().any(|(step, _)| step.kind == Kind::Unread)
+            || self.steps.iter().take_while(|(_, runner)| runner.is_none()).any(|(step, _)| step.runs_a_project_file());
         Ok(match runners[..] {
             [(_, entry)] if has_unread || is_other(entry) => CommandShape::Wrapped,
             [_, _, ..] => CommandShape::LaterSteps,
@@ -51,6 +55,13 @@ impl Suite<'_> {
             [] if self.harness().map(has_a_program).transpose()? == Some(true) => CommandShape::Wrapped,
             [] => CommandShape::UnknownRunner,
         })
+    }
+
+    /// Whether the step is a shell script that a plugin takes for its runner only by its arguments, or by a guess.
+    fn is_a_script_around(&self, step: &Step, entry: &Entry) -> Result<bool, Fault> {
+        let program = Command::new(step.own_words().first());
+        Ok(entry.call(|plugin| plugin.recognize(&program))? != Confidence::Sure
+            && Outline::of_script_file(step, self.reader.registry)?.is_some())
     }
 
     /// How the runner itself ended, where a launcher puts an exit code of its own in place of the runner's. When that
