@@ -49,6 +49,7 @@ class Timing:
     seconds: float
     peak: float
     output: str
+    cpu: float = 0
 
     def json(self) -> Any:
         return json.loads(self.output)
@@ -112,11 +113,11 @@ class Bench:
                     stderr=subprocess.PIPE,
                     check=False,
                 ).stderr.decode(errors="replace")
-            measured = report.read_text() if report.exists() else "0 0 127"
-            seconds, peak, code = map(float, measured.split())
+            measured = report.read_text() if report.exists() else "0 0 0 127"
+            seconds, cpu, peak, code = map(float, measured.split())
             if code not in (0, 1, 3):
                 fail(f"{command[0]} exited with {code:.0f}:\n{stderr}")
-            return Timing(seconds, peak, output.read_text())
+            return Timing(seconds, peak, output.read_text(), cpu)
 
     def race(self, folder: Path, rounds: int, *commands: Command) -> list[list[Timing]]:
         """The timings of each command. They take turns, to share any noise."""

@@ -33,11 +33,11 @@ def parser(description: str | None, page: str) -> argparse.ArgumentParser:
     return made
 
 
-def publish(args: argparse.Namespace, text: str) -> None:
+def publish(args: argparse.Namespace, text: str, marker: str = FIGURES) -> None:
     print(text)
     if args.update_docs:
-        before, _, after = args.page.read_text().split(FIGURES)
-        args.page.write_text(f"{before}{FIGURES}\n{text}\n{FIGURES}{after}")
+        before, _, after = args.page.read_text().split(marker)
+        args.page.write_text(f"{before}{marker}\n{text}\n{marker}{after}")
 
 
 def binary(args: argparse.Namespace) -> Path:

@@ -3,6 +3,8 @@
 
 use std::io::Write;
 
+use serde_json::json;
+
 use crate::support::{Done, Project};
 
 /// Runs a script in less memory than its input has. Each thread would otherwise reserve 64 MiB of its own.
@@ -49,4 +51,44 @@ fn a_test_that_prints_a_gigabyte_on_one_line_is_still_read() {
     let project = Project::new();
     project.write("suite", suite);
     assert_eq!(capped(&project, "flakehost run -n 1 --json -- sh suite").expect(1).verdicts(), ["loud broken"]);
+}
+
+/// Either shape would need several times the cap if its cost grew with the square of the runs.
+#[test]
+fn ids_and_labels_that_change_in_each_run_take_little_memory() {
+    let runs = 12_000;
+    let lines = |number: usize| {
+        let ids =
+            Vec::from_iter((0..20).map(|id| format!("{:x}", (number * 20 + id).wrapping_mul(0x9e37_79b9) as u32)));
+        let flake = json!({"id": ids[0], "harness": "tap", "attempts": [{"outcome": "failed"}, {"outcome": "passed"}]});
+        let roster = json!({"v": 1, "roster": {"id": format!("r{number}"), "add": {"tap": ids}}});
+        let run = json!({
+            "id": format!("{number}"), "commit": "c", "labels": {"build": format!("{number}")},
+            "roster": format!("r{number}"), "results": [flake],
+        });
+        format!("{roster}\n{}\n", json!({"v": 1, "run": run}))
+    };
+    let project = Project::new();
+    project.write("long.jsonl", (0..runs).map(lines).collect::<String>());
+    let script = "flakehost ledger merge long.jsonl && flakehost gate -- 'echo 1..1; echo ok 1 - a'";
+    capped(&project, script).expect(0).says("12000 runs");
+}
+
+#[test]
+fn a_test_lists_each_environment_in_which_it_failed_and_only_the_latest_others() {
+    let run = |number: usize| {
+        let failure = json!({"id": "pay", "harness": "tap", "attempts": [{"outcome": "failed"}]});
+        let results = Vec::from_iter((number < 2).then_some(failure));
+        let labels = json!({"build": format!("{number:03}")});
+        let run =
+            json!({"id": format!("{number}"), "seq": number, "labels": labels, "roster": "r", "results": results});
+        format!("{}\n", json!({"v": 1, "run": run}))
+    };
+    let project = Project::new();
+    let roster = json!({"v": 1, "roster": {"id": "r", "add": {"tap": ["pay"]}}});
+    project.write(".flake/runs.jsonl", format!("{roster}\n{}", (0..300).map(run).collect::<String>()));
+    let report = project.flakehost(&["analyze", "--json"]).json();
+    let listed = report["tests"][0]["environments"].as_array().unwrap();
+    assert_eq!((listed.len(), &report["tests"][0]["runs"]), (2 + 100, &300.into()));
+    assert!(listed[1].to_string().contains("001") && listed[2].to_string().contains("200"), "{listed:?}");
 }

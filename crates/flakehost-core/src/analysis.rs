@@ -7,15 +7,22 @@ use flakehost_plugin::TestId;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
+use crate::bits::Matrix;
 use crate::explain::Explainer;
 use crate::inference::Inference;
 use crate::stats;
 use crate::timeline::{Runs, Timeline};
 use crate::verdict::Record;
-use crate::{Bits, Classifier, Entry, Environment, History, Kind, LikelyCause, Note, SignatureGroup, TestKey, Verdict};
+use crate::{
+    Bits, Classifier, Entry, Environment, History, Kind, LikelyCause, Note, SignatureGroup, TestKey, TestResult,
+    Verdict,
+};
 
 /// How many of a test's latest attempts are kept for display.
 const STRIP: usize = 40;
+/// How many environments in which a test only passed are listed. A label that differs in each run would otherwise give
+/// every test an entry for every run.
+const PASSING_ENVIRONMENTS: usize = 100;
 
 /// What scoring needs from outside.
 #[derive(Clone, Copy)]
@@ -107,6 +114,7 @@ pub struct Score {
     pub flaked_runs: Vec<usize>,
     /// The positions of the runs whose pass is inferred from their summary.
     pub inferred_passes: Bits,
+    /// In order: each one in which it failed, and the latest 100 in which it only passed.
     pub environments: Vec<EnvironmentScore>,
     pub signatures: Vec<SignatureGroup>,
     pub cause: Option<LikelyCause>,
@@ -134,20 +142,26 @@ pub struct EnvironmentScore {
 
 pub fn analyze<'a>(history: &'a History, policy: &Policy) -> Analysis<'a> {
     let runs = Runs::new(history.ordered().into_iter().filter(|entry| entry.run.kind != Kind::Experiment).collect());
-    let mut timelines = vec![Timeline::default(); history.tests().len()];
-    for (at, entry) in runs.entries.iter().enumerate() {
-        entry.results.iter().for_each(|result| timelines[result.test].results.push((at, result)));
-    }
+    let of_run = |(at, entry): (usize, &&'a Entry)| entry.results.iter().map(move |result| (at, result));
+    let mut results: Vec<Placed> = runs.entries.iter().enumerate().flat_map(of_run).collect();
+    results.sort_by_key(|(_, result)| result.test);
+    let blocks: Vec<&[Placed]> = results.chunk_by(|a, b| block_of(a) == block_of(b)).collect();
+    let matrix = |set: fn(&Entry) -> &Bits| {
+        Matrix::new(
+            runs.entries.iter().map(|entry| set(entry)).collect(),
+            blocks.iter().map(|block| block_of(&block[0])),
+        )
+    };
     let scorer = Scorer {
         history,
         runs: &runs,
-        rosters: runs.entries.iter().map(|entry| &*entry.roster).collect(),
+        ran: matrix(|entry| &entry.roster),
+        skipped: matrix(|entry| &entry.skipped),
         inference: Inference::new(&runs),
         environments: runs.environments.iter().map(|&(environment, _)| Arc::new(environment.clone())).collect(),
     };
-    let blocks = timelines.par_chunks_mut(64).enumerate();
-    let mut tests: Vec<Score> = blocks
-        .map_init(|| Explainer::new(policy.classify), |explainer, (block, tests)| scorer.block(block, tests, explainer))
+    let mut tests: Vec<Score> = (blocks.par_iter())
+        .map_init(|| Explainer::new(policy.classify), |explainer, block| scorer.block(block, explainer))
         .flatten_iter()
         .collect();
     tests.sort_unstable_by(|a, b| (Reverse(a.impact), &a.id).cmp(&(Reverse(b.impact), &b.id)));
@@ -155,47 +169,77 @@ pub fn analyze<'a>(history: &'a History, policy: &Policy) -> Analysis<'a> {
     Analysis { summary: summarize(&runs.entries, &tests), tests, runs: runs.entries }
 }
 
+/// A run's position, and one of its results.
+type Placed<'a> = (usize, &'a TestResult);
+
+fn block_of((_, result): &Placed) -> usize {
+    result.test / 64
+}
+
 struct Scorer<'a> {
     history: &'a History,
     runs: &'a Runs<'a>,
-    rosters: Vec<&'a Bits>,
+    /// The tests that each run ran, and those that it skipped.
+    ran: Matrix<'a>,
+    skipped: Matrix<'a>,
     inference: Inference<'a>,
     environments: Vec<Arc<Environment>>,
 }
 
 impl Scorer<'_> {
-    /// Scores those of 64 neighbouring tests that ever failed.
-    fn block<'t>(&self, block: usize, timelines: &mut [Timeline<'t>], explainer: &mut Explainer<'t>) -> Vec<Score> {
-        if timelines.iter().all(|timeline| timeline.results.is_empty()) {
-            return Vec::new();
-        }
-        let tests = timelines.iter_mut().zip(Bits::columns(&self.rosters, block)).enumerate();
-        let failing = tests.filter(|(_, (timeline, _))| timeline.failures() > 0);
-        let scores = failing.map(|(offset, (timeline, mut passes))| {
-            let results = std::mem::take(&mut timeline.results);
-            results.iter().for_each(|&(at, _)| passes.remove(at));
-            self.score(block * 64 + offset, Timeline { passes, results }, explainer)
+    /// Scores those of 64 neighbouring tests that ever failed, given their results by test and then by run.
+    fn block<'t>(&self, results: &[Placed<'t>], explainer: &mut Explainer<'t>) -> Vec<Score> {
+        let [ran, skipped] = [&self.ran, &self.skipped].map(|matrix| matrix.columns(block_of(&results[0])));
+        let tests = results.chunk_by(|a, b| a.1.test == b.1.test);
+        let failing = tests.filter(|results| results.iter().any(|(_, result)| result.failures().next().is_some()));
+        let scores = failing.map(|results| {
+            let key = results[0].1.test;
+            let (ran, skipped) = (&ran[key % 64], &skipped[key % 64]);
+            let passes = ran.without(&results.iter().map(|&(at, _)| at).collect());
+            let timeline = Timeline { passes, results: results.to_vec() };
+            let inferred = self.inference.passes(self.runs, &self.history.test(key).1.harness, &timeline);
+            self.score(key, timeline, inferred.without(ran).without(skipped), explainer)
         });
         scores.collect()
     }
 
-    fn score<'t>(&self, key: TestKey, mut timeline: Timeline<'t>, explainer: &mut Explainer<'t>) -> Score {
+    /// A timeline's parts in each environment in which the test failed, and in the latest in which it only passed.
+    fn by_environment<'t>(&self, timeline: &Timeline<'t>) -> Vec<(usize, Timeline<'t>)> {
+        let runs_of = |environment: usize| &self.runs.environments[environment].1;
+        let mut parts = timeline.split(&self.runs.environment_of, runs_of);
+        let mut elsewhere = timeline.passes.without(&Bits::union(parts.iter().map(|(_, part)| &part.passes)));
+        for _ in 0..PASSING_ENVIRONMENTS {
+            let Some(environment) = elsewhere.falling().next().map(|at| self.runs.environment_of[at]) else { break };
+            let passes = elsewhere.within(runs_of(environment));
+            elsewhere = elsewhere.without(&passes);
+            parts.push((environment, Timeline { passes, results: Vec::new() }));
+        }
+        parts.sort_by_key(|&(environment, _)| environment);
+        parts
+    }
+
+    fn score<'t>(
+        &self,
+        key: TestKey,
+        mut timeline: Timeline<'t>,
+        inferred_passes: Bits,
+        explainer: &mut Explainer<'t>,
+    ) -> Score {
         let (id, known) = self.history.test(key);
-        let inferred_passes = self.inference.passes(self.runs, key, &known.harness, &timeline);
         timeline.passes.add_all(&inferred_passes);
         let failed_runs: Vec<usize> = timeline.failed_runs().collect();
         let verified = self.verified_since(id, &failed_runs);
 
         let (mut environments, mut flips, mut flaked_runs) = (Vec::new(), 0, Vec::new());
-        for ((_, runs), environment) in self.runs.environments.iter().zip(&self.environments) {
-            let part = timeline.within(runs);
+        for (environment, part) in self.by_environment(&timeline) {
             let record = Record { history: self.history, runs: self.runs, test: key, timeline: &part };
             let verdict = match record.judge(&mut flaked_runs) {
                 Verdict::Flaky | Verdict::Suspect if verified => Verdict::Fixed,
                 other => other,
             };
             flips += part.streaks().len().saturating_sub(1) as u64;
-            let (runs, failures, environment) = (part.attempts(), part.failures(), Arc::clone(environment));
+            let (runs, failures, environment) =
+                (part.attempts(), part.failures(), Arc::clone(&self.environments[environment]));
             environments.extend((runs > 0).then_some(EnvironmentScore { environment, verdict, runs, failures }));
         }
 
@@ -235,9 +279,8 @@ impl Scorer<'_> {
     /// Whether a fix was verified after the test last failed.
     fn verified_since(&self, test: &TestId, failed_runs: &[usize]) -> bool {
         let last_failure = failed_runs.last().and_then(|&at| self.runs.entries[at].run.started);
-        let is_later =
-            |note: &Note| matches!(note, Note::Verification(v) if v.test == *test && Some(v.at) > last_failure);
-        last_failure.is_some() && self.history.notes().iter().any(is_later)
+        let is_later = |note: &Note| matches!(note, Note::Verification(v) if Some(v.at) > last_failure);
+        last_failure.is_some() && self.history.notes_on(test.as_str()).any(is_later)
     }
 }
 
@@ -256,8 +299,7 @@ fn group(tests: &mut [Score]) {
 }
 
 fn summarize(entries: &[&Entry], tests: &[Score]) -> Summary {
-    let mut named = Bits::default();
-    entries.chunk_by(|a, b| Arc::ptr_eq(&a.roster, &b.roster)).for_each(|alike| named.add_all(&alike[0].roster));
+    let named = Bits::union(entries.iter().map(|entry| &*entry.roster));
     let counted = |entry: &&Entry| {
         let totals = entry.run.counts.iter().filter_map(|counts| counts.totals);
         totals.fold(0, |sum: u64, totals| sum.saturating_add(totals.passed).saturating_add(totals.failed))

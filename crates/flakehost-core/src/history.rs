@@ -1,5 +1,6 @@
 //! Every known run, with tests held by number so that thousands of runs fit in memory.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use flakehost_plugin::{Attempt, Outcome, TestId};
@@ -65,11 +66,14 @@ impl Entry {
 /// A set of runs and notes.
 #[derive(Debug, Clone, Default)]
 pub struct History {
-    tests: IndexMap<TestId, Known, RandomState>,
+    /// Shared with copies of the history until one of them adds a test.
+    tests: Arc<IndexMap<TestId, Known, RandomState>>,
     harnesses: Vec<Arc<str>>,
     entries: Vec<Entry>,
     by_id: HashMap<String, usize>,
     notes: Vec<Note>,
+    /// The positions of the notes on each test.
+    notes_by_test: HashMap<TestId, Vec<usize>>,
 }
 
 impl History {
@@ -86,7 +90,7 @@ impl History {
         let cached = evidence::is_cached(sections);
         run.counts = sections.iter().map(Counts::of).collect();
         run.counts.iter_mut().for_each(|counts| counts.finished &= !cached);
-        let (mut roster, mut skipped, mut results) = (Bits::default(), Bits::default(), Vec::new());
+        let (mut roster, mut skipped, mut results) = (Vec::new(), Vec::new(), Vec::new());
         let mut next = 0;
         for Section { harness, parsed } in sections {
             for test in &parsed.tests {
@@ -95,10 +99,10 @@ impl History {
                 let key = if as_before { next } else { self.intern(test.id.as_str(), harness) };
                 next = key + 1;
                 if test.outcome() == Outcome::Skipped || evidence::is_replayed_pass(test, cached) {
-                    skipped.insert(key);
+                    skipped.push(key);
                     continue;
                 }
-                roster.insert(key);
+                roster.push(key);
                 if test.attempts.len() > 1 || test.ended_failed() {
                     let ran = test.attempts.iter().filter(|attempt| attempt.outcome != Outcome::Skipped);
                     results.push(TestResult { test: key, attempts: ran.cloned().collect() });
@@ -106,9 +110,9 @@ impl History {
                 }
             }
         }
-        let shared = |bits: Bits, earlier: Option<&Arc<Bits>>| match earlier {
-            Some(earlier) if **earlier == bits => Arc::clone(earlier),
-            _ => Arc::new(bits),
+        let shared = |keys: Vec<TestKey>, earlier: Option<&Arc<Bits>>| match (Bits::from_iter(keys), earlier) {
+            (bits, Some(earlier)) if **earlier == bits => Arc::clone(earlier),
+            (bits, _) => Arc::new(bits),
         };
         let last = self.entries.last();
         let (roster, skipped) = (shared(roster, last.map(|e| &e.roster)), shared(skipped, last.map(|e| &e.skipped)));
@@ -132,7 +136,7 @@ impl History {
                 self.harnesses.push(Arc::clone(&new));
                 new
             });
-            let slot = self.tests.entry(redact::name(id).as_ref().into());
+            let slot = Arc::make_mut(&mut self.tests).entry(redact::name(id).as_ref().into());
             let key = slot.index();
             slot.or_insert(Known { harness, file: None });
             key
@@ -142,13 +146,15 @@ impl History {
     /// Notes a test's source file, when there is one.
     pub fn set_file(&mut self, key: TestKey, file: Option<&str>) {
         if file.is_some() && self.tests[key].file.as_deref() != file {
-            self.tests[key].file = file.map(str::to_owned);
+            Arc::make_mut(&mut self.tests)[key].file = file.map(str::to_owned);
         }
     }
 
     pub fn add_note(&mut self, mut note: Note) {
         note.mask_ids();
-        if !self.notes.contains(&note) {
+        let positions = self.notes_by_test.entry(note.test().clone()).or_default();
+        if positions.iter().all(|&at| self.notes[at] != note) {
+            positions.push(self.notes.len());
             self.notes.push(note);
         }
     }
@@ -157,6 +163,17 @@ impl History {
     pub fn retain(&mut self, mut keep: impl FnMut(&mut Run) -> bool) {
         self.entries.retain_mut(|entry| keep(&mut entry.run));
         self.by_id = self.entries.iter().enumerate().map(|(at, entry)| (entry.run.id.clone(), at)).collect();
+    }
+
+    /// A history of only the runs that `keep` accepts, with the same keys and notes.
+    pub fn filtered(&self, keep: impl Fn(&Run) -> bool) -> Cow<'_, Self> {
+        if self.entries.iter().all(|entry| keep(&entry.run)) {
+            return Cow::Borrowed(self);
+        }
+        let mut part = Self { tests: Arc::clone(&self.tests), harnesses: self.harnesses.clone(), ..Self::default() };
+        self.entries.iter().filter(|entry| keep(&entry.run)).for_each(|entry| _ = part.insert(entry.clone()));
+        self.notes.iter().for_each(|note| part.add_note(note.clone()));
+        Cow::Owned(part)
     }
 
     pub fn contains(&self, run_id: &str) -> bool {
@@ -196,10 +213,14 @@ impl History {
         &self.notes
     }
 
+    pub(crate) fn notes_on(&self, test: &str) -> impl Iterator<Item = &Note> {
+        self.notes_by_test.get(test).into_iter().flatten().map(|&at| &self.notes[at])
+    }
+
     /// The latest confirmed diagnosis of a test.
     pub fn diagnosis(&self, test: &str) -> Option<&Diagnosis> {
-        let diagnoses = self.notes.iter().filter_map(|note| match note {
-            Note::Diagnosis(diagnosis) if diagnosis.test.as_str() == test => Some(diagnosis),
+        let diagnoses = self.notes_on(test).filter_map(|note| match note {
+            Note::Diagnosis(diagnosis) => Some(diagnosis),
             _ => None,
         });
         diagnoses.max_by_key(|diagnosis| diagnosis.at)

@@ -4,7 +4,7 @@ use flakehost_plugin::Totals;
 use foldhash::{HashMap, HashSet};
 
 use crate::timeline::{Runs, Timeline};
-use crate::{Bits, Counts, Entry, Run, TestKey};
+use crate::{Bits, Counts, Entry, Run};
 
 /// Runs of one command whose summaries are alike and count passes that they do not name.
 #[derive(PartialEq, Eq, Hash)]
@@ -41,7 +41,8 @@ fn command(run: &Run) -> Command<'_> {
 }
 
 pub(crate) struct Inference<'a> {
-    classes: HashMap<Class<'a>, Vec<usize>>,
+    /// The runs of each class, by its command.
+    classes: HashMap<Command<'a>, HashMap<Class<'a>, Bits>>,
     /// For a failed CI job, the position of the re-run that passed.
     recoveries: HashMap<&'a str, usize>,
 }
@@ -54,28 +55,31 @@ impl<'a> Inference<'a> {
                 inference.recoveries.insert(failed, at);
             }
             for class in run.counts.iter().filter_map(|counts| Class::of(run, counts)) {
-                inference.classes.entry(class).or_default().push(at);
+                inference.classes.entry(class.command).or_default().entry(class).or_default().insert(at);
             }
         }
         inference
     }
 
-    /// The runs that do not name the test, and in which it must have passed.
-    pub fn passes(&self, runs: &Runs, test: TestKey, harness: &str, timeline: &Timeline) -> Bits {
+    /// The runs in which the test must have passed, unless they name it.
+    pub fn passes(&self, runs: &Runs, harness: &str, timeline: &Timeline) -> Bits {
         if self.classes.is_empty() && self.recoveries.is_empty() {
             return Bits::default();
         }
         let failed = || timeline.failed_runs().map(|at| &runs.entries[at].run);
-        let witnesses: HashSet<(Command, &Counts)> = (failed().filter(|run| !run.subset))
-            .filter_map(|run| Some((command(run), run.counts.iter().find(|counts| counts.harness == harness)?)))
-            .collect();
-        let covering = self.classes.iter().filter(|(class, _)| {
-            class.harness == harness
-                && witnesses.iter().any(|(ran, counts)| *ran == class.command && covers(class, counts))
+        let mut witnesses = HashMap::<Command, HashSet<&Counts>>::default();
+        for run in failed().filter(|run| !run.subset) {
+            witnesses
+                .entry(command(run))
+                .or_default()
+                .extend(run.counts.iter().find(|counts| counts.harness == harness));
+        }
+        let covering = witnesses.iter().flat_map(|(command, seen)| {
+            let classes = self.classes.get(command).into_iter().flatten();
+            classes.filter(|(class, _)| class.harness == harness && seen.iter().any(|counts| covers(class, counts)))
         });
-        let recovered = failed().filter_map(|run| self.recoveries.get(run.id.as_str()));
-        let absent = |&at: &usize| !runs.entries[at].roster.contains(test) && !runs.entries[at].skipped.contains(test);
-        covering.flat_map(|(_, positions)| positions).chain(recovered).copied().filter(absent).collect()
+        let recovered: Bits = failed().filter_map(|run| self.recoveries.get(run.id.as_str()).copied()).collect();
+        Bits::union(covering.map(|(_, runs)| runs).chain([&recovered]))
     }
 }
 

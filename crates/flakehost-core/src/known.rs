@@ -115,8 +115,8 @@ impl<'a> KnownFlakes<'a> {
 
     /// The test's flakes in this suite since any fix of it was verified, oldest first.
     pub fn flakes(&self, test: &str) -> Vec<Flake<'a>> {
-        let verified = self.history.notes().iter().filter_map(|note| match note {
-            Note::Verification(verification) if verification.test.as_str() == test => Some(verification.at),
+        let verified = self.history.notes_on(test).filter_map(|note| match note {
+            Note::Verification(verification) => Some(verification.at),
             _ => None,
         });
         let verified = verified.max();

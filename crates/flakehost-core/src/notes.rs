@@ -15,6 +15,13 @@ pub enum Note {
 }
 
 impl Note {
+    pub(crate) fn test(&self) -> &TestId {
+        match self {
+            Self::Diagnosis(diagnosis) => &diagnosis.test,
+            Self::Verification(verification) => &verification.test,
+        }
+    }
+
     pub fn at(&self) -> Timestamp {
         match self {
             Self::Diagnosis(diagnosis) => diagnosis.at,

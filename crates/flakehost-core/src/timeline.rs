@@ -1,5 +1,7 @@
 //! One test's passes and failures over an ordered list of runs.
 
+use std::collections::BTreeMap;
+
 use foldhash::{HashMap, HashSet};
 
 use crate::{Bits, Entry, Environment, Kind, TestResult};
@@ -9,23 +11,25 @@ pub(crate) struct Runs<'a> {
     pub entries: Vec<&'a Entry>,
     /// Each environment with its runs.
     pub environments: Vec<(&'a Environment, Bits)>,
+    /// For each run, the position of its environment.
+    pub environment_of: Vec<usize>,
     /// For each run, a number for the code that it tested and where: its revision, environment and CI run.
     pub version_of: Vec<usize>,
     /// For each run, its cell: the runs whose results can be compared, since they also share a command.
     pub cell_of: Vec<usize>,
-    pub cells: Vec<Vec<usize>>,
+    pub cells: Vec<Bits>,
     /// The runs that were not picked for their outcome, and so give a denominator.
     pub unbiased: Bits,
 }
 
 impl<'a> Runs<'a> {
     pub fn new(entries: Vec<&'a Entry>) -> Self {
-        let mut environments = std::collections::BTreeMap::<&Environment, Bits>::new();
+        let mut environments = BTreeMap::<&Environment, Vec<usize>>::new();
         let (mut versions, mut version_of) = (HashMap::default(), Vec::new());
         // Runs with no command key were all taken as one command, and a later run of the same words joins them.
         let mut unkeyed = HashSet::default();
         for (at, Entry { run, .. }) in entries.iter().copied().enumerate() {
-            environments.entry(&run.environment).or_default().insert(at);
+            environments.entry(&run.environment).or_default().push(at);
             // Two CI runs of one commit may have tested different merges, so only the attempts of one are compared.
             let (version, next) =
                 ((&run.environment, &run.revision, run.ci.as_ref().map(|job| job.run_id)), versions.len());
@@ -41,7 +45,13 @@ impl<'a> Runs<'a> {
             cell_of.push(cell);
         }
         let unbiased = (0..entries.len()).filter(|&at| entries[at].run.kind != Kind::Ci).collect();
-        Self { entries, environments: environments.into_iter().collect(), version_of, cell_of, cells, unbiased }
+        let mut environment_of = vec![0; entries.len()];
+        for (environment, runs) in environments.values().enumerate() {
+            runs.iter().for_each(|&at| environment_of[at] = environment);
+        }
+        let environments = environments.into_iter().map(|(place, runs)| (place, Bits::from_iter(runs))).collect();
+        let cells = cells.into_iter().map(Bits::from_iter).collect();
+        Self { entries, environments, environment_of, version_of, cell_of, cells, unbiased }
     }
 }
 
@@ -61,11 +71,22 @@ pub(crate) struct Streak {
     pub length: u64,
 }
 
-impl Timeline<'_> {
+impl<'a> Timeline<'a> {
     /// The part that lies in these runs.
     pub fn within(&self, runs: &Bits) -> Self {
         let results = self.results.iter().filter(|(at, _)| runs.contains(*at)).copied().collect();
         Self { passes: self.passes.within(runs), results }
+    }
+
+    /// Its parts in those groups of runs in which it has a result, by rising group. `group_of` has each run's group.
+    pub fn split<'r>(&self, group_of: &[usize], runs_of: impl Fn(usize) -> &'r Bits) -> Vec<(usize, Self)> {
+        let mut results = self.results.clone();
+        results.sort_by_key(|&(at, _)| group_of[at]);
+        let part = |results: &[(usize, &'a TestResult)]| {
+            let group = group_of[results[0].0];
+            (group, Self { passes: self.passes.within(runs_of(group)), results: results.to_vec() })
+        };
+        results.chunk_by(|a, b| group_of[a.0] == group_of[b.0]).map(part).collect()
     }
 
     pub fn failures(&self) -> u64 {

@@ -1,7 +1,5 @@
 //! The rules that tell a flaky test from a broken one.
 
-use foldhash::HashMap;
-
 use crate::stats::chance_of_one_placing;
 use crate::timeline::{Runs, Streak, Timeline};
 use crate::{History, TestKey, TestResult, evidence};
@@ -50,19 +48,20 @@ impl Record<'_> {
     /// Gives the verdict, and adds the runs in which the test flaked to `flaked_runs`.
     pub fn judge(&self, flaked_runs: &mut Vec<usize>) -> Verdict {
         let Self { runs, timeline, .. } = *self;
-        let mut failures_in = HashMap::<usize, Vec<Failure>>::default();
-        for &(at, result) in timeline.results.iter().filter(|(_, result)| result.failures().next().is_some()) {
-            failures_in.entry(runs.cell_of[at]).or_default().push((at, result));
-        }
         let latest = timeline.latest().map(|at| runs.version_of[at]);
         let (mut verdict, mut never_tried_again) = (Verdict::Stable, false);
-        for (cell, mut failures) in failures_in {
+        for (_, cell) in timeline.split(&runs.cell_of, |cell| &runs.cells[cell]) {
+            let mut failures = cell.results.clone();
+            failures.retain(|(_, result)| result.failures().next().is_some());
+            if failures.is_empty() {
+                continue;
+            }
             never_tried_again |= count(&failures) == 1;
             // A failure in a run of a few tests may only show that the test needs its neighbours.
             if failures.iter().any(|&(at, _)| !self.ran_alone(at)) {
                 failures.retain(|&(at, _)| !self.ran_alone(at));
             }
-            let of_cell = match self.judge_cell(&runs.cells[cell], &failures) {
+            let of_cell = match self.judge_cell(&cell, &failures) {
                 Verdict::Broken | Verdict::Suspect if Some(runs.version_of[failures[0].0]) != latest => Verdict::Fixed,
                 other => other,
             };
@@ -75,16 +74,17 @@ impl Record<'_> {
     }
 
     /// Judges runs of one revision and command. The failures are all among the test's neighbours, or all alone.
-    fn judge_cell(&self, cell: &[usize], failures: &[Failure]) -> Verdict {
-        let is_versioned = self.runs.entries[cell[0]].run.revision.is_some();
-        let mut passes = cell.iter().copied().filter(|&at| self.timeline.passed_in(at)).peekable();
+    fn judge_cell(&self, cell: &Timeline, failures: &[Failure]) -> Verdict {
+        let is_versioned = self.runs.entries[failures[0].0].run.revision.is_some();
+        let on_retry = cell.results.iter().map(|&(at, _)| at).filter(|&at| cell.passed_in(at));
+        let mut passes = on_retry.chain(cell.passes.iter()).peekable();
         if passes.peek().is_none() {
             return Verdict::Broken;
         }
         let snapshot = failures.iter().find(|(_, result)| result.failures().any(evidence::wrote_its_snapshot));
         let is_unprepared = |&pass: &usize| snapshot.is_none_or(|&(written, _)| pass < written);
-        if passes.take_while(is_unprepared).any(|pass| failures.iter().any(|&(at, _)| self.are_comparable(at, pass))) {
-            return if is_versioned { Verdict::Flaky } else { judge_unversioned(self.timeline, cell) };
+        if passes.filter(is_unprepared).any(|pass| failures.iter().any(|&(at, _)| self.are_comparable(at, pass))) {
+            return if is_versioned { Verdict::Flaky } else { judge_unversioned(cell) };
         }
         match snapshot {
             Some(_) if !is_versioned => Verdict::Fixed,
@@ -115,8 +115,7 @@ fn count(failures: &[Failure]) -> usize {
 }
 
 /// Judges runs that name no revision, in which the test both failed and passed. They may span a regression.
-fn judge_unversioned(timeline: &Timeline, cell: &[usize]) -> Verdict {
-    let timeline = timeline.within(&cell.iter().copied().collect());
+fn judge_unversioned(timeline: &Timeline) -> Verdict {
     let streaks = timeline.streaks();
     let recovered_on_retry = timeline.failed_runs().any(|at| timeline.passed_in(at));
     let mut blocks = streaks.iter().filter(|streak| streak.failed);

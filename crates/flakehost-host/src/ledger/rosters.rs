@@ -8,7 +8,8 @@ use foldhash::HashMap;
 
 use super::wire::{Line, Roster, Text};
 
-/// How many of the latest rosters are tried as the base of a new one. Suites and shards take turns.
+/// How many of the latest rosters are tried as the base of a new one. Runs of several suites or shards alternate, so
+/// the very latest is often not the nearest.
 const BASES: usize = 16;
 
 /// The rosters of one ledger, over the keys of one [`History`].
@@ -22,7 +23,7 @@ pub struct Rosters {
 
 struct Delta {
     id: String,
-    add: Vec<usize>,
+    add: Bits,
     remove: Vec<String>,
 }
 
@@ -43,9 +44,8 @@ impl Rosters {
         };
         let mut ready = vec![(base, delta)];
         while let Some((base, Delta { id, add, remove })) = ready.pop() {
-            let mut bits = Bits::clone(&base);
-            remove.iter().filter_map(|id| history.key(id)).for_each(|key| bits.remove(key));
-            add.into_iter().for_each(|key| bits.insert(key));
+            let mut bits = base.without(&remove.iter().filter_map(|id| history.key(id)).collect());
+            bits.add_all(&add);
             let bits = Arc::new(bits);
             ready.extend(self.waiting.remove(&id).into_iter().flatten().map(|delta| (Arc::clone(&bits), delta)));
             self.remember(id, bits);
@@ -83,8 +83,15 @@ impl Rosters {
     }
 
     fn line<'a>(&self, id: &str, bits: &Bits, history: &'a History) -> Roster<'a> {
-        let distance = |id: &String| bits.without(&self.known[id]).len() + self.known[id].without(bits).len();
-        let base = self.latest.iter().min_by_key(|id| distance(id)).filter(|id| distance(id) < bits.len());
+        let size = bits.len();
+        // The tests to add, and those to remove: the base's own, less those that the two share.
+        let distance = |base: &Bits| {
+            let added = bits.without(base).len();
+            added + base.len() - (size - added)
+        };
+        let nearest =
+            self.latest.iter().map(|id| (id, distance(&self.known[id]))).min_by_key(|&(_, distance)| distance);
+        let base = nearest.filter(|&(_, distance)| distance < size).map(|(id, _)| id);
         let before = base.map(|id| Arc::clone(&self.known[id])).unwrap_or_default();
         let text = |key| Text(history.test(key).0.as_str().into());
         let mut add = BTreeMap::<String, Vec<Text>>::new();

@@ -102,7 +102,7 @@ pub fn failures(export: &Export, mut rows: Rows<{ FAILURES.len() }>) -> io::Resu
     for (_, Entry { run, results, .. }) in export.runs() {
         let started = started(run);
         for (result, score) in results.iter().filter_map(|result| Some((result, scores.get(&result.test)?))) {
-            let here = score.environments.iter().find(|known| *known.environment == run.environment);
+            let here = score.environments.binary_search_by(|known| (*known.environment).cmp(&run.environment));
             let cause = score.cause.as_ref();
             for (attempt, number) in result.attempts.iter().zip(1u64..).filter(|(tried, _)| tried.outcome.is_failure())
             {
@@ -120,7 +120,7 @@ pub fn failures(export: &Export, mut rows: Rows<{ FAILURES.len() }>) -> io::Resu
                     number.into(),
                     attempt.outcome.as_str().into(),
                     (!result.ended_failed()).into(),
-                    here.map_or(score.verdict, |here| here.verdict).as_str().into(),
+                    here.map_or(score.verdict, |at| score.environments[at].verdict).as_str().into(),
                     cause.map(|cause| cause.category.as_str()).into(),
                     cause.map(|cause| if cause.confirmed { "confirmed" } else { "hypothesis" }).into(),
                     Signature::of(attempt).as_str().into(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flakehost_core::{Analysis, Entry, Score};
+use flakehost_core::{Analysis, Bits, Entry, Score};
 use serde::Serialize;
 
 use crate::printable;
@@ -30,13 +30,17 @@ pub struct Heat<'a> {
     runs_a_column: usize,
     /// Each column's runs, grouped by roster, so that a test is looked up once for each group.
     alike: Vec<Vec<&'a [&'a Entry]>>,
+    /// For each column, the tests that any of its runs had.
+    tests: Vec<Bits>,
 }
 
 impl<'a> Heat<'a> {
     pub fn new(analysis: &'a Analysis<'a>) -> Self {
         let runs_a_column = analysis.runs.len().div_ceil(COLUMNS).max(1);
         let alike = |runs: &'a [&Entry]| runs.chunk_by(|a, b| Arc::ptr_eq(&a.roster, &b.roster)).collect();
-        Self { analysis, runs_a_column, alike: analysis.runs.chunks(runs_a_column).map(alike).collect() }
+        let columns = analysis.runs.chunks(runs_a_column);
+        let tests = columns.clone().map(|runs| Bits::union(runs.iter().map(|entry| &*entry.roster))).collect();
+        Self { analysis, runs_a_column, alike: columns.map(alike).collect(), tests }
     }
 
     pub fn columns(&self) -> Vec<Column> {
@@ -60,10 +64,11 @@ impl<'a> Heat<'a> {
     }
 
     pub fn cells(&self, score: &Score) -> Vec<Stretch> {
-        let named = |rows: &Vec<&[&Entry]>| {
+        let named = |(rows, tests): (&Vec<&[&Entry]>, &Bits)| {
+            let rows = if tests.contains(score.key) { rows.as_slice() } else { &[] };
             [rows.iter().filter(|row| row[0].roster.contains(score.key)).map(|row| row.len()).sum(), 0, 0]
         };
-        let mut cells: Vec<[usize; 3]> = self.alike.iter().map(named).collect();
+        let mut cells: Vec<[usize; 3]> = self.alike.iter().zip(&self.tests).map(named).collect();
         score.inferred_passes.iter().for_each(|at| cells[at / self.runs_a_column][0] += 1);
         for &at in &score.failed_runs {
             cells[at / self.runs_a_column][if self.analysis.passed_in(score, at) { 2 } else { 1 }] += 1;
