@@ -40,8 +40,23 @@ jobs:
           path: dist/*
           if-no-files-found: error
 
+  semver:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - name: Install the oldest Rust that is supported, and the checker
+        run: |
+          version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+          rustup toolchain install "$version" --profile minimal --no-self-update
+          rustup default "$version"
+          cargo install --locked "cargo-semver-checks@$(sed -n 's/^tool_version=//p' scripts/check-semver)"
+      - run: scripts/check-semver
+
   publish:
-    needs: build
+    needs: [build, semver]
     runs-on: ubuntu-latest
     permissions:
       contents: write
