@@ -1,15 +1,29 @@
-//! Holds a selection against a full run.
+//! Finds the failures of a full run that a selection left out.
 
 use std::collections::{BTreeSet, HashSet};
 
+use flakehost_core::{History, Kind, Policy, Revision, Run, Section, Verdict, analyze};
 use flakehost_host::read::Reading;
-use flakehost_plugin::Outcome;
+use flakehost_plugin::{Ending, Outcome, Parsed, Test};
 
-use crate::recording::{Doubted, Recording};
+use crate::recording::{Fallback, Recording};
 use crate::results::{Check, Other, Plan};
 
-fn has_passed(run: &Reading, id: &str) -> bool {
-    run.test(id).is_some_and(|test| test.outcome() == Outcome::Passed)
+/// The tests that two full runs of one revision and command show to be flaky, by the core's rules of evidence.
+pub(crate) fn flaky_between(first: &[Section], second: &[Section]) -> BTreeSet<String> {
+    let mut history = History::default();
+    for (sequence, sections) in (1..).zip([first, second]) {
+        let mut run = Run::new(format!("{sequence}"), Kind::Plain);
+        (run.sequence, run.revision, run.command_key) = (sequence, Some(Revision::commit("")), Some(String::new()));
+        history.add(run, sections);
+    }
+    analyze(&history, &Policy::default()).with_verdict(Verdict::Flaky).map(|score| score.id.to_string()).collect()
+}
+
+/// A run of which only the outcomes were kept.
+pub(crate) fn run_of<'a>(outcomes: impl Iterator<Item = (&'a str, Outcome)>) -> [Section; 1] {
+    let tests = outcomes.map(|(id, outcome)| Test::new(id, outcome)).collect();
+    [Section { harness: String::new(), parsed: Parsed::new(tests, Ending::Finished) }]
 }
 
 impl Plan {
@@ -35,7 +49,7 @@ impl Check {
     }
 
     /// A check that had nothing to compare with, so that no failure is known to be new.
-    pub fn without_selection(full: &Reading, (kind, why): Doubted) -> Self {
+    pub fn without_selection(full: &Reading, (kind, why): Fallback) -> Self {
         Self { unchecked: Some(why), unchecked_kind: Some(kind), new_failures: Vec::new(), ..Self::of(full, &[]) }
     }
 
@@ -60,10 +74,18 @@ impl Check {
         !self.misses.is_empty() || self.others.iter().any(|other| !other.misses.is_empty())
     }
 
-    /// Takes another full run of the same revision: a suspect that passed there is flaky, and no miss.
-    pub fn acquit(&mut self, again: &Reading) {
-        let suspects = self.misses.iter().chain(self.others.iter().flat_map(|other| &other.misses));
-        let flaky: BTreeSet<String> = suspects.filter(|id| has_passed(again, id)).cloned().collect();
+    /// Whether a miss is the result. With no selection of our own, those of the other selectors are.
+    pub fn has_misses(&self) -> bool {
+        if self.unchecked.is_some() { self.has_suspects() } else { !self.misses.is_empty() }
+    }
+
+    pub(crate) fn suspects(&self) -> BTreeSet<String> {
+        self.misses.iter().chain(self.others.iter().flat_map(|other| &other.misses)).cloned().collect()
+    }
+
+    /// Takes what a rerun showed to be flaky: a suspect among those is no miss.
+    pub(crate) fn clear_flakes(&mut self, flaky: &BTreeSet<String>) {
+        let flaky = &self.suspects() & flaky;
         let lists = [&mut self.misses, &mut self.new_failures].into_iter();
         for list in lists.chain(self.others.iter_mut().map(|other| &mut other.misses)) {
             list.retain(|id| !flaky.contains(id));
@@ -75,9 +97,10 @@ impl Check {
     /// The verdict that an earlier recording of this revision saved, with what this further run of it shows.
     pub fn repeated(earlier: &Recording, full: &Reading) -> Option<Self> {
         let mut check = earlier.verdict.clone().filter(|verdict| verdict.checked)?;
-        check.acquit(full);
-        let passed_then = full.failed().filter(|test| earlier.tests.get(&test.id) == Some(&Outcome::Passed));
-        check.flaky.extend(passed_then.map(|test| test.id.to_string()));
+        let recorded = run_of(earlier.tests.iter().map(|(id, &outcome)| (id.as_str(), outcome)));
+        let flaky = flaky_between(&recorded, &full.sections);
+        check.clear_flakes(&flaky);
+        check.flaky.extend(full.failed().map(|test| test.id.to_string()).filter(|id| flaky.contains(id)));
         check.flaky.sort();
         check.flaky.dedup();
         Some(check)

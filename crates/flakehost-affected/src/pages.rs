@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use flakehost_report::words::{count, percent};
 use flakehost_report::{Line, Page, Table, Tone};
 
-use crate::results::{Check, Doubt, Plan};
+use crate::results::{Check, FallbackKind, Plan};
 
 /// How many ids or reasons a page lists. The JSON has them all.
 const ROWS: usize = 50;
@@ -49,7 +49,7 @@ impl Plan {
             page.text(Line::new().toned(Tone::Warn, "The list of tests may be short: ").text(problem));
         }
         match self.fallback_kind {
-            Some(Doubt::UnaccountedFile) => {
+            Some(FallbackKind::UnaccountedFile) => {
                 page.text("If you know which tests such a file can reach, say so under [affected] in .flake.toml.")
             }
             Some(kind) if kind.lacks_recording() => page.text(

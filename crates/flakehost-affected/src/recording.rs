@@ -12,23 +12,25 @@ use flakehost_plugin::reach::Stage;
 use flakehost_plugin::{Outcome, TestId};
 use serde::{Deserialize, Serialize};
 
-use crate::consult::{self, Turn};
+#[expect(deprecated)]
+pub use crate::compat::{Doubted, Shelf, Surroundings, Take};
+use crate::reach::{self, Response};
 use crate::repository::{Edits, Repository, is_hash};
-use crate::results::{Check, Doubt};
+use crate::results::{Check, FallbackKind};
 
 const FORMAT: u32 = 1;
 /// How many recordings of one environment stay in the folder.
 const KEPT: usize = 5;
 
 /// Why there is no selection, as a kind and a clause.
-pub type Doubted = (Doubt, String);
+pub type Fallback = (FallbackKind, String);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Recording {
     format: u32,
     pub commit: String,
     pub edits: Edits,
-    pub surroundings: Surroundings,
+    pub surroundings: Setup,
     pub tests: BTreeMap<TestId, Outcome>,
     /// What the harness's plugin kept of the run.
     pub trace: Vec<String>,
@@ -36,16 +38,16 @@ pub struct Recording {
     pub verdict: Option<Check>,
 }
 
-/// What a recording holds only for.
+/// The environment, command and variables of a run. A recording is used only where they are the same.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Surroundings {
+pub struct Setup {
     pub environment: String,
     command: String,
     /// A hash of each named variable's value, which may be a secret.
     variables: BTreeMap<String, String>,
 }
 
-impl Surroundings {
+impl Setup {
     pub fn new(environment: &Environment, suite: &Suite, variables: &[String]) -> Self {
         // Where a report goes changes no result.
         let words = suite.spec.command.as_str().split_whitespace();
@@ -57,7 +59,7 @@ impl Surroundings {
         }
     }
 
-    /// How these, the present ones, differ from a recording's.
+    /// How the present setup differs from a recording's.
     fn difference(&self, recorded: &Self) -> Option<String> {
         let changed = recorded.variables.iter().find(|(name, hash)| hashed_variable(name) != **hash);
         let unknown = self.variables.keys().find(|name| !recorded.variables.contains_key(*name));
@@ -85,19 +87,19 @@ fn hashed_variable(name: &str) -> String {
 }
 
 /// The full run that a recording is made of.
-pub struct Take<'a> {
+pub struct RecordingRun<'a> {
     pub plan: Plan<'a>,
     /// Where the plugin's trace will be.
     keep: Option<String>,
 }
 
-impl<'a> Take<'a> {
+impl<'a> RecordingRun<'a> {
     pub fn new(suite: &Suite<'a>, repository: &Repository, sources: &[String]) -> Result<Self> {
         let ask = Ask { keep_going: true, ..Ask::default() };
-        let question = consult::question(Stage::Record, repository, sources);
-        Ok(match consult::turn(suite, &ask, question)? {
-            Turn::Probe(plan, keep) => Self { plan: *plan, keep },
-            Turn::Answer(_) | Turn::Refusal(_) => Self { plan: suite.plan(&ask)??, keep: None },
+        let question = reach::question(Stage::Record, repository, sources);
+        Ok(match reach::ask_once(suite, &ask, question)? {
+            Response::Probe(plan, keep) => Self { plan: *plan, keep },
+            Response::Answer(_) | Response::Refusal(_) => Self { plan: suite.plan(&ask)??, keep: None },
         })
     }
 
@@ -112,16 +114,16 @@ impl<'a> Take<'a> {
         execution: &Execution,
         commit: &str,
         edits: Edits,
-        surroundings: Surroundings,
+        surroundings: Setup,
     ) -> Result<Recording, String> {
-        consult::shortfall(execution).or(execution.crash.clone()).map_or(Ok(()), Err)?;
+        reach::why_incomplete(execution).or(execution.crash.clone()).map_or(Ok(()), Err)?;
         Ok(Recording {
             format: FORMAT,
             commit: commit.to_owned(),
             edits,
             surroundings,
             tests: execution.reading.tests().map(|(_, test)| (test.id.clone(), test.outcome())).collect(),
-            trace: consult::kept(&self.plan, self.keep.as_deref()),
+            trace: reach::kept(&self.plan, self.keep.as_deref()),
             verdict: None,
         })
     }
@@ -158,9 +160,9 @@ impl Recording {
 }
 
 /// The folder of recordings. Their names sort by time.
-pub struct Shelf(pub PathBuf);
+pub struct Recordings(pub PathBuf);
 
-impl Shelf {
+impl Recordings {
     fn newest_first(&self) -> Vec<PathBuf> {
         let paths = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path());
         let mut paths: Vec<PathBuf> = paths.filter(|path| path.extension().is_some_and(|end| end == "json")).collect();
@@ -169,31 +171,32 @@ impl Shelf {
     }
 
     /// Each recording, newest first, or why it is of no use here.
-    pub fn usable(&self, now: &Surroundings) -> impl Iterator<Item = Result<Recording, Doubted>> {
+    pub fn usable(&self, now: &Setup) -> impl Iterator<Item = Result<Recording, Fallback>> {
         self.newest_first().into_iter().map(move |path| {
-            let unusable = |error| (Doubt::UnusableRecording, format!("the recording {error}"));
+            let unusable = |error| (FallbackKind::UnusableRecording, format!("the recording {error}"));
             let recording = Recording::load(&path).map_err(unusable)?;
-            now.difference(&recording.surroundings).map_or(Ok(recording), |how| Err((Doubt::OtherEnvironment, how)))
+            now.difference(&recording.surroundings)
+                .map_or(Ok(recording), |how| Err((FallbackKind::OtherEnvironment, how)))
         })
     }
 
     /// The newest wanted recording that HEAD descends from, or else the newest.
     pub fn best(
         &self,
-        now: &Surroundings,
+        now: &Setup,
         repository: &Repository,
         is_wanted: impl Fn(&Recording) -> bool,
-    ) -> Result<Recording, Doubted> {
-        let (mut newest, mut doubt) = (None, None);
+    ) -> Result<Recording, Fallback> {
+        let (mut newest, mut fallback) = (None, None);
         for found in self.usable(now) {
             match found {
                 Ok(recording) if !is_wanted(&recording) => {}
                 Ok(recording) if repository.is_ancestor(&recording.commit) => return Ok(recording),
                 Ok(recording) => newest = newest.or(Some(recording)),
-                Err(found) => doubt = doubt.or(Some(found)),
+                Err(found) => fallback = fallback.or(Some(found)),
             }
         }
-        newest.ok_or_else(|| doubt.unwrap_or((Doubt::NoRecording, "there is no recording".into())))
+        newest.ok_or_else(|| fallback.unwrap_or((FallbackKind::NoRecording, "there is no recording".into())))
     }
 
     /// Adds a recording whole or not at all, and only then drops those that it replaces.

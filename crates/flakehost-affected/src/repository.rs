@@ -200,10 +200,10 @@ impl Repository {
     }
 }
 
-/// Listing tests writes files too, and those are no change the next time.
+/// Listing tests writes files too. They are recorded, so that the next command does not take them for a change.
 impl Drop for Repository {
     fn drop(&mut self) {
-        self.snapshot.settle();
+        self.snapshot.record_written_files();
     }
 }
 

@@ -18,6 +18,9 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+#[expect(deprecated)]
+pub use crate::compat::Doubt;
+
 pub const PLAN_FILE: &str = "plan.json";
 pub const JUNIT_FILE: &str = "junit.xml";
 pub const CHECK_FILE: &str = "check.json";
@@ -31,7 +34,7 @@ pub struct Plan {
     pub total: u64,
     /// Why everything runs.
     pub fallback: Option<String>,
-    pub fallback_kind: Option<Doubt>,
+    pub fallback_kind: Option<FallbackKind>,
     /// A test whose id starts with one of these runs too: its whole file or package is selected.
     #[serde(default)]
     pub selected_prefixes: Vec<String>,
@@ -71,7 +74,8 @@ pub struct Selected {
 /// Why every test runs, or why a push was not checked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Doubt {
+#[schemars(rename = "Doubt")]
+pub enum FallbackKind {
     NoRecording,
     /// It is damaged, or of a newer format.
     UnusableRecording,
@@ -94,7 +98,7 @@ pub enum Doubt {
     Other,
 }
 
-impl Doubt {
+impl FallbackKind {
     /// Whether there was no recording that could be used.
     pub fn lacks_recording(self) -> bool {
         matches!(self, Self::NoRecording | Self::UnusableRecording | Self::OtherEnvironment | Self::CommitGone)
@@ -124,7 +128,7 @@ pub struct Check {
     pub checked: bool,
     /// Why there was none.
     pub unchecked: Option<String>,
-    pub unchecked_kind: Option<Doubt>,
+    pub unchecked_kind: Option<FallbackKind>,
     /// Failures that the recording did not have, and that were not shown to be flaky. The misses are among them.
     pub new_failures: Vec<String>,
     /// New failures that were not selected, or not executed.

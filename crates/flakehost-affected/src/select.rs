@@ -1,4 +1,4 @@
-//! Joins the plugin's answer, the recording and the team's rules into a selection. Every doubt selects more.
+//! Joins the plugin's answer, the recording and the team's rules into a selection. When in doubt, it selects more.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,10 +7,10 @@ use flakehost_host::suite::{Sequel, Suite};
 use flakehost_plugin::TestId;
 use flakehost_plugin::reach::{Answer, Change, Group, Stage};
 
-use crate::consult;
-use crate::recording::{Doubted, Recording};
+use crate::reach;
+use crate::recording::{Fallback, Recording};
 use crate::repository::{Edits, Repository};
-use crate::results::{Doubt, Plan, Selected};
+use crate::results::{FallbackKind, Plan, Selected};
 use crate::rules::{self, Rules};
 
 pub struct Selector<'a> {
@@ -38,7 +38,7 @@ pub struct Selection {
 
 impl Selection {
     /// Selects everything instead.
-    pub fn fall_back(&mut self, (kind, why): Doubted) {
+    pub fn fall_back(&mut self, (kind, why): Fallback) {
         let entry = |id: &TestId| Selected { id: id.to_string(), reason: kind.describe().into() };
         self.plan.selected = self.known.iter().map(entry).collect();
         self.plan.total = self.known.len() as u64;
@@ -47,13 +47,13 @@ impl Selection {
     }
 
     /// Completes the plan with the tests that a run or a listing of the selection named.
-    pub fn learn<'t>(&mut self, tests: impl Iterator<Item = &'t TestId>) {
-        if let Some(doubt) = self.plan.fallback_kind.zip(self.plan.fallback.clone()) {
+    pub fn add_tests<'t>(&mut self, tests: impl Iterator<Item = &'t TestId>) {
+        if let Some(fallback) = self.plan.fallback_kind.zip(self.plan.fallback.clone()) {
             let tests: BTreeSet<TestId> = tests.cloned().collect();
             if !tests.is_empty() {
                 self.known = tests;
             }
-            return self.fall_back(doubt);
+            return self.fall_back(fallback);
         }
         for id in tests {
             let Some((group, _)) = self.groups.iter().find(|(group, _)| id.as_str().starts_with(&group.prefix)) else {
@@ -77,7 +77,7 @@ const NEW: &str = "it is new since the recording";
 impl Selector<'_> {
     /// # Errors
     /// Besides faults: when the list of tests may be short, and that is not allowed.
-    pub fn select(&self, recording: Result<&Recording, &Doubted>) -> Result<Selection> {
+    pub fn select(&self, recording: Result<&Recording, &Fallback>) -> Result<Selection> {
         let mut selection = Selection::default();
         let plan = &mut selection.plan;
         (plan.commit, plan.edits) = (Some(self.repository.head.clone()), self.repository.tracked_edits()?);
@@ -89,23 +89,23 @@ impl Selector<'_> {
                 selection.known = recording.tests.keys().cloned().collect();
                 self.narrow(recording, &mut selection)?
             }
-            Err(doubt) => Err(doubt.clone()),
+            Err(fallback) => Err(fallback.clone()),
         };
-        outcome.unwrap_or_else(|doubt| selection.fall_back(doubt));
+        outcome.unwrap_or_else(|fallback| selection.fall_back(fallback));
         Ok(selection)
     }
 
     /// Lists the tests that a plan knows only as "everything" or as a group. A run would name them itself.
-    pub fn spell_out(&self, selection: &mut Selection) -> Result<()> {
+    pub fn list_tests(&self, selection: &mut Selection) -> Result<()> {
         let groups: Vec<TestId> = selection.groups.iter().map(|(group, _)| group.id.clone()).collect();
         if groups.is_empty() && selection.plan.fallback.is_none() {
             return Ok(());
         }
-        let Ok(reply) = consult::list(self.suite, (!groups.is_empty()).then_some(groups))? else { return Ok(()) };
+        let Ok(reply) = reach::list(self.suite, (!groups.is_empty()).then_some(groups))? else { return Ok(()) };
         if selection.groups.is_empty() {
             self.note_incomplete(reply.problem, &mut selection.plan)?;
         }
-        selection.learn(reply.tests.iter().map(|test| &test.id));
+        selection.add_tests(reply.tests.iter().map(|test| &test.id));
         Ok(())
     }
 
@@ -117,16 +117,16 @@ impl Selector<'_> {
         Ok(())
     }
 
-    fn changes(&self, recording: &Recording, plan: &mut Plan) -> Result<Result<Vec<Change>, Doubted>> {
+    fn changes(&self, recording: &Recording, plan: &mut Plan) -> Result<Result<Vec<Change>, Fallback>> {
         if let Some(base) = self.base {
             plan.base = self.repository.fork_point(base);
             if plan.base.is_none() {
-                return Ok(Err((Doubt::NoBase, format!("git finds no commit that HEAD shares with `{base}`"))));
+                return Ok(Err((FallbackKind::NoBase, format!("git finds no commit that HEAD shares with `{base}`"))));
             }
         }
         if !self.repository.has_in_history(&recording.commit) {
             let why = format!("the recording's commit {:.8} is no longer in the history", recording.commit);
-            return Ok(Err((Doubt::CommitGone, why)));
+            return Ok(Err((FallbackKind::CommitGone, why)));
         }
         let mut changes = self.repository.changes(&recording.commit, &recording.edits)?;
         if let Some(base) = &plan.base {
@@ -138,31 +138,31 @@ impl Selector<'_> {
         Ok(Ok(changes))
     }
 
-    fn narrow(&self, recording: &Recording, selection: &mut Selection) -> Result<Result<(), Doubted>> {
-        let mut question = consult::question(Stage::Select, self.repository, self.sources);
+    fn narrow(&self, recording: &Recording, selection: &mut Selection) -> Result<Result<(), Fallback>> {
+        let mut question = reach::question(Stage::Select, self.repository, self.sources);
         question.trace.clone_from(&recording.trace);
         question.changes = match self.changes(recording, &mut selection.plan)? {
             Ok(changes) => changes,
-            Err(doubt) => return Ok(Err(doubt)),
+            Err(fallback) => return Ok(Err(fallback)),
         };
         let is_config = |path: &&String| rules::is_config(path) || self.rules.among(&self.rules.everything, path);
         if let Some(path) = selection.plan.changed.iter().find(is_config) {
             return Ok(Err(config_changed(path)));
         }
-        let mut answer = match consult::converse(self.suite, question)? {
+        let mut answer = match reach::ask_until_answered(self.suite, question)? {
             Ok(answer) => answer,
-            Err(refusal) => return Ok(Err((Doubt::CannotSelect, refusal.reason))),
+            Err(refusal) => return Ok(Err((FallbackKind::CannotSelect, refusal.reason))),
         };
         if let Some(path) = answer.config.first() {
             return Ok(Err(config_changed(path)));
         }
         if let Some(how) = answer.other_environment {
-            return Ok(Err((Doubt::OtherEnvironment, how)));
+            return Ok(Err((FallbackKind::OtherEnvironment, how)));
         }
         if answer.tests.is_empty() && answer.groups.is_empty() && answer.incomplete.is_none() {
-            // Everything runs anyway when no rule speaks for a file, and then no list is needed.
-            if let Err(doubt) = self.apply_rules(&selection.plan.changed, &selection.known, &mut answer.clone()) {
-                return Ok(Err(doubt));
+            // Everything runs anyway when no rule covers a file, and then no list is needed.
+            if let Err(fallback) = self.apply_rules(&selection.plan.changed, &selection.known, &mut answer.clone()) {
+                return Ok(Err(fallback));
             }
             self.list_for(&mut answer)?;
         }
@@ -170,7 +170,7 @@ impl Selector<'_> {
         let concluded = self.conclude(recording, answer, selection);
         if concluded.is_ok() && selection.plan.selected.is_empty() && self.suite.sequel()? == Sequel::More {
             return Ok(Err((
-                Doubt::CannotSelect,
+                FallbackKind::CannotSelect,
                 "no test is reached, but the command has steps after its tests".into(),
             )));
         }
@@ -179,7 +179,7 @@ impl Selector<'_> {
 
     /// Lists the tests for a plugin that did not.
     fn list_for(&self, answer: &mut Answer) -> Result<()> {
-        match consult::list(self.suite, None)? {
+        match reach::list(self.suite, None)? {
             Ok(reply) => {
                 answer.tests = reply.tests.into_iter().map(|test| test.id).collect();
                 answer.incomplete = reply.problem;
@@ -190,7 +190,7 @@ impl Selector<'_> {
     }
 
     /// Adds the picks of the team's rules, and makes sure that something accounts for each changed file.
-    fn apply_rules(&self, changed: &[String], known: &BTreeSet<TestId>, answer: &mut Answer) -> Result<(), Doubted> {
+    fn apply_rules(&self, changed: &[String], known: &BTreeSet<TestId>, answer: &mut Answer) -> Result<(), Fallback> {
         let mut accounted: BTreeSet<String> = answer.accounted.drain(..).collect();
         for rule in &self.rules.rules {
             let paths: Vec<&String> = changed.iter().filter(|path| self.rules.among(&rule.paths, path)).collect();
@@ -211,13 +211,15 @@ impl Selector<'_> {
             0 => first.clone(),
             more => format!("{first} and {more} more"),
         };
-        Err(match consult::has_hook(self.suite) {
-            true => (Doubt::UnaccountedFile, format!("nothing accounts for the change to {files}")),
-            false => (Doubt::CannotSelect, format!("this harness selects only by rules, and none covers {files}")),
+        Err(match reach::has_hook(self.suite) {
+            true => (FallbackKind::UnaccountedFile, format!("nothing accounts for the change to {files}")),
+            false => {
+                (FallbackKind::CannotSelect, format!("this harness selects only by rules, and none covers {files}"))
+            }
         })
     }
 
-    fn conclude(&self, recording: &Recording, mut answer: Answer, selection: &mut Selection) -> Result<(), Doubted> {
+    fn conclude(&self, recording: &Recording, mut answer: Answer, selection: &mut Selection) -> Result<(), Fallback> {
         let is_listed = !answer.tests.is_empty();
         let members = |group: &Group| {
             let from = recording.tests.range(TestId::from(&group.prefix)..).map(|(id, _)| id);
@@ -230,8 +232,8 @@ impl Selector<'_> {
         grouped.iter_mut().filter(|(_, tests)| tests.is_empty()).for_each(|(id, tests)| tests.push(id.clone()));
         if is_listed || !grouped.is_empty() {
             selection.known = answer.tests.iter().chain(grouped.values().flatten()).cloned().collect();
-        } else if consult::has_hook(self.suite) {
-            return Err((Doubt::IncompleteDiscovery, "no test could be listed".into()));
+        } else if reach::has_hook(self.suite) {
+            return Err((FallbackKind::IncompleteDiscovery, "no test could be listed".into()));
         }
         self.apply_rules(&selection.plan.changed, &selection.known, &mut answer)?;
 
@@ -268,6 +270,6 @@ impl Selector<'_> {
     }
 }
 
-fn config_changed(path: &str) -> Doubted {
-    (Doubt::ConfigChanged, format!("{path} changed, and any test can depend on it"))
+fn config_changed(path: &str) -> Fallback {
+    (FallbackKind::ConfigChanged, format!("{path} changed, and any test can depend on it"))
 }

@@ -8,6 +8,7 @@ mod attempts;
 mod inspect;
 mod role;
 pub mod scan;
+pub mod selection;
 pub mod track;
 pub mod why;
 

@@ -17,3 +17,10 @@ pub fn sites(command: &CommandLine, dir: &Path) -> Vec<Site> {
     static BUILT_IN: LazyLock<Registry> = LazyLock::new(|| Registry::built_in().unwrap_or_default());
     Outline::of(command, dir, &BUILT_IN).map(|outline| outline.sites().cloned().collect()).unwrap_or_default()
 }
+
+impl crate::revision::Snapshot {
+    #[deprecated(note = "renamed to `record_written_files`")]
+    pub fn settle(&self) {
+        self.record_written_files();
+    }
+}

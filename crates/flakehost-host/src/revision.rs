@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, bail};
 use flakehost_core::{Revision, digest};
 
 use crate::git;
@@ -54,12 +55,23 @@ impl Snapshot {
     /// Notes the untracked files that have appeared since, so that they are no part of the next batch's revision.
     ///
     /// A change to a file that was there before stays an edit: it could be the fix.
-    pub fn settle(&self) {
+    pub fn record_written_files(&self) {
         let Some(Tree { mut untracked, .. }) = self.top.as_deref().and_then(Tree::read) else { return };
         untracked.retain(|path, _| !self.untracked.contains_key(path));
         // Losing this note only makes the next batch a revision of its own.
         _ = serde_json::to_vec(&untracked).map(|json| fs::write(self.state.join(WRITTEN), json));
     }
+}
+
+/// The revision that `--commit` names. `HEAD` or a short hash is spelled out where git knows it, so that one commit
+/// has one name.
+pub fn of_commit(dir: &Path, commit: &str) -> Result<Revision> {
+    let full =
+        git::run(dir, &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{commit}^{{commit}}")]);
+    if full.is_err() && (commit.is_empty() || commit.eq_ignore_ascii_case("HEAD")) {
+        bail!("--commit `{commit}` names no commit here. Give the hash of the commit that was tested");
+    }
+    Ok(Revision::commit(full.as_deref().map_or(commit, str::trim)))
 }
 
 /// A file's path as git spells it, if it is in the repository.

@@ -121,7 +121,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.snapshot.settle();
+        self.snapshot.record_written_files();
     }
 }
 

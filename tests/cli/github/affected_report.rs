@@ -1,6 +1,6 @@
 //! `affected report`, from folders and from artifacts.
 
-use flakehost_affected::results::{Check, Doubt, Plan, Selected};
+use flakehost_affected::results::{Check, FallbackKind, Plan, Selected};
 use flakehost_report::json::Json;
 use serde_json::Value;
 
@@ -10,10 +10,10 @@ use crate::support::{Done, FLAKEHOST, Project};
 
 const LABELS: [&str; 4] = ["--report-label", "selection", "--miss-label", "missed"];
 
-fn plan(selected: usize, doubt: Option<Doubt>) -> String {
+fn plan(selected: usize, kind: Option<FallbackKind>) -> String {
     let selected = (0..selected).map(|n| Selected { id: format!("test_{n}"), reason: "changed".into() }).collect();
-    let fallback = doubt.map(|doubt| doubt.describe().into());
-    Plan { selected, total: 10, fallback, fallback_kind: doubt, ..Plan::default() }.to_json()
+    let fallback = kind.map(|kind| kind.describe().into());
+    Plan { selected, total: 10, fallback, fallback_kind: kind, ..Plan::default() }.to_json()
 }
 
 fn check(commit: &str, misses: &[&str]) -> String {
@@ -50,12 +50,12 @@ fn missed(report: &Value) -> Vec<String> {
 #[test]
 fn a_folder_of_runs_gives_a_row_for_each_name_and_asks_github_nothing() {
     let (github, project) = checkout();
-    let unchecked = Check { unchecked_kind: Some(Doubt::NoBase), ..Check::default() }.to_json();
+    let unchecked = Check { unchecked_kind: Some(FallbackKind::NoBase), ..Check::default() }.to_json();
     for (file, text) in [
         ("1/linux/plan.json", plan(1, None)),
-        ("1/windows/plan.json", plan(0, Some(Doubt::NoRecording))),
+        ("1/windows/plan.json", plan(0, Some(FallbackKind::NoRecording))),
         ("2/linux/plan.json", format!("\u{feff}{}", plan(4, None).replace('\n', "\r\n"))),
-        ("3/linux/plan.json", plan(10, Some(Doubt::ConfigChanged))),
+        ("3/linux/plan.json", plan(10, Some(FallbackKind::ConfigChanged))),
         ("4/linux/check.json", check("a1b2c3d4e5", &["t.py::test_tax"])),
         ("5/linux/check.json", unchecked),
         ("6/check.json", check("f6e5d4c3b2", &[])),

@@ -1,18 +1,20 @@
 //! Sums up the results folders of many runs: how much selection saved, and what it missed.
 
-pub mod artifacts;
 pub mod folders;
-pub mod issues;
 mod page;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use flakehost_host::source;
+use flakehost_report::json::Json;
 use flakehost_report::{Page, json_document};
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use crate::results::{Check, Doubt, Plan};
+pub use crate::compat::{artifacts, issues};
+use crate::results::{self, CHECK_FILE, Check, FallbackKind, PLAN_FILE, Plan};
 
 /// How many of a commit's changed files are repeated for each of its misses.
 const CHANGED_FILES: usize = 50;
@@ -43,10 +45,30 @@ pub struct Gathered {
 }
 
 impl Gathered {
+    /// Adds a results folder that was downloaded as an archive: each file's path and content. `origin` says whose.
+    pub fn add_archive(&mut self, origin: Results, files: Result<Vec<(String, Vec<u8>)>>) {
+        let place = format!("run {}, {}", origin.run, origin.name);
+        match files {
+            Ok(files) => {
+                let plan = self.readable(read_topmost(&place, &files, PLAN_FILE));
+                let check = self.readable(read_topmost(&place, &files, CHECK_FILE));
+                self.results.push(Results { plan, check, ..origin });
+            }
+            Err(error) => self.undownloaded.push(format!("run {}: {error:#}", origin.run)),
+        }
+    }
+
     /// A file's content, or else a note of why it has none.
     fn readable<T>(&mut self, read: Result<Option<T>>) -> Option<T> {
         read.inspect_err(|error| self.unreadable.push(format!("{error:#}"))).ok().flatten()
     }
+}
+
+/// The file with this name that lies nearest the top of an archive.
+fn read_topmost<T: Json + DeserializeOwned>(place: &str, files: &[(String, Vec<u8>)], name: &str) -> Result<Option<T>> {
+    let named = files.iter().filter(|(path, _)| path.rsplit('/').next() == Some(name));
+    let text = named.min_by_key(|(path, _)| path.len()).map(|(_, bytes)| source::decode(bytes.clone()));
+    text.map(|text| results::parse(&format!("{place}: {name}"), &text)).transpose()
 }
 
 /// The results of many runs, summed up.
@@ -103,7 +125,7 @@ pub struct Checks {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Reason {
-    pub kind: Doubt,
+    pub kind: FallbackKind,
     pub runs: usize,
 }
 
@@ -152,23 +174,41 @@ impl Report {
             ..Self::default()
         }
     }
+
+    /// Gives each missed test an issue. `post` gets the test, the commit on which it was missed and the text, and
+    /// returns the issue's address. Returns how many tests got none from it.
+    pub fn post_misses(&mut self, mut post: impl FnMut(&str, &str, &Page) -> Result<Option<String>>) -> Result<usize> {
+        let mut left = 0;
+        for miss in &mut self.misses {
+            // A fork's artifact can name any test.
+            let Some(seen) = miss.seen.iter().rfind(|seen| !seen.from_fork) else { continue };
+            miss.issue = post(&miss.test, seen.commit.as_ref().unwrap_or(&seen.run), &miss.page(seen))?;
+            left += usize::from(miss.issue.is_none());
+        }
+        Ok(left)
+    }
+
+    /// Whether it should be posted. An incomplete one is not, since the next one covers the same runs.
+    pub fn is_worth_posting(&self) -> bool {
+        self.undownloaded.is_empty() && (self.runs > 0 || !self.unreadable.is_empty())
+    }
 }
 
 impl Selections {
     fn of(name: &str, plans: &[&Plan]) -> Self {
-        let doubt = |plan: &&Plan| plan.fallback.as_ref().map(|_| plan.fallback_kind.unwrap_or(Doubt::Other));
+        let fallback = |plan: &&Plan| plan.fallback.as_ref().map(|_| plan.fallback_kind.unwrap_or(FallbackKind::Other));
         let share = |plan: &&Plan| match plan.fallback {
             Some(_) => 1.0,
             None => (plan.selected.len() as f64 / plan.total.max(1) as f64).min(1.0),
         };
-        let doubts: Vec<Doubt> = plans.iter().filter_map(doubt).collect();
+        let kinds: Vec<FallbackKind> = plans.iter().filter_map(fallback).collect();
         Self {
             name: name.into(),
             runs: plans.len(),
             selected_share: plans.iter().map(share).sum::<f64>() / plans.len() as f64,
-            ran_everything: doubts.len(),
-            without_recording: doubts.iter().filter(|doubt| doubt.lacks_recording()).count(),
-            reasons: reasons(doubts),
+            ran_everything: kinds.len(),
+            without_recording: kinds.iter().filter(|fallback| fallback.lacks_recording()).count(),
+            reasons: reasons(kinds),
         }
     }
 }
@@ -181,7 +221,7 @@ impl Checks {
             name: name.into(),
             runs: checks.len(),
             checked: checks.iter().filter(|check| check.checked).count(),
-            reasons: reasons(unchecked.map(|check| check.unchecked_kind.unwrap_or(Doubt::Other))),
+            reasons: reasons(unchecked.map(|check| check.unchecked_kind.unwrap_or(FallbackKind::Other))),
             new_failures: total(|check| &check.new_failures),
             flaky: total(|check| &check.flaky),
             misses: total(|check| &check.misses),
@@ -190,9 +230,9 @@ impl Checks {
 }
 
 /// The commonest first.
-fn reasons(doubts: impl IntoIterator<Item = Doubt>) -> Vec<Reason> {
-    let mut counts = BTreeMap::<Doubt, usize>::new();
-    doubts.into_iter().for_each(|doubt| *counts.entry(doubt).or_default() += 1);
+fn reasons(kinds: impl IntoIterator<Item = FallbackKind>) -> Vec<Reason> {
+    let mut counts = BTreeMap::<FallbackKind, usize>::new();
+    kinds.into_iter().for_each(|fallback| *counts.entry(fallback).or_default() += 1);
     let mut reasons: Vec<Reason> = counts.into_iter().map(|(kind, runs)| Reason { kind, runs }).collect();
     reasons.sort_by_key(|reason| std::cmp::Reverse(reason.runs));
     reasons

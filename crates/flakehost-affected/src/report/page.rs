@@ -26,7 +26,8 @@ impl Document for Report {
 }
 
 impl Report {
-    pub(super) fn findings(&self) -> Page {
+    /// The page, without the advice that is only for whoever ran the command.
+    pub fn findings(&self) -> Page {
         let mut page = Page::new();
         let period = self.since.as_ref().zip(self.until.as_ref());
         let period =

@@ -47,14 +47,13 @@ impl TryFrom<String> for PathGlob {
 }
 
 impl Affected {
-    /// `home` is the config's folder, from the repository's root.
-    pub fn rules(&self, home: String) -> Rules {
+    pub fn rules(&self) -> Rules {
         let globs = |globs: &[PathGlob]| globs.iter().map(|glob| glob.0.clone()).collect();
         let rule = |rule: &Rule| rules::Rule {
             paths: globs(&rule.paths.clone().into_vec()),
             tests: rule.tests.clone().into_vec(),
         };
         let rules = self.rule.iter().map(rule).collect();
-        Rules { home, rules, ignore: globs(&self.ignore), everything: globs(&self.everything) }
+        Rules { rules, ignore: globs(&self.ignore), everything: globs(&self.everything), ..Rules::default() }
     }
 }

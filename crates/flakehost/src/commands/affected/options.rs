@@ -2,17 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result};
-use flakehost_affected::recording::{Shelf, Surroundings};
-use flakehost_affected::repository::Repository;
-use flakehost_affected::rules::Rules;
-use flakehost_affected::select::{Selection, Selector};
+use anyhow::Result;
+use flakehost_affected::workspace::{Observer, Options, Workspace};
+use flakehost_host::STATE_DIR;
 use flakehost_host::process::Echo;
-use flakehost_host::{STATE_DIR, state_dir};
+use flakehost_host::suite::Execution;
 
 use crate::context::Context;
 use crate::globals::Format;
 use crate::suite::{Opened, SuiteArgs};
+use crate::{batch, output};
+
+const RECORDINGS: &str = "recordings";
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
@@ -39,63 +40,40 @@ pub struct Shared {
     pub suite: SuiteArgs,
 }
 
-/// A suite in its repository.
-pub struct Workspace<'a> {
-    pub opened: Opened<'a>,
-    pub repository: Repository,
-    pub surroundings: Surroundings,
-    pub shelf: Shelf,
-    /// From the repository's root.
-    pub sources: Vec<String>,
-    rules: Rules,
-}
-
 impl Shared {
-    pub fn results(&self, context: &Context) -> PathBuf {
+    pub fn results(&self, context: &Context) -> Result<PathBuf> {
         folder(context, self.results.as_deref(), "results")
     }
 
     /// `inputs` are files that the command was given to read, which are no change to the project.
-    pub fn open<'a>(&self, context: &'a Context, inputs: &[PathBuf]) -> Result<Workspace<'a>> {
-        let (opened, config) = (self.suite.open(context)?, &context.config.affected);
-        let shelf = Shelf(folder(context, self.recordings.as_deref(), "recordings"));
-        let written = context.globals.write.iter().map(|(_, path)| context.dir.join(path));
-        let ours = [shelf.0.clone(), self.results(context), context.ledger().path].into_iter().chain(written);
-        let ours = ours.chain(inputs.iter().cloned()).map(|path| dunce::canonicalize(&path).unwrap_or(path));
-        // A folder that holds the project itself is not only ours.
-        let ours = ours.filter(|path| !opened.suite.spec.dir.starts_with(path)).collect();
-        let repository =
-            Repository::open(&opened.suite.spec.dir, &state_dir(&context.root)?, &context.ledger().path, ours)?;
+    pub fn open<'a>(&self, context: &Context, opened: &'a Opened, inputs: &[PathBuf]) -> Result<Workspace<'a>> {
+        let mut options = self.options(context)?;
+        options.own_files.extend_from_slice(inputs);
+        // A read-only checkout may have come with recordings of its own.
+        if self.recordings.is_none() && !options.recordings.exists() {
+            options.recordings = context.root.join(STATE_DIR).join(RECORDINGS);
+        }
+        Workspace::open(&opened.suite, &opened.environment, options)
+    }
 
-        let top = dunce::canonicalize(&repository.top)?;
-        let from_top = |path: &Path| Some(path.strip_prefix(&top).ok()?.to_string_lossy().replace('\\', "/"));
-        let named = (self.source.iter().map(|source| context.dir.join(source)))
-            .chain(config.sources.iter().map(|source| context.root.join(&source.0)));
-        let source = |path: PathBuf| {
-            let found = dunce::canonicalize(&path).ok().filter(|path| path.is_dir());
-            (found.as_deref().and_then(from_top))
-                .with_context(|| format!("the source root {} is no folder of this repository", path.display()))
-        };
-        let sources = named.map(source).collect::<Result<_>>()?;
-        let home = from_top(&context.root).filter(|home| !home.is_empty()).map(|home| home + "/").unwrap_or_default();
-
-        let mut environment = opened.environment.clone();
-        environment.dir = from_top(&opened.suite.spec.dir).filter(|dir| !dir.is_empty());
-        let surroundings = Surroundings::new(&environment, &opened.suite, &[&self.env[..], &config.env].concat());
-        Ok(Workspace { opened, repository, surroundings, shelf, sources, rules: config.rules(home) })
+    pub fn options(&self, context: &Context) -> Result<Options> {
+        let (config, mut options) = (&context.config.affected, Options::default());
+        (options.root, options.state_dir) = (context.root.clone(), context.state_dir()?);
+        options.ledger = context.ledger().path;
+        options.recordings = folder(context, self.recordings.as_deref(), RECORDINGS)?;
+        options.own_files = context.globals.write.iter().map(|(_, path)| context.dir.join(path)).collect();
+        options.own_files.push(self.results(context)?);
+        options.sources = self.source.iter().map(|source| context.dir.join(source)).collect();
+        options.sources.extend(config.sources.iter().map(|source| context.root.join(&source.0)));
+        (options.variables, options.rules) = ([&self.env[..], &config.env].concat(), config.rules());
+        (options.base, options.allow_incomplete) = (self.base(), self.allow_incomplete_discovery);
+        Ok(options)
     }
 
     /// The base that was named, or else that of the pull request in GitHub Actions.
-    pub fn base(&self) -> Option<String> {
+    fn base(&self) -> Option<String> {
         let of_request = || std::env::var("GITHUB_BASE_REF").ok().filter(|branch| !branch.is_empty());
         self.base.clone().filter(|base| !base.is_empty()).or_else(|| Some(format!("origin/{}", of_request()?)))
-    }
-
-    /// Selects by the best recording there is.
-    pub fn select(&self, workspace: &Workspace) -> Result<Selection> {
-        let (base, recording) =
-            (self.base(), workspace.shelf.best(&workspace.surroundings, &workspace.repository, |_| true));
-        workspace.selector(base.as_deref(), self.allow_incomplete_discovery).select(recording.as_ref())
     }
 
     /// The command line of another `affected` command, with these options.
@@ -111,16 +89,29 @@ impl Shared {
     }
 }
 
-impl Workspace<'_> {
-    pub fn selector<'s>(&'s self, base: Option<&'s str>, allow_incomplete: bool) -> Selector<'s> {
-        let Self { opened, repository, surroundings, sources, rules, .. } = self;
-        let environment = &surroundings.environment;
-        Selector { suite: &opened.suite, repository, rules, sources, base, environment, allow_incomplete }
-    }
+fn folder(context: &Context, given: Option<&Path>, usual: &str) -> Result<PathBuf> {
+    given.map_or_else(|| Ok(context.state_dir()?.join(usual)), |given| Ok(context.dir.join(given)))
 }
 
-fn folder(context: &Context, given: Option<&Path>, usual: &str) -> PathBuf {
-    given.map_or_else(|| context.root.join(STATE_DIR).join(usual), |given| context.dir.join(given))
+/// Tells the user on stderr.
+pub struct Stderr;
+
+impl Observer for Stderr {
+    fn starting(&self, what: &str) {
+        output::note(what);
+    }
+
+    fn finished(&self, execution: &Execution) {
+        execution.warnings.iter().for_each(output::warn);
+    }
+
+    fn rerun_crashed(&self, crash: &str, execution: &Execution) {
+        batch::show_crash("the second run", crash, execution);
+    }
+
+    fn warn(&self, warning: &str) {
+        output::warn(warning);
+    }
 }
 
 /// Where the tests' own output goes. A document for a program has stdout to itself.

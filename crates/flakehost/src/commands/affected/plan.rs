@@ -27,12 +27,12 @@ struct Planned {
 }
 
 pub fn run(context: &Context, Args { shared }: Args) -> Result<Vec<Exit>> {
-    let workspace = shared.open(context, &[])?;
-    let mut selection = shared.select(&workspace)?;
-    workspace.selector(None, shared.allow_incomplete_discovery).spell_out(&mut selection)?;
+    let opened = shared.suite.open(context)?;
+    let selection = shared.open(context, &opened, &[])?.select_and_list()?;
     if shared.results.is_some() {
-        results::clear(&shared.results(context))?;
-        output::write_file(&shared.results(context).join(PLAN_FILE), &selection.plan.to_json())?;
+        let folder = shared.results(context)?;
+        results::clear(&folder)?;
+        output::write_file(&folder.join(PLAN_FILE), &selection.plan.to_json())?;
     }
     context.emit(&Planned { plan: selection.plan, next: shared.suggest(context, "run") })?;
     Ok(vec![])

@@ -3,9 +3,10 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, ensure};
-use flakehost_affected::report::{Report, artifacts, folders, issues};
+use anyhow::{Result, ensure};
+use flakehost_affected::report::{Gathered, Report, Results, folders};
 use flakehost_github::api::{Repo, RepoName};
+use flakehost_github::selection::{self, Download, MissIssues, NEW_ISSUES};
 use flakehost_report::Document;
 use jiff::SignedDuration;
 
@@ -89,12 +90,15 @@ fn label(given: &Option<String>) -> Result<Option<&str>> {
 
 fn of_artifacts(repo: &Repo, args: &Args) -> Result<Report> {
     let workflows = args.workflow.iter().map(|name| Ok(repo.workflow(name)?.id)).collect::<Result<Vec<_>>>()?;
-    let in_this_job = |name| std::env::var(name).ok();
-    let is_own = in_this_job("GITHUB_REPOSITORY").is_none_or(|name| name.eq_ignore_ascii_case(&repo.info.full_name));
-    let own = in_this_job("GITHUB_RUN_ID").and_then(|id| id.parse().ok()).filter(|_| is_own);
-    let own = own.map(|id| repo.run(id, None)).transpose().context("cannot find this job's run (GITHUB_RUN_ID)")?;
-    let period = artifacts::period(repo, own.as_ref(), SignedDuration::from_hours(args.hours.get().into()))?;
-    let gathered = artifacts::gather(repo, &workflows, prefix(args), &period)?;
+    let first = SignedDuration::from_hours(args.hours.get().into());
+    let period = selection::period(repo, selection::own_run(repo)?.as_ref(), first)?;
+    let mut gathered = Gathered::default();
+    selection::download(repo, &workflows, prefix(args), &period, |download| {
+        let Download { name, run, url, from_fork, superseded, files, .. } = download;
+        let origin =
+            Results { name, run: run.to_string(), url: Some(url), from_fork, superseded, ..Results::default() };
+        gathered.add_archive(origin, files);
+    })?;
     let [since, until] = [period.start, period.end].map(|time| Some(format!("{time:.0}")));
     Ok(Report { since, until, ..Report::of(gathered) })
 }
@@ -104,21 +108,20 @@ fn prefix(args: &Args) -> &str {
 }
 
 fn post(repo: &Repo, args: &Args, report: &mut Report) -> Result<()> {
-    if let Some(label) = label(&args.miss_label)? {
-        let left = issues::open_misses(repo, label, report)?;
+    if let Some(label) = label(&args.miss_label)?.filter(|_| !report.misses.is_empty()) {
+        let mut issues = MissIssues::load(repo, label)?;
+        let left = report.post_misses(|test, commit, page| issues.post(test, commit, page))?;
         if left > 0 {
-            output::warn(format_args!("opened {} issues; {left} more misses are only listed", issues::NEW_ISSUES));
+            output::warn(format_args!("opened {NEW_ISSUES} issues; {left} more misses are only listed"));
         }
     }
-    // An incomplete report is not posted, since the next one covers the same runs.
-    let is_due = report.undownloaded.is_empty() && (report.runs > 0 || !report.unreadable.is_empty());
-    if let Some(label) = label(&args.report_label)?.filter(|_| is_due) {
+    if let Some(label) = label(&args.report_label)?.filter(|_| report.is_worth_posting()) {
         // A report that is made again replaces its comment. A folder has no period, so it is known by what it holds.
         let identity = match &report.since {
             Some(since) => format!("{since} {} {}", prefix(args), args.workflow.join(" ")),
             None => report.json(),
         };
-        report.comment = Some(issues::comment(repo, label, &identity, report)?);
+        report.comment = Some(selection::comment(repo, label, &identity, &report.findings())?);
     }
     Ok(())
 }

@@ -2,20 +2,36 @@
 
 use std::ops::Range;
 
-use anyhow::Result;
-use flakehost_github::api::{Artifact, ArtifactFile, Repo, RunFilter, WorkflowRun};
-use flakehost_host::source;
-use flakehost_report::json::Json;
+use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
-use serde::de::DeserializeOwned;
 
-use super::{Gathered, Results};
-use crate::results::{self, CHECK_FILE, PLAN_FILE};
+use crate::api::{Artifact, Repo, RunFilter, WorkflowRun};
 
 /// GitHub keeps artifacts this long, unless told otherwise.
 const RETENTION: SignedDuration = SignedDuration::from_hours(90 * 24);
 /// A run can be re-run, and so complete, this long after it was created.
 const RERUN_TIME: SignedDuration = SignedDuration::from_hours(31 * 24);
+
+/// One artifact of one run.
+#[non_exhaustive]
+pub struct Download {
+    pub name: String,
+    pub run: u64,
+    pub url: String,
+    pub from_fork: bool,
+    /// Whether a later attempt of the run wrote it again.
+    pub superseded: bool,
+    /// Each file's path and content.
+    pub files: Result<Vec<(String, Vec<u8>)>>,
+}
+
+/// The run that this process is a job of, if it is one of this repository's.
+pub fn own_run(repo: &Repo) -> Result<Option<WorkflowRun>> {
+    let variable = |name| std::env::var(name).ok();
+    let is_own = variable("GITHUB_REPOSITORY").is_none_or(|name| name.eq_ignore_ascii_case(&repo.info.full_name));
+    let id = variable("GITHUB_RUN_ID").and_then(|id| id.parse().ok()).filter(|_| is_own);
+    id.map(|id| repo.run(id, None)).transpose().context("cannot find this job's run (GITHUB_RUN_ID)")
+}
 
 /// The period that a report covers. `own` is the run that is making it, and `first` the length of the first period.
 pub fn period(repo: &Repo, own: Option<&WorkflowRun>, first: SignedDuration) -> Result<Range<Timestamp>> {
@@ -35,8 +51,15 @@ pub fn period(repo: &Repo, own: Option<&WorkflowRun>, first: SignedDuration) -> 
     Ok(failed.fold(own.created_at, Timestamp::min).saturating_sub(first)?..until)
 }
 
-/// Reads the artifacts with a prefix, of the runs that completed in the period. With no workflows, all are looked at.
-pub fn gather(repo: &Repo, workflows: &[u64], prefix: &str, period: &Range<Timestamp>) -> Result<Gathered> {
+/// Hands `take` each artifact with a prefix, of the runs that completed in the period, oldest first. With no workflows,
+/// all are looked at.
+pub fn download(
+    repo: &Repo,
+    workflows: &[u64],
+    prefix: &str,
+    period: &Range<Timestamp>,
+    mut take: impl FnMut(Download),
+) -> Result<()> {
     let mut runs = Vec::new();
     for workflow in workflows.iter().copied().map(Some).chain(workflows.is_empty().then_some(None)) {
         runs.extend(repo.runs(&RunFilter { workflow, branch: None }, period.start.saturating_sub(RERUN_TIME)?)?);
@@ -45,32 +68,21 @@ pub fn gather(repo: &Repo, workflows: &[u64], prefix: &str, period: &Range<Times
     runs.sort_by_key(|run| (run.updated_at, run.id));
     runs.dedup_by_key(|run| run.id);
 
-    let mut gathered = Gathered::default();
     for run in &runs {
         let artifacts = due(repo, run, prefix, period.start)?;
         for (at, artifact) in artifacts.iter().enumerate() {
-            let files = match repo.download(artifact) {
-                Ok(Some(files)) => files,
-                Ok(None) => continue,
-                Err(error) => {
-                    gathered.undownloaded.push(format!("run {}: {error:#}", run.id));
-                    continue;
-                }
-            };
-            let place = format!("run {}, {}", run.id, artifact.name);
-            let results = Results {
+            let Some(files) = repo.download(artifact).transpose() else { continue };
+            take(Download {
                 name: artifact.name.clone(),
-                run: run.id.to_string(),
-                url: Some(run.html_url.clone()),
+                run: run.id,
+                url: run.html_url.clone(),
                 from_fork: repo.is_from_fork(run),
                 superseded: artifacts[at + 1..].iter().any(|later| later.name == artifact.name),
-                plan: gathered.readable(read(&place, &files, PLAN_FILE)),
-                check: gathered.readable(read(&place, &files, CHECK_FILE)),
-            };
-            gathered.results.push(results);
+                files: files.map(|files| files.into_iter().map(|file| (file.path, file.bytes)).collect()),
+            });
         }
     }
-    Ok(gathered)
+    Ok(())
 }
 
 /// A run's artifacts, without those that an earlier report had before the run was re-run.
@@ -83,11 +95,4 @@ fn due(repo: &Repo, run: &WorkflowRun, prefix: &str, since: Timestamp) -> Result
         artifacts.retain(|artifact| !is_old(artifact));
     }
     Ok(artifacts)
-}
-
-/// The file with this name that lies nearest the top of an artifact.
-fn read<T: Json + DeserializeOwned>(place: &str, files: &[ArtifactFile], name: &str) -> Result<Option<T>> {
-    let named = files.iter().filter(|file| file.path.rsplit('/').next() == Some(name));
-    let text = named.min_by_key(|file| file.path.len()).map(|file| source::decode(file.bytes.clone()));
-    text.map(|text| results::parse(&format!("{place}: {name}"), &text)).transpose()
 }

@@ -12,10 +12,10 @@ use flakehost_plugin::{Hook, TestId};
 
 use crate::repository::Repository;
 
-/// A plugin that asks for more probes than this is going in circles.
+/// A plugin that asks for more probes than this is stuck in a loop.
 const PROBES: usize = 16;
 
-pub enum Turn<'a> {
+pub enum Response<'a> {
     /// A command to run, and the files to keep of it.
     Probe(Box<Plan<'a>>, Option<String>),
     Answer(Box<Answer>),
@@ -34,9 +34,9 @@ pub fn has_hook(suite: &Suite) -> bool {
 }
 
 /// Asks once.
-pub fn turn<'a>(suite: &Suite<'a>, ask: &Ask, question: Question) -> Result<Turn<'a>> {
+pub fn ask_once<'a>(suite: &Suite<'a>, ask: &Ask, question: Question) -> Result<Response<'a>> {
     if !has_hook(suite) {
-        return Ok(Turn::Answer(Box::default()));
+        return Ok(Response::Answer(Box::default()));
     }
     let (question, answer) = (RefCell::new(question), RefCell::new(None));
     let planned = suite.plan_with(ask, &|plugin, request| {
@@ -47,19 +47,19 @@ pub fn turn<'a>(suite: &Suite<'a>, ask: &Ask, question: Question) -> Result<Turn
         invocation.ok_or_else(|| Unsupported::new("it needs no probe"))
     })?;
     Ok(match (planned, answer.into_inner()) {
-        (Ok(plan), answer) => Turn::Probe(Box::new(plan), answer.and_then(|answer| answer.probe?.keep)),
-        (Err(_), Some(answer)) if answer.probe.is_none() => Turn::Answer(Box::new(answer)),
-        (Err(refusal), _) => Turn::Refusal(refusal),
+        (Ok(plan), answer) => Response::Probe(Box::new(plan), answer.and_then(|answer| answer.probe?.keep)),
+        (Err(_), Some(answer)) if answer.probe.is_none() => Response::Answer(Box::new(answer)),
+        (Err(refusal), _) => Response::Refusal(refusal),
     })
 }
 
 /// Asks until the plugin concludes.
-pub fn converse(suite: &Suite, mut question: Question) -> Steered<Answer> {
+pub fn ask_until_answered(suite: &Suite, mut question: Question) -> Steered<Answer> {
     for _ in 0..PROBES {
-        match turn(suite, &Ask::default(), question.clone())? {
-            Turn::Probe(plan, keep) => question.replies.push(probe(suite, &plan, keep.as_deref())?),
-            Turn::Answer(answer) => return Ok(Ok(*answer)),
-            Turn::Refusal(refusal) => return Ok(Err(refusal)),
+        match ask_once(suite, &Ask::default(), question.clone())? {
+            Response::Probe(plan, keep) => question.replies.push(probe(suite, &plan, keep.as_deref())?),
+            Response::Answer(answer) => return Ok(Ok(*answer)),
+            Response::Refusal(refusal) => return Ok(Err(refusal)),
         }
     }
     Ok(Err(Unsupported::new(format!("the plugin did not conclude after {PROBES} commands"))))
@@ -80,14 +80,14 @@ fn probe(suite: &Suite, plan: &Plan, keep: Option<&str>) -> Result<Reply> {
     let mut reply = Reply::default();
     reply.succeeded = execution.status.is_success();
     reply.tests = execution.reading.tests().filter(|_| execution.recognized).map(|(_, test)| test.clone()).collect();
-    reply.problem = shortfall(&execution).or(execution.crash.filter(|_| !reply.succeeded));
+    reply.problem = why_incomplete(&execution).or(execution.crash.filter(|_| !reply.succeeded));
     reply.output = redact::secrets(&log::plain(execution.output)).into_owned();
     reply.files = kept(plan, keep);
     Ok(reply)
 }
 
-/// Why a run may not have come to every test.
-pub fn shortfall(execution: &Execution) -> Option<String> {
+/// Why a run may not have reached every test.
+pub fn why_incomplete(execution: &Execution) -> Option<String> {
     let reading = &execution.reading;
     let early = || execution.crash.clone().unwrap_or_else(|| "the run stopped early".into());
     reading.errors().next().map(String::from).or_else(|| (!reading.is_complete()).then(early))
