@@ -41,7 +41,6 @@ def commands(shape: Shape, scale: int) -> dict[str, list[str]]:
         "ledger merge": ["ledger", "merge", "runs.jsonl", "--ledger", "all.jsonl"],
         "ledger prune": ["ledger", "prune", "--keep-days", days, *LEDGER],
         "export failures": ["export", "failures", *LEDGER],
-        "export runs": ["export", "runs", *LEDGER],
     } | (
         # With a fixed suite, this table has a row for each test on each day.
         {"export daily": ["export", "daily", *LEDGER]}

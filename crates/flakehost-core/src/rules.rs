@@ -1,5 +1,6 @@
 //! A team's standing rules: the tests that are quarantined, and those that are never excused.
 
+use foldhash::HashMap;
 use jiff::civil::Date;
 
 use crate::{Signature, redact};
@@ -16,7 +17,7 @@ pub struct Quarantine {
     pub expires: Option<Date>,
     /// The failures that are excused. With none listed, any is.
     pub signatures: Vec<Signature>,
-    /// The named suite in which it holds. With none, it holds in every suite.
+    /// The suite in which it holds: a named one or, if empty, the one that has no name. With none, it holds in all.
     pub suite: Option<String>,
 }
 
@@ -28,6 +29,18 @@ impl Quarantine {
     /// Whether the entry is for just this test, or is spelled so.
     pub fn is_for(&self, test: &str) -> bool {
         self.test == test || self.test == literal(test) || is_masked_as(&self.test, test)
+    }
+
+    /// Whether it holds in a named suite, or in the one that has no name.
+    pub fn holds_in(&self, suite: Option<&str>) -> bool {
+        self.suite.as_deref().is_none_or(|own| own == suite.unwrap_or_default())
+    }
+
+    /// The id of the one test that it can name, when it has no wildcard.
+    pub fn only_test(&self) -> Option<String> {
+        Some(self.test.replace(r"\*", "*"))
+            .filter(|id| literal(id) == self.test)
+            .map(|id| redact::name(&id).into_owned())
     }
 
     fn knows(&self, signature: &Signature) -> bool {
@@ -59,7 +72,14 @@ pub enum Standing<'a> {
 impl Rules {
     /// The rules that hold in a named suite, or in the project's only suite.
     pub fn in_suite(mut self, suite: Option<&str>) -> Self {
-        self.quarantine.retain(|entry| entry.suite.is_none() || entry.suite.as_deref() == suite);
+        self.quarantine.retain(|entry| entry.holds_in(suite));
+        self
+    }
+
+    /// These rules, the default branch's, with a change's own. A change can only make them stricter: it adds to
+    /// `never_flaky`, and cannot quarantine its own failures.
+    pub fn tightened_by(mut self, change: Self) -> Self {
+        self.never_flaky.extend(change.never_flaky);
         self
     }
 
@@ -81,6 +101,37 @@ impl Rules {
             .or_else(|| current().next().map(Standing::NewSignature))
             .or_else(|| self.entries_for(test).next().map(Standing::Expired))
             .unwrap_or(Standing::Ordinary)
+    }
+}
+
+/// Finds a test's quarantine entries without trying each of them.
+pub struct Index {
+    rules: Rules,
+    /// The positions of the entries for one test, and of those with a wildcard.
+    by_id: HashMap<String, Vec<usize>>,
+    patterns: Vec<usize>,
+}
+
+impl Index {
+    pub fn new(rules: Rules) -> Self {
+        let (mut by_id, mut patterns) = (HashMap::<String, Vec<usize>>::default(), Vec::new());
+        for (at, entry) in rules.quarantine.iter().enumerate() {
+            entry.only_test().map_or(&mut patterns, |id| by_id.entry(id).or_default()).push(at);
+        }
+        Self { rules, by_id, patterns }
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    /// The entries that name a test and hold in a suite, expired or not, in their order.
+    pub fn entries_for(&self, test: &str, suite: Option<&str>) -> impl Iterator<Item = &Quarantine> {
+        let entries = &self.rules.quarantine;
+        let fitting = self.patterns.iter().filter(|&&at| matches(&entries[at].test, test));
+        let mut positions: Vec<usize> = self.by_id.get(test).into_iter().flatten().chain(fitting).copied().collect();
+        positions.sort_unstable();
+        positions.into_iter().map(|at| &entries[at]).filter(move |entry| entry.holds_in(suite))
     }
 }
 

@@ -6,6 +6,7 @@ mod account;
 mod decision;
 mod gate;
 mod ledger;
+pub mod quarantine;
 mod retry;
 pub mod review;
 pub mod verify;

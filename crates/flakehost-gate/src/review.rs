@@ -1,12 +1,14 @@
 //! Finds the quarantine entries that need attention.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use flakehost_core::rules::{Quarantine, Rules, matches};
 use flakehost_core::{Analysis, Bits, Entry, History, Policy, Score, TestKey, Verdict, analyze};
 use jiff::civil::Date;
 
 use crate::ledger::is_full_roster;
+use crate::quarantine::runs_of;
 use crate::verify::Target;
 
 /// Clean runs that release a test of which the ledger knows no failure rate. They rule out rates above 6%.
@@ -30,49 +32,68 @@ pub fn review<'a>(
     today: Date,
     release_after: Option<u64>,
 ) -> Vec<(&'a Quarantine, Concern)> {
-    let analysis = analyze(history, &Policy::default());
-    let current = current_tests(&analysis);
-    let concerns = |entry: &'a Quarantine| {
-        let named = history.tests().enumerate().filter(|(_, (id, _))| matches(&entry.test, id.as_str()));
-        let is_current = |key| current.as_ref().is_none_or(|current| current.contains(key));
-        let tests: Vec<(TestKey, Option<&Score>)> = named
-            .filter(|&(key, _)| is_current(key))
-            .map(|(key, (id, _))| (key, analysis.score(id.as_str())))
-            .collect();
+    let suites: BTreeSet<Option<&str>> = rules.quarantine.iter().map(|entry| entry.suite.as_deref()).collect();
+    let mut found = Vec::new();
+    for suite in suites {
+        let history = suite.map_or(Cow::Borrowed(history), |suite| runs_of(history, suite));
+        let analysis = analyze(&history, &Policy::default());
+        let scores = analysis.tests.iter().map(|score| (score.key, score)).collect();
+        let record = Record { history: &history, current: current_tests(&analysis), analysis: &analysis, scores };
+        for (at, entry) in rules.quarantine.iter().enumerate().filter(|(_, entry)| entry.suite.as_deref() == suite) {
+            found.extend(record.concerns(entry, today, release_after).map(|concern| (at, concern)));
+        }
+    }
+    found.sort_by_key(|&(at, _)| at);
+    found.into_iter().map(|(at, concern)| (&rules.quarantine[at], concern)).collect()
+}
+
+/// The runs of the suite in which some entries hold.
+struct Record<'a> {
+    history: &'a History,
+    analysis: &'a Analysis<'a>,
+    scores: HashMap<TestKey, &'a Score>,
+    current: Option<Bits>,
+}
+
+impl Record<'_> {
+    fn concerns(&self, entry: &Quarantine, today: Date, release_after: Option<u64>) -> impl Iterator<Item = Concern> {
+        let tests: Vec<_> = self.tests_of(entry).into_iter().map(|key| (key, self.scores.get(&key).copied())).collect();
         let always_fails = tests
             .iter()
             .filter_map(|&(_, score)| score)
             .find(|s| s.verdict == Verdict::Broken && s.strip.ends_with(&[true; 2]));
         let clean: Option<Vec<u64>> =
-            tests.iter().map(|&(key, score)| proven_clean(&analysis, key, score, release_after)).collect();
+            tests.iter().map(|&(key, score)| proven_clean(self.analysis, key, score, release_after)).collect();
         [
             entry.expires.filter(|_| entry.is_expired(today)).map(Concern::Expired),
-            (tests.is_empty() && current.is_some()).then_some(Concern::Unmatched),
+            (tests.is_empty() && self.current.is_some()).then_some(Concern::Unmatched),
             always_fails.map(|score| Concern::AlwaysFails(score.id.to_string())),
             clean.and_then(|runs| runs.into_iter().min()).map(Concern::Releasable),
         ]
         .into_iter()
         .flatten()
-        .map(move |concern| (entry, concern))
-    };
-    rules.quarantine.iter().flat_map(concerns).collect()
+    }
+
+    /// The current tests that an entry names.
+    fn tests_of(&self, entry: &Quarantine) -> Vec<TestKey> {
+        let is_named = |&key: &TestKey| matches(&entry.test, self.history.test(key).0.as_str());
+        let is_current = |&key: &TestKey| self.current.as_ref().is_none_or(|current| current.contains(key));
+        match (entry.only_test(), &self.current) {
+            (Some(id), _) => self.history.key(&id).into_iter().filter(is_current).collect(),
+            (None, Some(current)) => current.iter().filter(is_named).collect(),
+            (None, None) => (0..self.history.tests().len()).filter(is_named).collect(),
+        }
+    }
 }
 
 /// The tests of each environment's latest revision, or none when no run has named all of its tests.
 fn current_tests(analysis: &Analysis) -> Option<Bits> {
     let whole = || analysis.runs.iter().filter(|entry| is_full_roster(entry));
     let latest: BTreeMap<_, _> = whole().map(|Entry { run, .. }| (&run.environment, &run.revision)).collect();
-    let mut tests = Bits::default();
     // An environment whose harness names only failures has no latest list, so all that it ever named counts.
-    for entry in analysis
-        .runs
-        .iter()
-        .filter(|entry| latest.get(&entry.run.environment).is_none_or(|&at| *at == entry.run.revision))
-    {
-        tests.add_all(&entry.roster);
-        tests.add_all(&entry.skipped);
-    }
-    (!latest.is_empty()).then_some(tests)
+    let is_latest = |entry: &&&Entry| latest.get(&entry.run.environment).is_none_or(|&at| *at == entry.run.revision);
+    let sets = analysis.runs.iter().filter(is_latest).flat_map(|entry| [&*entry.roster, &*entry.skipped]);
+    (!latest.is_empty()).then(|| Bits::union(sets))
 }
 
 /// The test's clean runs since it last failed, when they are enough.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use flakehost_core::{History, Run, digest};
 use globset::GlobBuilder;
 use rayon::prelude::*;
@@ -41,6 +41,24 @@ pub fn find(dir: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
         .collect();
     sort(&mut files);
     Ok(files)
+}
+
+/// The files that some patterns name, each once and in natural order, with a warning for each pattern that names none.
+/// It is an error when none names any.
+pub fn find_all(dir: &Path, patterns: &[String]) -> Result<(Vec<PathBuf>, Vec<String>)> {
+    let (mut found, mut unmatched) = (Vec::new(), Vec::new());
+    for pattern in patterns {
+        let matched = find(dir, pattern)?;
+        unmatched.extend(matched.is_empty().then(|| format!("no file matches `{pattern}`")));
+        found.extend(matched.into_iter().map(|path| dunce::canonicalize(&path).unwrap_or(path)));
+    }
+    if found.is_empty() {
+        bail!("{}. Check the path; quote a glob to use `**`", unmatched.join(", and "));
+    }
+    let mut seen = foldhash::HashSet::default();
+    found.retain(|path| seen.insert(path.clone()));
+    sort(&mut found);
+    Ok((found, unmatched))
 }
 
 pub fn sort(files: &mut [PathBuf]) {

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 /// As many links in a row as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -48,6 +48,8 @@ impl LockedFile {
     /// Waits for the lock. The file need not exist.
     pub fn open(path: &Path) -> Result<Self> {
         let real = real_path(path);
+        // A repository can hold a link to anywhere, and must not make flakehost create a file there.
+        ensure!(real == path || real.exists(), "{} is a link to a file that does not exist. Remove it", path.display());
         // The sidecar is in the state folder, where git does not see it.
         let locked = crate::state_dir(real.parent().unwrap_or(&real)).and_then(|state| {
             Ok(lock(&state.join(real.file_name().unwrap_or_default()).with_added_extension("lock"))?)

@@ -38,7 +38,7 @@ impl Context {
             None => find_root(&dir).join(config::FILE_NAME),
         };
         let root = config_path.parent().unwrap_or(&dir).to_owned();
-        let config = if config_path.exists() { Config::load(&config_path)? } else { Config::default() };
+        let config = Config::load_or_default(&config_path)?;
         let registry = plugins::load(&globals, &config, &root)?;
         Ok(Self { globals, dir, root, config_path, config, registry })
     }

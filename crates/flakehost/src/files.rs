@@ -1,9 +1,8 @@
 //! The arguments of the commands that read report files and logs as runs.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use flakehost_host::files::{self, Grouping};
 
 use crate::context::Context;
@@ -32,19 +31,8 @@ impl From<GroupBy> for Grouping {
 
 /// The files that the patterns name, each once, in natural order.
 pub fn expand(context: &Context, patterns: &[String]) -> Result<Vec<PathBuf>> {
-    let (mut found, mut unmatched) = (Vec::new(), Vec::new());
-    for pattern in patterns {
-        let matched = files::find(&context.dir, pattern)?;
-        unmatched.extend(matched.is_empty().then(|| format!("no file matches `{pattern}`")));
-        found.extend(matched.into_iter().map(|path| dunce::canonicalize(&path).unwrap_or(path)));
-    }
-    if found.is_empty() {
-        bail!("{}. Check the path; quote a glob to use `**`", unmatched.join(", and "));
-    }
+    let (found, unmatched) = files::find_all(&context.dir, patterns)?;
     warn(&unmatched);
-    let mut seen = HashSet::new();
-    found.retain(|path| seen.insert(path.clone()));
-    files::sort(&mut found);
     Ok(found)
 }
 

@@ -1,16 +1,13 @@
 //! Scores a history with this project's plugins, and says what to do about the result.
 
-use std::cell::LazyCell;
-use std::sync::OnceLock;
-
 use anyhow::Result;
-use flakehost_core::{Analysis, History, Policy, Score, Verdict, Window};
-use flakehost_host::owners::Owners;
+use flakehost_core::{Analysis, History, Score, Verdict, Window};
+use flakehost_gate::quarantine::Lookup;
+use flakehost_host::pick_test;
 use flakehost_host::suite::COMMAND_HARNESS;
-use flakehost_host::{pick_test, repro};
-use flakehost_plugin::{Failure, TestId};
+use flakehost_plugin::TestId;
 use flakehost_report::Page;
-use flakehost_report::analysis::{Care, Report};
+use flakehost_report::analysis::Report;
 
 use crate::context::{Context, today};
 use crate::suite::SuiteArgs;
@@ -22,33 +19,13 @@ pub fn analyze<'a>(context: &Context, history: &'a History) -> Result<Analysis<'
 
 /// The same, for a history that was narrowed to `window`.
 pub fn analyze_within<'a>(context: &Context, history: &'a History, window: &Window) -> Result<Analysis<'a>> {
-    let fault = OnceLock::new();
-    let classify =
-        |message: &str| context.registry.classify(&Failure::test(message)).map_err(|found| fault.set(found)).ok()?;
-    let mut analysis = flakehost_core::analyze(history, &Policy::new(&classify));
-    fault.into_inner().map_or(Ok(()), Err)?;
-    window.correct(&mut analysis);
-    repro::fill(&mut analysis, &context.registry, &context.root, &context.dir)?;
-    Ok(analysis)
+    flakehost_host::scoring::analyze(history, window, &context.registry, &context.root, &context.dir)
 }
 
 /// An analysis with this project's owners and rules beside it.
 pub fn report<'a>(context: &'a Context, analysis: &'a Analysis<'a>) -> Report<'a> {
-    let (rules, owners, today) = (context.config.rules(), LazyCell::new(|| Owners::load(&context.root)), today());
-    let care = move |score: &Score| {
-        let id = score.id.as_str();
-        let quarantine = rules.entries_for(id).min_by_key(|entry| entry.is_expired(today)).cloned();
-        let by_file = || {
-            let ran_in = score.failed_runs.last().and_then(|&at| analysis.runs[at].run.environment.dir.as_deref());
-            owners.of(&context.root.join(ran_in.unwrap_or("")), id, score.file.as_deref()).map(str::to_owned)
-        };
-        Care {
-            owner: quarantine.as_ref().and_then(|entry| entry.owner.clone()).or_else(by_file),
-            expired: quarantine.as_ref().is_some_and(|entry| entry.is_expired(today)),
-            never_flaky: rules.is_never_flaky(id),
-            quarantine,
-        }
-    };
+    let lookup = Lookup::new(context.config.rules(), &context.root, today());
+    let care = move |score: &Score| lookup.of(analysis, score);
     Report { care: Box::new(care), ..Report::new(analysis) }
 }
 

@@ -174,3 +174,96 @@ fn a_proposal_has_flaky_tests_above_the_rate_and_never_broken_ones() {
     quarantine(&project, &["--min-score", "30"]).expect(2).says("from 0 to 1");
     quarantine(&Project::new(), &[]).expect(2).says("flakehost run");
 }
+
+/// A project whose suites `api` and `billing` each have a test `health`, measured four times with these letters.
+fn two_suites(api: &str, billing: &str) -> Project {
+    let suite = |name| format!("[suite.{name}]\ndir = '{name}'\ncommand = '../bats'\n");
+    let project = planned(&["T health"], &(suite("api") + &suite("billing")));
+    project.write("api/plan", format!("{api} health\n")).write("billing/plan", format!("{billing} health\n")).commit();
+    for name in ["api", "billing"] {
+        project.flakehost(&["run", "-n", "4", "--suite", name]);
+    }
+    project
+}
+
+#[test]
+fn an_entry_holds_only_in_the_suite_in_which_the_test_flaked() {
+    let project = two_suites("TPPPT", "NNNNT");
+    for args in [&["--min-score", "0", "--apply"][..], &["add", "health", "--reason", "slow start"]] {
+        let written = quarantine(&project, &[args, &["--json"]].concat()).expect(0);
+        assert_eq!(each(&written, "suite"), json!(["api"]));
+        assert_eq!(each(&written, "signatures"), json!([["TimeoutError: no reply in N ms"]]));
+    }
+    assert_eq!(project.read(".flake.toml").matches("[[quarantine]]").count(), 1);
+    gate(&project, &["--suite", "api"]).expect(0).says("quarantined until");
+    gate(&project, &["--suite", "billing"]).expect(1);
+    gate(&project, &[]).expect(1);
+    project.write("job.log", "1..1\nnot ok 1 health\n# TimeoutError: no reply in 5 ms\n");
+    let why = |suite| project.flakehost(&["why", "--log", "job.log", "--ledger", "none", "--suite", suite]);
+    why("api").expect(0).says("It is quarantined");
+    why("billing").expect(1);
+}
+
+#[test]
+fn each_suite_has_its_own_entry_to_list_check_release_and_remove() {
+    let project = two_suites("TP", "NPNN");
+    let added = add(&project, "health", &["--json"]).expect(0);
+    assert_eq!(each(&added, "signatures"), json!([["TimeoutError: no reply in N ms"], ["NameError: no such name"]]));
+    let listed = |more: &[&str]| each(&quarantine(&project, &[&["list", "--json"], more].concat()), "suite");
+    assert_eq!((listed(&[]), listed(&["--suite", "api"])), (json!(["api", "billing"]), json!(["api"])));
+    project.commit();
+    project.flakehost(&["run", "-n", "2", "--suite", "billing"]).expect(1);
+    assert_eq!(each(&quarantine(&project, &["check", "--json"]).expect(1), "suite"), json!(["billing"]));
+    quarantine(&project, &["check", "--suite", "api"]).expect(0);
+
+    project.flakehost(&["verify", "health", "--suite", "api", "--rate", "0.9", "--release"]).expect(0);
+    assert_eq!(listed(&[]), json!(["billing"]));
+    add(&project, "health", &["--suite", "apj"]).expect(2).says("Did you mean `api`?");
+    quarantine(&project, &["remove", "health", "--suite", "api"]).expect(2).says("no entry with the suite `api`");
+    add(&project, "health", &["--suite", "api"]).expect(0);
+    quarantine(&project, &["remove", "health", "--suite", "billing"]).expect(0);
+    assert_eq!(listed(&[]), json!(["api"]));
+}
+
+#[test]
+fn an_entry_with_no_suite_holds_in_all_and_one_for_the_unnamed_suite_in_no_other() {
+    let project = two_suites("PPPPT", "PPPPPT");
+    let config = project.read(".flake.toml");
+    gate(&project, &[]).expect(1);
+    assert_eq!(each(&add(&project, "health", &["--json"]).says("only in runs without --suite"), "suite"), json!([""]));
+    gate(&project, &[]).expect(0);
+    gate(&project, &["--suite", "api"]).expect(1);
+    project.write(".flake.toml", config + &quarantined("health"));
+    gate(&project, &["--suite", "api"]).expect(0);
+    gate(&project, &[]).expect(0);
+}
+
+#[test]
+fn commands_that_edit_the_config_at_once_lose_nothing_and_keep_to_the_cap() {
+    let project = measured(&["TTP often"], &(0..4).map(|n| quarantined(&format!("old{n}"))).collect::<String>());
+    // Half of them know the file by a link.
+    let script = "ln -s .flake.toml link.toml; flakehost quarantine --apply &
+        for n in 0 1 2 3; do
+            flakehost quarantine add new$n --reason r & flakehost quarantine add linked$n --reason r --config link.toml &
+            flakehost quarantine remove old$n &
+        done; wait";
+    project.sh(script);
+    let mut tests: Vec<String> =
+        serde_json::from_value(each(&quarantine(&project, &["list", "--json"]), "test")).unwrap();
+    tests.sort();
+    assert_eq!(tests.join(" "), "linked0 linked1 linked2 linked3 new0 new1 new2 new3 often");
+
+    project.write(".flake.toml", "[gate]\nmax_quarantined = 3\n");
+    project.sh("for n in 1 2 3 4 5 6 7 8; do flakehost quarantine add t$n --reason r & done; wait");
+    assert_eq!(project.read(".flake.toml").matches("[[quarantine]]").count(), 3);
+}
+
+#[test]
+fn a_linked_config_stays_a_link_and_a_dangling_one_is_refused() {
+    let project = Project::new();
+    project.sh("ln -s team.toml .flake.toml").expect(0);
+    add(&project, "pay", &[]).expect(2).says("does not exist");
+    project.write("team.toml", "");
+    add(&project, "pay", &[]).expect(0);
+    assert!(project.path(".flake.toml").is_symlink() && project.read("team.toml").contains("pay"));
+}

@@ -8,6 +8,7 @@ mod issues;
 mod jobs;
 mod model;
 mod refusal;
+mod remotes;
 mod repo;
 mod runs;
 
@@ -18,5 +19,6 @@ pub use client::{Client, Settings};
 pub use issues::{BODY_LIMIT, Posted};
 pub use model::{Artifact, Comment, Issue, Job, Repository, Step, User, WorkflowRun};
 pub use refusal::{GaveUp, Refused};
+pub use remotes::remotes;
 pub use repo::Repo;
 pub use runs::{RunFilter, Workflow};

@@ -4,6 +4,7 @@ mod artifacts;
 mod evidence;
 mod page;
 mod report;
+mod store;
 
 use std::collections::HashMap;
 

@@ -3,12 +3,14 @@
 mod comment;
 mod judge;
 mod page;
+mod rerun;
 mod run;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use comment::comment;
+pub use rerun::rerun;
 pub use run::Failures;
 
 /// The `why` document.

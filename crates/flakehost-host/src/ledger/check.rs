@@ -4,13 +4,14 @@ use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use flakehost_core::digest;
+use anyhow::{Context, Result, ensure};
+use flakehost_core::{digest, redact};
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::Ledger;
 use super::lines::{Lines, Shape};
+use super::rosters::sorted_tests;
 
 /// What a ledger holds, and what is wrong with it. Lines are numbered from 1.
 #[derive(Debug, Default, PartialEq)]
@@ -24,7 +25,7 @@ pub struct Health {
     pub newest: Option<Timestamp>,
     /// Records of a kind that a later release wrote.
     pub unknown_records: usize,
-    /// Runs of which there are differing accounts. The first is the one that is read.
+    /// Runs of which there are differing lines. The first is the one that is read.
     pub retold_runs: usize,
     /// Lines that are no record.
     pub damaged_lines: Vec<usize>,
@@ -34,10 +35,17 @@ pub struct Health {
     pub altered_lines: Vec<usize>,
 }
 
+impl Health {
+    /// Whether no line is damaged, orphaned or altered.
+    pub fn is_sound(&self) -> bool {
+        self.damaged_lines.is_empty() && self.orphaned_lines.is_empty() && self.altered_lines.is_empty()
+    }
+}
+
 impl Ledger {
     /// Looks at every line, and changes nothing.
     pub fn check(&self) -> Result<Health> {
-        let (bytes, mut lines) = (self.snapshot()?, Lines::default());
+        let (bytes, mut lines) = (self.read_between_writes()?, Lines::default());
         lines.read(&self.path, &bytes)?;
         let decoder = lines.decode(&self.path)?;
         let history = &decoder.history;
@@ -47,28 +55,29 @@ impl Ledger {
             notes: history.notes().len(),
             ..Health::default()
         };
-        let (mut accounts, mut retold) = (HashMap::default(), HashSet::default());
+        let (mut first_lines, mut differing) = (HashMap::default(), HashSet::default());
         for record in &lines.records {
             match &record.shape {
                 Shape::Run { at, id, rosters, .. } => {
                     (health.oldest, health.newest) =
                         (health.oldest.into_iter().chain(*at).min(), health.newest.max(*at));
-                    retold.extend((*accounts.entry(id).or_insert(record.text) != record.text).then_some(id));
+                    differing.extend((*first_lines.entry(id).or_insert(record.text) != record.text).then_some(id));
                     let is_orphan = rosters.iter().flatten().any(|id| decoder.rosters.get(id).is_none());
                     health.orphaned_lines.extend(is_orphan.then_some(record.number));
                 }
                 Shape::Roster { id, .. } => {
-                    // Keys are in the order of the tests' ids, which is the order that a roster's id is made in.
-                    let name =
-                        decoder.rosters.get(id).map(|set| digest(set.iter().map(|key| history.test(key).0.as_str())));
-                    health.altered_lines.extend(name.is_some_and(|name| name != *id).then_some(record.number));
+                    let Some(set) = decoder.rosters.get(id) else { continue };
+                    let ids: Vec<&str> = sorted_tests(set, history).into_iter().map(|(id, _)| id).collect();
+                    // An old ledger may hold a secret that is masked as it is read, and its roster was named with it.
+                    let is_altered = digest(&ids) != *id && !ids.iter().any(|id| redact::is_masked(id));
+                    health.altered_lines.extend(is_altered.then_some(record.number));
                 }
                 Shape::Note => {}
                 Shape::Unknown => health.unknown_records += 1,
                 Shape::Damaged => health.damaged_lines.push(record.number),
             }
         }
-        Ok(Health { runs: accounts.len(), retold_runs: retold.len(), ..health })
+        Ok(Health { runs: first_lines.len(), retold_runs: differing.len(), ..health })
     }
 
     /// The file that [`repair`](Self::repair) moves damaged lines to.
@@ -88,11 +97,11 @@ impl Ledger {
             record.write(if record.shape == Shape::Damaged { &mut damaged } else { &mut sound });
         }
         if moved > 0 {
-            let aside = OpenOptions::new().append(true).create(true).open(self.damaged_path());
+            let path = self.damaged_path();
+            ensure!(!path.is_symlink(), "{} is a link, so the ledger is unchanged. Remove the link", path.display());
+            let aside = OpenOptions::new().append(true).create(true).open(&path);
             let saved = aside.and_then(|mut file| file.write_all(&damaged).and_then(|()| file.sync_all()));
-            saved.with_context(|| {
-                format!("cannot write {}, so the ledger is unchanged", self.damaged_path().display())
-            })?;
+            saved.with_context(|| format!("cannot write {}, so the ledger is unchanged", path.display()))?;
             self.replace(&bytes, &sound)?;
         }
         Ok(moved)

@@ -1,7 +1,7 @@
 //! A ledger as its raw lines, for the changes that must keep what this version cannot read.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
@@ -14,7 +14,7 @@ use serde::de::IgnoredAny;
 
 use super::Ledger;
 use super::decode::{Decoder, refuse_newer};
-use super::wire::{Line, VERSION};
+use super::wire::{Line, Text, VERSION};
 
 /// What a line is. The order is the one in which a rewritten ledger has them.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -25,7 +25,7 @@ pub enum Shape {
         id: String,
         rosters: [Option<String>; 2],
     },
-    /// It is `plain` when it says nothing but which tests are in it, so that it can be spelled anew.
+    /// It is `plain` when it says nothing but which tests are in it, so that it can be written again.
     Roster {
         id: String,
         plain: bool,
@@ -48,8 +48,8 @@ pub struct Record<'a> {
 #[derive(Default)]
 pub struct Lines<'a> {
     pub records: Vec<Record<'a>>,
-    /// Each test that a roster adds, with its harness.
-    tests: BTreeSet<(String, String)>,
+    /// The tests that rosters add, by harness.
+    tests: BTreeMap<String, Vec<Text<'a>>>,
 }
 
 impl<'a> Lines<'a> {
@@ -77,7 +77,7 @@ impl<'a> Lines<'a> {
         Ok(())
     }
 
-    fn shape(&mut self, text: &[u8]) -> Shape {
+    fn shape(&mut self, text: &'a [u8]) -> Shape {
         let Some(mut line) = serde_json::from_slice::<Line>(text).ok().filter(|line| line.v == VERSION) else {
             return Shape::Damaged;
         };
@@ -85,9 +85,7 @@ impl<'a> Lines<'a> {
             (Some(run), _) if run.id.is_empty() => Shape::Damaged,
             (Some(run), _) => Shape::Run { at: run.at, seq: run.seq, id: run.id, rosters: [run.roster, run.skipped] },
             (None, Some(roster)) => {
-                for (harness, ids) in &roster.add {
-                    self.tests.extend(ids.iter().map(|id| (id.0.to_string(), harness.clone())));
-                }
+                roster.add.into_iter().for_each(|(harness, ids)| self.tests.entry(harness).or_default().extend(ids));
                 Shape::Roster { id: roster.id, plain: serde_json::from_slice::<PlainRosterLine>(text).is_ok() }
             }
             (None, None) if line.take_note().is_some() => Shape::Note,
@@ -95,18 +93,20 @@ impl<'a> Lines<'a> {
         }
     }
 
-    /// Puts the lines in an order that depends on nothing but their text, and drops repeats. Of two accounts of one
-    /// run, the earlier or else the fuller comes first, and so is the one that is read.
-    pub fn settle(&mut self) {
+    /// Puts the lines in an order that depends on nothing but their text, and drops repeats. Of two lines for one
+    /// run, the earlier or else the longer comes first, and so is the one that is read.
+    pub fn sort_and_dedup(&mut self) {
         self.records
             .sort_by(|a, b| (&a.shape, Reverse(a.text.len()), a.text).cmp(&(&b.shape, Reverse(b.text.len()), b.text)));
         self.records.dedup_by_key(|record| record.text);
     }
 
-    /// Decodes the lines. Tests are numbered in the order of their ids, so that a set of them has one spelling.
+    /// Decodes the lines. A test that is listed under two harnesses gets the same one whatever the order of the lines.
     pub fn decode(&self, path: &Path) -> Result<Decoder> {
         let mut history = History::default();
-        self.tests.iter().for_each(|(id, harness)| _ = history.intern(id, harness));
+        for (harness, ids) in &self.tests {
+            ids.iter().for_each(|id| _ = history.intern(&id.0, harness));
+        }
         let mut decoder = Decoder::default();
         decoder.history = history;
         let mut text = Vec::new();
@@ -141,15 +141,16 @@ struct PlainRoster {
 }
 
 impl Ledger {
-    /// The file between two writes, so that no line is caught half written. It makes no file, and needs no right to.
-    pub(super) fn snapshot(&self) -> Result<Vec<u8>> {
+    /// The file between two writes, so that no line is caught half written. It creates no file, so it works in a
+    /// read-only folder.
+    pub(super) fn read_between_writes(&self) -> Result<Vec<u8>> {
         let sidecar = File::open(self.sidecar("lock"));
-        // Where locks do not work, no writer has had one either.
+        // If the lock cannot be taken, no writer can be holding it.
         let _held = sidecar.and_then(|sidecar| sidecar.lock_shared().map(|()| sidecar));
         fs::read(&self.path).with_context(|| format!("cannot read {}", self.path.display()))
     }
 
-    /// The file, for one who holds the lock. A missing one is empty.
+    /// The file. The caller holds the lock. A missing file is empty.
     pub(super) fn bytes(&self) -> Result<Vec<u8>> {
         match fs::read(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),

@@ -3,6 +3,7 @@
 mod check;
 mod decode;
 mod encode;
+mod ingest;
 mod lines;
 mod merge;
 mod prune;
@@ -20,6 +21,7 @@ use flakehost_core::{Note, Run, Section};
 pub use check::Health;
 use decode::Decoder;
 pub use decode::Loaded;
+pub use ingest::Ingested;
 pub use merge::Merged;
 pub use prune::Pruned;
 
@@ -89,7 +91,7 @@ fn is_run(line: &[u8]) -> bool {
     line.starts_with(br#"{"v":1,"run":"#)
 }
 
-/// Appends to a ledger. It keeps the file's rosters in mind, so that a run's line lists only what was not a pass.
+/// Appends to a ledger. It remembers the file's rosters, so that a run's line lists only what was not a pass.
 pub struct Writer {
     ledger: Ledger,
     known: Decoder,
@@ -120,9 +122,9 @@ impl Writer {
 
         // A writer that was killed can leave half a line, which must not swallow the next.
         let mut out = if self.tail.last().is_some_and(|&byte| byte != b'\n') { vec![b'\n'] } else { Vec::new() };
-        let mended = out.len();
+        let before = out.len();
         lines(&mut self.known, &mut out);
-        if out.len() > mended {
+        if out.len() > before {
             // Until the write has succeeded, the rosters just made are not in the file.
             self.tail.clear();
             file.write_all(&out).with_context(cannot)?;

@@ -38,7 +38,8 @@ fn prune(history: &mut History, before: Timestamp) -> Pruned {
     let all = history.ordered().len();
     history.retain(|run| is_recent(run) || run.revision.is_none());
 
-    // Without revisions, only its length tells a regression from a flake, and the cut may go through one.
+    // Among runs with no revision, a regression is known only by its long block of failures. Pruning could shorten
+    // that block until it looks like a flake.
     let mut held_for = None;
     if history.ordered().iter().any(|entry| !is_recent(&entry.run)) {
         let mut shorter = history.clone();

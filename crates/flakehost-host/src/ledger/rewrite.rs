@@ -1,7 +1,7 @@
 //! Replaces a ledger as a whole, for the rare change that is not an addition.
 //!
 //! A line that the change does not touch is kept byte for byte, whether or not this version understands it. Only
-//! rosters are spelled anew, each as a change to the one before, so that many ledgers join into a small one.
+//! rosters are written again, each as a change to the one before, so that many ledgers join into a small one.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,8 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use flakehost_core::{Bits, Entry, History};
-use foldhash::HashMap;
-use memchr::memmem;
+use foldhash::{HashMap, HashSet};
 
 use super::lines::{Lines, Record, Shape};
 use super::rosters::Rosters;
@@ -43,13 +42,13 @@ impl Ledger {
 
 /// The text of a ledger with these lines, after the change. It does not depend on the order of the lines.
 pub(super) fn rebuilt(path: &Path, mut lines: Lines, change: impl FnOnce(&mut History)) -> Result<Vec<u8>> {
-    lines.settle();
+    lines.sort_and_dedup();
     let decoder = lines.decode(path)?;
-    let mut accounts = HashMap::<&str, Vec<&Record>>::default();
+    let mut run_lines = HashMap::<&str, Vec<&Record>>::default();
     let mut sets = BTreeMap::<&str, Arc<Bits>>::new();
     for record in &lines.records {
         match &record.shape {
-            Shape::Run { id, .. } => accounts.entry(id).or_default().push(record),
+            Shape::Run { id, .. } => run_lines.entry(id).or_default().push(record),
             Shape::Roster { id, .. } => sets.extend(decoder.rosters.get(id).map(|bits| (&**id, Arc::clone(bits)))),
             _ => {}
         }
@@ -61,7 +60,7 @@ pub(super) fn rebuilt(path: &Path, mut lines: Lines, change: impl FnOnce(&mut Hi
     let (mut rosters, mut out, mut untouched) = (Rosters::default(), Vec::new(), 0);
     for entry in after.ordered() {
         let id = entry.run.id.as_str();
-        let Some(records) = accounts.get(id).filter(|_| before.get(id).is_some_and(|was| same(was, entry))) else {
+        let Some(records) = run_lines.get(id).filter(|_| before.get(id).is_some_and(|was| same(was, entry))) else {
             encode::entry(entry, &after, &mut rosters, &mut out);
             continue;
         };
@@ -74,21 +73,22 @@ pub(super) fn rebuilt(path: &Path, mut lines: Lines, change: impl FnOnce(&mut Hi
         }
     }
 
-    let is_carried = |record: &&Record| match &record.shape {
+    let is_copied = |record: &&Record| match &record.shape {
         Shape::Run { .. } => false,
         Shape::Roster { id, plain } => !plain || !sets.contains_key(id.as_str()),
         _ => true,
     };
-    let mut carried = Vec::new();
-    lines.records.iter().filter(is_carried).for_each(|record| record.write(&mut carried));
+    let mut copied = Vec::new();
+    lines.records.iter().filter(is_copied).for_each(|record| record.write(&mut copied));
     // A roster goes only with the runs that had it, and stays while a line that cannot be read may refer to it.
-    let is_needed = |id: &str| untouched == accounts.len() || memmem::find(&carried, id.as_bytes()).is_some();
+    let mentioned: HashSet<&[u8]> = copied.split(|byte| b"\"\\\n".contains(byte)).collect();
+    let is_needed = |id: &str| untouched == run_lines.len() || mentioned.contains(id.as_bytes());
     for (id, bits) in sets.iter().filter(|(id, _)| is_needed(id)) {
         rosters.define(id, bits, &after, &mut out);
     }
     let added = after.notes().iter().skip(before.notes().len());
     added.for_each(|note| wire::Line::of_note(note.clone()).write_to(&mut out));
-    out.append(&mut carried);
+    out.append(&mut copied);
     Ok(out)
 }
 

@@ -65,11 +65,7 @@ impl Rosters {
             return None;
         }
         let unchanged = self.latest.iter().find(|id| self.known[*id] == *bits).cloned();
-        let id = unchanged.unwrap_or_else(|| {
-            let mut ids: Vec<&str> = bits.iter().map(|key| history.test(key).0.as_str()).collect();
-            ids.sort_unstable();
-            digest(ids)
-        });
+        let id = unchanged.unwrap_or_else(|| digest(sorted_tests(bits, history).into_iter().map(|(id, _)| id)));
         self.define(&id, bits, history, out);
         Some(id)
     }
@@ -93,11 +89,19 @@ impl Rosters {
             self.latest.iter().map(|id| (id, distance(&self.known[id]))).min_by_key(|&(_, distance)| distance);
         let base = nearest.filter(|&(_, distance)| distance < size).map(|(id, _)| id);
         let before = base.map(|id| Arc::clone(&self.known[id])).unwrap_or_default();
-        let text = |key| Text(history.test(key).0.as_str().into());
         let mut add = BTreeMap::<String, Vec<Text>>::new();
-        for key in bits.without(&before).iter() {
-            add.entry(history.test(key).1.harness.to_string()).or_default().push(text(key));
+        for (id, harness) in sorted_tests(&bits.without(&before), history) {
+            add.entry(harness.into()).or_default().push(Text(id.into()));
         }
-        Roster { id: id.to_owned(), base: base.cloned(), add, remove: before.without(bits).iter().map(text).collect() }
+        let remove = sorted_tests(&before.without(bits), history).into_iter().map(|(id, _)| Text(id.into())).collect();
+        Roster { id: id.to_owned(), base: base.cloned(), add, remove }
     }
+}
+
+/// The id and harness of each test in a set, by id, so that equal sets give equal bytes however they are numbered.
+pub fn sorted_tests<'a>(bits: &Bits, history: &'a History) -> Vec<(&'a str, &'a str)> {
+    let mut tests: Vec<_> =
+        bits.iter().map(|key| history.test(key)).map(|(id, known)| (id.as_str(), &*known.harness)).collect();
+    tests.sort_by_key(|&(id, _)| id);
+    tests
 }

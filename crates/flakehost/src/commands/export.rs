@@ -10,7 +10,7 @@ use flakehost_report::export::{Encoding, Export, Table};
 use flakehost_report::words::count;
 use jiff::Timestamp;
 
-use super::{github, ledger};
+use super::ledger;
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::globals::Format;
@@ -118,7 +118,7 @@ fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<u64>
 }
 
 fn repository(context: &Context) -> String {
-    let remote = github::remotes(context).first().map(|(_, name)| name.to_string());
+    let remote = flakehost_github::api::remotes(&context.dir).first().map(|(_, name)| name.to_string());
     let of_job = || std::env::var("GITHUB_REPOSITORY").ok().filter(|name| !name.is_empty());
     remote.or_else(of_job).unwrap_or_else(|| context.root.file_name().unwrap_or_default().to_string_lossy().into())
 }

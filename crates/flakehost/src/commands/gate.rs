@@ -97,7 +97,7 @@ fn options(context: &Context, args: &Args) -> Result<Options> {
         fail_on_new_flakes: args.fail_on_new_flakes || config.fail_on_new_flakes,
         burn_in: args.burn_in.unwrap_or(config.burn_in),
         only_tests: args.only_tests || config.only_tests,
-        rules,
+        rules: rules.in_suite(args.suite.suite.as_deref()),
         today: today(),
     })
 }

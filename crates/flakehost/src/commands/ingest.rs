@@ -1,11 +1,10 @@
 //! `flakehost ingest`: store reports and logs in the ledger.
 
-use std::sync::{Mutex, PoisonError};
-
 use anyhow::{Result, bail};
-use flakehost_core::{Environment, Revision, Run};
+use flakehost_core::{Environment, Run};
 use flakehost_host::files::{Batch, shown};
-use flakehost_host::git;
+use flakehost_host::ledger::Ingested;
+use flakehost_host::revision;
 use flakehost_report::json::Json;
 use flakehost_report::words::count;
 use flakehost_report::{Document, Line, Page, json_document};
@@ -42,7 +41,7 @@ pub struct Args {
 }
 
 /// What `ingest` stored.
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Serialize, JsonSchema)]
 struct Stored {
     /// Runs that were new.
     stored: u64,
@@ -56,43 +55,20 @@ json_document!(Stored, "ingest");
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     let files = files::expand(context, &args.files)?;
     let mut template = Run::default();
-    template.revision = args.commit.as_deref().map(|commit| revision(context, commit.trim())).transpose()?;
+    template.revision =
+        args.commit.as_deref().map(|commit| revision::of_commit(&context.dir, commit.trim())).transpose()?;
     template.environment = Environment::default().labelled(args.label);
     template.environment.suite = args.suite;
 
-    let (known, now) = (context.history()?, jiff::Timestamp::now());
-    let state = Mutex::new((context.writable_ledger()?.writer()?, Stored::default()));
     let batch = Batch { files: &files, grouping: args.group_by.into(), root: &context.root, template };
-    let warnings = batch.read(&context.reader()?, |mut run, reading| {
-        let (writer, tally) = &mut *state.lock().unwrap_or_else(PoisonError::into_inner);
-        if known.contains(&run.id) {
-            tally.known += 1;
-            return Ok(());
-        }
-        tally.stored += 1;
-        run.started.get_or_insert(now);
-        writer.append(run, &reading.sections)
-    })?;
+    let ledger = context.writable_ledger()?;
+    let Ingested { stored, known, warnings, .. } = ledger.ingest(&batch, &context.reader()?)?;
     files::warn(&warnings);
-
-    let (_, tally) = state.into_inner().unwrap_or_else(PoisonError::into_inner);
-    if tally.stored + tally.known == 0 {
+    if stored + known == 0 {
         bail!(files::NO_RESULTS);
     }
-    context.emit(&Stored { ledger: shown(&context.ledger().path, &context.dir), ..tally })?;
+    context.emit(&Stored { stored, known, ledger: shown(&ledger.path, &context.dir) })?;
     Ok(vec![])
-}
-
-/// `HEAD` or a short hash is spelled out where git knows it, so that one commit has one name.
-fn revision(context: &Context, commit: &str) -> Result<Revision> {
-    let full = git::run(
-        &context.dir,
-        &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{commit}^{{commit}}")],
-    );
-    if full.is_err() && (commit.is_empty() || commit.eq_ignore_ascii_case("HEAD")) {
-        bail!("--commit `{commit}` names no commit here. Give the hash of the commit that was tested");
-    }
-    Ok(Revision::commit(full.as_deref().map_or(commit, str::trim)))
 }
 
 impl Document for Stored {

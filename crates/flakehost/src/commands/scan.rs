@@ -1,12 +1,8 @@
 //! `flakehost scan`: the flakes in a repository's Actions history.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
-use flakehost_core::{History, Run};
 use flakehost_github::api::{RepoName, RunFilter};
-use flakehost_github::scan::{self, Depth, Evidence, Scope};
-use flakehost_host::ledger::Ledger;
+use flakehost_github::scan::{self, Depth, Scope};
 use flakehost_report::Document;
 use globset::Glob;
 use jiff::Timestamp;
@@ -67,40 +63,15 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
 
     let keep_since = if is_kept { days_ago(args.keep_days)? } else { Timestamp::MIN };
     if github.owns_ledger(context) {
-        store(&context.writable_ledger()?, &evidence, keep_since)?;
+        evidence.store(&context.writable_ledger()?, keep_since)?;
     } else {
         output::note("Not stored, because this checkout is another repository's. --ledger FILE stores it.");
     }
 
     let shown_since = if is_kept && args.days.is_none() { keep_since } else { scope.since };
-    // A failure from before the period counts when its re-run lies within it.
-    let found: HashSet<_> = evidence.records.iter().map(|record| &record.run.id).collect();
-    let in_scope = |run: &Run| {
-        let Some(job) = &run.ci else { return false };
-        let file = run.environment.labels.get("workflow");
-        (run.started >= Some(shown_since) || found.contains(&run.id))
-            && args.branch.as_ref().is_none_or(|branch| job.branch.as_ref() == Some(branch))
-            && workflow.as_ref().is_none_or(|wanted| wanted.path.rsplit('/').next() == file.map(String::as_str))
-    };
-    history.retain(|run| in_scope(run));
-    evidence.merge_into(&mut history);
+    evidence.narrow(&mut history, shown_since, args.branch.as_deref(), workflow.as_ref());
     let report = scan::report(&history, &team.rules, &repo.info.full_name, days, evidence.summary);
     context.emit(&report)?;
     output::job_summary(&report.page());
     Ok(Vec::from_iter((!report.tests.is_empty()).then_some(Exit::Flaky)))
-}
-
-/// Appends what is new. The file is rewritten only when something in it must change or go.
-fn store(ledger: &Ledger, evidence: &Evidence, keep_since: Timestamp) -> Result<()> {
-    let is_kept = |run: &Run| run.ci.is_none() || run.started.is_none_or(|started| started >= keep_since);
-    let mut history = ledger.load()?.history;
-    let merged = evidence.merge_into(&mut history);
-    if merged.revised || !history.ordered().iter().all(|entry| is_kept(&entry.run)) {
-        return ledger.rewrite(|history: &mut History| {
-            evidence.merge_into(history);
-            history.retain(|run| is_kept(run));
-        });
-    }
-    let mut writer = ledger.writer()?;
-    merged.added.iter().try_for_each(|record| writer.append(record.run.clone(), &record.sections))
 }

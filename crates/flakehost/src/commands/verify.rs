@@ -117,14 +117,14 @@ fn accept(
         clean_runs,
         confidence: args.confidence,
     }))?;
-    let test = verdict.test.as_str();
-    match context.config.rules().quarantine.iter().find(|entry| entry.is_for(test)) {
-        Some(entry) if args.release => {
-            quarantine::edit::remove(&context.config_path, &entry.test)?;
+    let (test, suite) = (verdict.test.as_str(), args.suite.suite.as_deref());
+    match context.config.rules().in_suite(suite).quarantine.iter().find(|entry| entry.is_for(test)) {
+        Some(_) if args.release => {
+            quarantine::release(context, test, suite)?;
             verdict.next.text("Its quarantine entry is removed.");
         }
-        Some(_) => {
-            let remove = context.suggest(&["quarantine", "remove", test]);
+        Some(entry) => {
+            let remove = quarantine::suggest_removal(context, entry);
             verdict.next.text("Next, release it from quarantine:").command(&remove);
         }
         None => {}

@@ -48,6 +48,9 @@ pub struct Args {
     /// Re-run the failed jobs, if that is the recommendation and this is the first attempt
     #[arg(long)]
     rerun: bool,
+    /// The named suite that failed, so that its quarantine entries apply
+    #[arg(long, value_name = "NAME")]
+    suite: Option<String>,
     /// Print nothing but errors: the exit code is the answer
     #[arg(short, long)]
     quiet: bool,
@@ -57,7 +60,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     let (report, acted) = match &args.log {
-        Some(path) => (judge_log(context, path)?, Ok(())),
+        Some(path) => (judge_log(context, path, args.suite.as_deref())?, Ok(())),
         None => judge_run(context, &args)?,
     };
     if args.quiet {
@@ -75,7 +78,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     })
 }
 
-fn judge_log(context: &Context, path: &Path) -> Result<Report> {
+fn judge_log(context: &Context, path: &Path, suite: Option<&str>) -> Result<Report> {
     // An empty log is an answer here, not a mistake: it is all that a lost runner leaves.
     let is_empty = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() == 0);
     let logs = if is_empty {
@@ -84,7 +87,7 @@ fn judge_log(context: &Context, path: &Path) -> Result<Report> {
         source::open(path)?
     };
     let failures = Failures::of_logs(&context.reader()?, logs)?;
-    Ok(failures.judge(&context.history()?, &team::offline_rules(context)?))
+    Ok(failures.judge(&context.history()?, &team::offline_rules(context)?.in_suite(suite)))
 }
 
 /// The report, and how commenting and re-running went: their failure must not cost the user the answer.
@@ -115,9 +118,9 @@ fn judge_run(context: &Context, args: &Args) -> Result<(Report, Result<()>)> {
         let bar = if args.quiet { ProgressBar::hidden() } else { crate::progress::counter() };
         github::collect(&inspector, &scope, bar)?.merge_into(&mut history);
     }
-    let mut report = failures.judge(&history, &team.rules);
+    let mut report = failures.judge(&history, &team.rules.clone().in_suite(args.suite.as_deref()));
     let wants_rerun = args.rerun && report.recommendation == Recommendation::Rerun;
-    let reran = if wants_rerun { rerun(repo, &run, warn) } else { Ok(false) };
+    let reran = if wants_rerun { why::rerun(repo, &run, warn) } else { Ok(false) };
     report.rerun_started = matches!(reran, Ok(true));
     let commented = if args.comment { comment(repo, &run, &report, args) } else { Ok(()) };
     Ok((report, reran.and(commented)))
@@ -138,20 +141,6 @@ fn latest_failed_run(
     };
     let filter = RunFilter { workflow, branch: Some(branch.trim_end().to_owned()) };
     github.repo.latest_run(&filter, days_ago(days)?, |run| run.failed() && is_ours(run))
-}
-
-/// Whether a re-run was started.
-fn rerun(repo: &Repo, run: &WorkflowRun, warn: fn(&str)) -> Result<bool> {
-    let latest = repo.run(run.id, None)?;
-    if latest.attempt() > 1 {
-        warn("not re-run, because the run has been re-run already");
-    } else if !latest.is_completed() {
-        warn("not re-run, because the run has not finished; re-run it from a `workflow_run` workflow");
-    } else {
-        repo.rerun_failed_jobs(&latest).context("cannot re-run the failed jobs")?;
-        return Ok(true);
-    }
-    Ok(false)
 }
 
 fn comment(repo: &Repo, run: &WorkflowRun, report: &Report, args: &Args) -> Result<()> {

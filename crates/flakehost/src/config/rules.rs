@@ -14,6 +14,8 @@ use crate::values::parse_date;
 pub struct Quarantine {
     /// A test's id. Only `*` is special.
     test: String,
+    /// The named suite in which the entry holds, or "" for runs without `--suite`. Left out, it holds in every suite.
+    suite: Option<String>,
     #[serde(default)]
     reason: String,
     owner: Option<String>,
@@ -59,7 +61,7 @@ impl Config {
             let mut entry = rules::Quarantine::default();
             (entry.test, entry.reason, entry.owner) =
                 (written.test.clone(), written.reason.clone(), written.owner.clone());
-            entry.expires = written.expires.map(|day| day.0);
+            (entry.suite, entry.expires) = (written.suite.clone(), written.expires.map(|day| day.0));
             entry.signatures = written.signatures.iter().map(|text| Signature::stored(text)).collect();
             entry
         };

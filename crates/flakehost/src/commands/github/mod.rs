@@ -8,10 +8,8 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use flakehost_core::History;
 use flakehost_github::Inspector;
-use flakehost_github::api::{ApiUrl, Cache, Client, Repo, RepoName, RunAddress, Settings, Token};
+use flakehost_github::api::{ApiUrl, Cache, Client, Repo, RepoName, RunAddress, Settings, Token, remotes};
 use flakehost_github::scan::{self, Evidence, Scope};
-use flakehost_host::git;
-
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::{SignedDuration, Timestamp};
 
@@ -54,7 +52,7 @@ impl Connection {
     pub fn open_with(&self, context: &Context, name: Option<&RepoName>, warn: fn(&str)) -> Result<GitHub> {
         // Parsed here because clap would quote a bad value, password and all.
         let api_url: ApiUrl = self.api_url.parse().context("bad --api-url or GITHUB_API_URL")?;
-        let remotes = remotes(context);
+        let remotes = remotes(&context.dir);
         let of_job = || env::var("GITHUB_REPOSITORY").ok()?.parse().ok();
         let asked = name.cloned().or_else(of_job).or_else(|| remotes.first().map(|(_, name)| name.clone()));
         let asked = asked.context("cannot tell which repository is meant: name it as OWNER/REPO (with --repo beside a run's id), or run this in a checkout that has a remote")?;
@@ -69,18 +67,6 @@ impl Connection {
         }
         Ok(GitHub { repo, asked, remotes })
     }
-}
-
-/// The checkout's remotes, likeliest first. A fork's pull requests run in the repository that it calls upstream.
-pub fn remotes(context: &Context) -> Vec<(String, RepoName)> {
-    let listing = git::run(&context.dir, &["remote", "-v"]).unwrap_or_default();
-    let remote = |line: &str| {
-        let (name, url) = line.strip_suffix(" (fetch)")?.split_once('\t')?;
-        Some((name.to_owned(), url.parse().ok().filter(|_| url.contains(':'))?))
-    };
-    let mut remotes: Vec<_> = listing.lines().filter_map(remote).collect();
-    remotes.sort_by_key(|(name, _)| (name != "upstream", name != "origin"));
-    remotes
 }
 
 /// The repository that a run is in: the one in its address, which `--repo` must not contradict.

@@ -34,8 +34,7 @@ impl GitHub {
         if context.globals.config.is_some() {
             return Ok(team);
         }
-        // The working tree can add to never_flaky, which only makes a verdict stricter.
-        team.rules.quarantine.clear();
+        team.rules = Rules::default().tightened_by(team.rules);
         let prefix = git::run(&context.root, &["rev-parse", "--show-prefix"]).ok().filter(|_| !self.is_elsewhere());
         let path = format!("{}{}", prefix.unwrap_or_default().trim_end(), config::FILE_NAME);
         let text = match self.repo.file(&path) {
@@ -48,8 +47,7 @@ impl GitHub {
         // A token that may not read contents can also get a 404.
         let Some(text) = text.or_else(|| self.fetched_file(context, &path)) else { return Ok(team) };
         let config = Config::parse(&format!("{path} on {}", self.repo.info.default_branch), text.clone())?;
-        let mut rules = config.rules();
-        rules.never_flaky.append(&mut team.rules.never_flaky);
+        let rules = config.rules().tightened_by(team.rules);
         let registry = plugins::load(&context.globals, &config, &context.root);
         let registry = registry
             .inspect_err(|error| output::warn(format_args!("the default branch's plugins are not used: {error:#}")));
@@ -90,7 +88,6 @@ pub fn offline_rules(context: &Context) -> Result<Rules> {
         return Ok(context.config.rules());
     };
     let text = git::run(&context.root, &["show", &format!("{branch}:./{}", config::FILE_NAME)]).unwrap_or_default();
-    let mut rules = Config::parse(&format!("{} on {branch}", config::FILE_NAME), text)?.rules();
-    rules.never_flaky.extend(context.config.rules().never_flaky);
-    Ok(rules)
+    let rules = Config::parse(&format!("{} on {branch}", config::FILE_NAME), text)?.rules();
+    Ok(rules.tightened_by(context.config.rules()))
 }

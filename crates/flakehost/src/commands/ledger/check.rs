@@ -63,8 +63,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Vec<Exit>> {
     let ledger = super::existing(context)?;
     let moved_lines = if args.repair { ledger.repair()? } else { 0 };
     let health = ledger.check()?;
-    let faults = [&health.damaged_lines, &health.orphaned_lines, &health.altered_lines];
-    let sound = faults.iter().all(|lines| lines.is_empty());
+    let sound = health.is_sound();
 
     let mut next = Page::new();
     if !health.damaged_lines.is_empty() {

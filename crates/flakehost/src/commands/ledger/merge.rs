@@ -1,7 +1,7 @@
 //! `flakehost ledger merge`.
 
-use anyhow::{Result, ensure};
-use flakehost_host::files::{find, shown};
+use anyhow::Result;
+use flakehost_host::files::shown;
 use flakehost_host::ledger::Ledger;
 use flakehost_report::json::Json;
 use flakehost_report::words::count;
@@ -12,9 +12,6 @@ use serde::Serialize;
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::files;
-
-/// The ledgers in a folder of artifacts or of checkouts.
-const IN_FOLDER: &str = "**/{*.jsonl,.flake/*.jsonl}";
 
 /// Add other ledgers to this one; their order and repeats make no difference
 #[derive(clap::Args)]
@@ -49,18 +46,9 @@ struct Merged {
 json_document!(Merged, "ledger-merge");
 
 pub fn run(context: &Context, args: &Args) -> Result<Vec<Exit>> {
-    let mut paths = Vec::new();
-    for other in &args.others {
-        let folder = context.dir.join(other);
-        let found = if folder.is_dir() { find(&folder, IN_FOLDER)? } else { find(&context.dir, other)? };
-        // The job whose ledger is missing may be the one that failed.
-        ensure!(!found.is_empty(), "no ledger matches `{other}`, so nothing was merged. Check the path");
-        paths.extend(found);
-    }
-    paths.sort();
-    paths.dedup();
+    let others = Ledger::find_all(&context.dir, &args.others)?;
     let ledger = context.writable_ledger()?;
-    let merged = ledger.merge(&paths.iter().map(Ledger::at).collect::<Vec<_>>())?;
+    let merged = ledger.merge(&others)?;
     files::warn(&merged.warnings);
 
     let mut next = Page::new();
@@ -70,7 +58,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Vec<Exit>> {
     next.text("Next, score them:").command(&context.suggest(&["analyze"]));
     context.emit(&Merged {
         ledger: shown(&ledger.path, &context.dir),
-        sources: paths.iter().map(|path| shown(path, &context.dir)).collect(),
+        sources: others.iter().map(|other| shown(&other.path, &context.dir)).collect(),
         added: merged.added,
         known: merged.known,
         runs: merged.runs,

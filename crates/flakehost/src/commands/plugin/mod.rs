@@ -1,17 +1,18 @@
 //! `flakehost plugin`: list, write, check and install plugins.
 
 mod check;
-mod install;
 mod list;
 mod new;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
+use flakehost_host::install;
 
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::globals::Globals;
+use crate::output;
 
 /// List, write, check and install plugins
 #[derive(clap::Args)]
@@ -67,8 +68,12 @@ pub fn run_unloaded(globals: &Globals, args: &Args) -> Option<Result<Vec<Exit>>>
         Action::List => return None,
         Action::Check { library, fixtures } => return Some(check::run(globals, library, fixtures)),
         Action::New(args) => new::run(args),
-        Action::Install { library } => install::install(library),
-        Action::Remove { name } => install::remove(name),
+        Action::Install { library } => install::install(library).map(|(info, path)| {
+            output::note(format_args!("Installed {} {} as {}", info.name, info.version, path.display()))
+        }),
+        Action::Remove { name } => {
+            install::remove(name).map(|path| output::note(format_args!("Removed {}", path.display())))
+        }
     };
     Some(done.map(|()| vec![]))
 }

@@ -28,6 +28,8 @@ json_document!(Listing, "quarantine");
 #[derive(Serialize, JsonSchema)]
 pub struct EntryBody {
     test: String,
+    /// The named suite in which it holds, or "" for runs without `--suite`. Null when it holds in every suite.
+    suite: Option<String>,
     reason: String,
     owner: Option<String>,
     /// The last day on which the entry holds.
@@ -49,6 +51,12 @@ pub struct SnippetBody {
     note: String,
 }
 
+impl Listing {
+    pub fn of(headline: String, entries: impl IntoIterator<Item = impl Into<EntryBody>>) -> Self {
+        Self { headline, entries: entries.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+}
+
 impl SnippetBody {
     pub fn new(harness: &str, Snippet { file, text, note, .. }: Snippet) -> Self {
         Self { harness: harness.into(), file, text, note }
@@ -59,6 +67,7 @@ impl From<&Quarantine> for EntryBody {
     fn from(entry: &Quarantine) -> Self {
         Self {
             test: entry.test.clone(),
+            suite: entry.suite.clone(),
             reason: entry.reason.clone(),
             owner: entry.owner.clone(),
             expires: entry.expires.map(|day| day.to_string()),
@@ -75,6 +84,9 @@ impl From<&(&Quarantine, Concern)> for EntryBody {
         let (concern, advice) = match concern {
             Concern::Expired(day) => {
                 ("expired", format!("It expired on {day}, and excuses nothing. Remove it, or add it again."))
+            }
+            Concern::Unmatched if entry.suite.is_some() => {
+                ("unmatched", "It matches no test of its suite's latest runs. Remove it, or correct it.".into())
             }
             Concern::Unmatched => {
                 ("unmatched", "It matches no test of the latest runs. Remove it, or correct its id.".into())
@@ -99,7 +111,11 @@ impl EntryBody {
         }
         let until =
             self.expires.as_ref().map(|day| format!("{} {day}", if self.expired { "expired on" } else { "until" }));
-        let terms: Vec<String> = [Some(self.reason.clone()), self.owner.clone(), until]
+        let suite = self.suite.as_deref().map(|name| match name {
+            "" => "in runs without --suite".into(),
+            name => format!("in suite {name}"),
+        });
+        let terms: Vec<String> = [Some(self.reason.clone()), suite, self.owner.clone(), until]
             .into_iter()
             .flatten()
             .filter(|t| !t.is_empty())

@@ -1,29 +1,24 @@
 //! `flakehost quarantine`: the tests whose known failures do not fail the gate.
 
-pub mod edit;
 mod listing;
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use anyhow::{Result, bail, ensure};
-use flakehost_core::rules::{Quarantine, literal, matches};
-use flakehost_core::{Analysis, History, Policy, Score, Signature, Verdict, analyze};
-use flakehost_gate::review::{Concern, review};
-use flakehost_host::owners::Owners;
-use flakehost_host::suite::COMMAND_HARNESS;
-use flakehost_host::{nearest, pick_test};
-use flakehost_plugin::{Hook, TestId};
+use flakehost_core::History;
+use flakehost_core::rules::{Quarantine, Rules};
+use flakehost_gate::quarantine::{self, Change, Planner, Proposal};
+use flakehost_gate::review::Concern;
+use flakehost_host::nearest;
+use flakehost_host::shared_file::LockedFile;
+use flakehost_plugin::Hook;
 use flakehost_report::words::{count, percent};
-use jiff::ToSpan;
 use jiff::civil::Date;
 
 use self::listing::{Listing, SnippetBody};
+use crate::config::Config;
 use crate::context::{Context, today};
 use crate::exit::Exit;
 use crate::output;
 use crate::values::{parse_date, parse_share};
-
-const DEFAULT_DAYS: i64 = 30;
 
 /// Propose, add, remove, list and check quarantined tests
 #[derive(clap::Args)]
@@ -42,6 +37,9 @@ pub struct Args {
     /// Write the proposed tests to .flake.toml as entries
     #[arg(long)]
     apply: bool,
+    /// Only this named suite [default: each suite in which the ledger saw the test flake, or else fail]
+    #[arg(long, global = true, value_name = "NAME")]
+    suite: Option<String>,
 }
 
 #[derive(clap::Subcommand)]
@@ -86,173 +84,137 @@ fn parse_expiry(text: &str) -> Result<Date, String> {
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     ensure!(!args.apply || args.action.is_none(), "--apply writes the proposal, so it takes no command");
-    let rules = context.config.rules();
-    let listing = match args.action {
+    let suite = args.suite.as_deref();
+    let listing = match &args.action {
         None => propose(context, &args)?,
-        Some(Action::Add { test, reason, owner, expires }) => add(context, test.trim(), reason, owner, expires)?,
-        Some(Action::Remove { test }) => {
-            let test = test.trim();
-            let Some(entry) = rules.quarantine.iter().find(|entry| entry.is_for(test)) else {
-                let near = nearest(test, rules.quarantine.iter().map(|entry| entry.test.as_str()));
-                bail!(
-                    "`{test}` has no entry. {}",
-                    near.map_or("`flakehost quarantine list` shows them".into(), |near| format!(
-                        "Did you mean `{near}`?"
-                    ))
-                );
-            };
-            edit::remove(&context.config_path, &entry.test)?;
-            Listing {
-                headline: "Released; its failures count again:".into(),
-                entries: vec![entry.into()],
-                ..Listing::default()
-            }
+        Some(Action::Add { test, reason, owner, expires }) => {
+            let history = context.history()?;
+            let config = LockedConfig::open(context)?;
+            let planner = planner(context, &history, &config.rules, suite)?;
+            let addition = planner.add(test.trim(), reason, owner.as_deref(), *expires)?;
+            addition.warnings.iter().for_each(output::warn);
+            config.write(context, &addition.changes)?
         }
+        Some(Action::Remove { test }) => remove(context, test.trim(), suite)?,
         Some(Action::List) => {
-            let headline = format!("{} in quarantine.", count(rules.quarantine.len(), "test"));
-            Listing { headline, entries: rules.quarantine.iter().map(Into::into).collect(), ..Listing::default() }
+            let rules = context.config.rules();
+            let entries = if suite.is_some() { rules.in_suite(suite) } else { rules }.quarantine;
+            Listing::of(format!("{} in quarantine.", count(entries.len(), "test")), &entries)
         }
-        Some(Action::Check) => return check(context),
+        Some(Action::Check) => return check(context, suite),
     };
     context.emit(&listing).map(|()| vec![])
 }
 
-/// An entry for the tests with these scores. What they did on revisions where they were simply broken is no flake.
-fn entry(context: &Context, owners: &Owners, analysis: &Analysis, test: &str, scores: &[&Score]) -> Quarantine {
-    let mut entry = Quarantine::default();
-    for score in scores {
-        let flaked = score.flaky_signatures().next().is_some();
-        let known = score.signatures.iter().filter(|group| !flaked || group.flaky_failures > 0);
-        entry.signatures.extend(known.map(|group| group.signature.clone()));
-    }
-    entry.signatures.sort();
-    entry.signatures.dedup();
-    let ran_in =
-        scores.first().and_then(|score| analysis.runs[*score.failed_runs.last()?].run.environment.dir.as_deref());
-    let file = scores.first().and_then(|score| score.file.as_deref());
-    entry.owner = owners.of(&context.root.join(ran_in.unwrap_or("")), test, file).map(str::to_owned);
-    (entry.test, entry.expires) = (test.to_owned(), today().checked_add(DEFAULT_DAYS.days()).ok());
-    entry
+/// The config, locked and read again: another command may have changed it since this one started.
+struct LockedConfig {
+    file: LockedFile,
+    rules: Rules,
+    cap: Option<usize>,
 }
 
-fn write(context: &Context, entries: Vec<Quarantine>) -> Result<Listing> {
-    let (old, cap) = (context.config.rules().quarantine, context.config.gate.max_quarantined.unwrap_or(usize::MAX));
-    let total = old.len() + entries.iter().filter(|entry| old.iter().all(|known| known.test != entry.test)).count();
-    ensure!(
-        total <= cap,
-        "that would make {total} entries, and max_quarantined is {cap}. `flakehost quarantine check` shows which can go"
-    );
-    edit::put(&context.config_path, &entries)?;
-    let headline = format!(
-        "Quarantined in {}. The tests still run, and are recorded.",
-        flakehost_host::files::shown(&context.config_path, &context.dir)
-    );
-    let mut listing = Listing { headline, entries: entries.iter().map(Into::into).collect(), ..Listing::default() };
-    listing.next.text("Next, commit that file, and run your tests in CI with:").command(&context.suggest(&["gate"]));
-    Ok(listing)
+impl LockedConfig {
+    fn open(context: &Context) -> Result<Self> {
+        let file = LockedFile::open(&context.config_path)?;
+        let config = Config::load_or_default(&context.config_path)?;
+        Ok(Self { file, rules: config.rules(), cap: config.gate.max_quarantined })
+    }
+
+    fn write(&self, context: &Context, changes: &[Change]) -> Result<Listing> {
+        quarantine::write(&self.file, &self.rules, changes, self.cap)?;
+        let headline = format!(
+            "Quarantined in {}. The tests still run, and are recorded.",
+            flakehost_host::files::shown(&context.config_path, &context.dir)
+        );
+        let mut listing = Listing::of(headline, changes.iter().map(|change| &change.entry));
+        let gate = suggest(context, &["gate"], changes.first().and_then(|change| named_suite(&change.entry)));
+        listing.next.text("Next, commit that file, and run your tests in CI with:").command(&gate);
+        Ok(listing)
+    }
 }
 
-fn add(context: &Context, test: &str, reason: String, owner: Option<String>, expires: Option<Date>) -> Result<Listing> {
-    let (history, rules) = (context.history()?, context.config.rules());
-    ensure!(!test.is_empty() && !reason.trim().is_empty(), "give a test's id, and a --reason");
-    // A star in the id of a known test is no wildcard.
-    let is_pattern = test.contains('*') && history.key(test).is_none();
-    // Only the end of an id stands for it: `test_pay` must never excuse `test_payroll`.
-    let endings = history.tests().map(|(id, _)| id).filter(|id| !is_pattern && id.as_str().ends_with(test));
-    let id = pick_test(test, endings)?.map_or(test, TestId::as_str).to_owned();
-    ensure!(!rules.is_never_flaky(&id), "`{id}` is listed under [[never_flaky]], which no quarantine overrides");
-    let test = &if history.key(&id).is_some() { literal(&id) } else { id.clone() };
-    let analysis = analyze(&history, &Policy::default());
-    let scores: Vec<&Score> = analysis.tests.iter().filter(|score| matches(test, score.id.as_str())).collect();
-    let provoked = if scores.is_empty() { provoked(&history, &id) } else { BTreeSet::new() };
-    if scores.is_empty() && provoked.is_empty() {
-        let near =
-            nearest(test, analysis.tests.iter().map(|score| score.id.as_str())).filter(|_| history.key(&id).is_none());
-        let near = near.map(|near| format!(" Did you mean `{near}`?")).unwrap_or_default();
-        output::warn(format_args!(
-            "the ledger knows no failure of `{test}`, so the entry has no signature to hold it to.{near}"
-        ));
-    }
-    for score in scores.iter().filter(|score| score.verdict == Verdict::Broken) {
-        output::warn(format_args!(
-            "`{}` fails in every run of its latest revision: it looks broken, not flaky",
-            score.id
-        ));
-    }
-    let mut entry = entry(context, &Owners::load(&context.root), &analysis, test, &scores);
-    entry.signatures.extend(provoked);
-    let old = rules.quarantine.into_iter().find(|old| old.test == *test).unwrap_or_default();
-    let kept: Vec<_> = old.signatures.into_iter().filter(|signature| !entry.signatures.contains(signature)).collect();
-    entry.signatures.extend(kept);
-    (entry.reason, entry.owner, entry.expires) =
-        (reason, owner.or(old.owner).or(entry.owner), expires.or(entry.expires));
-    write(context, vec![entry])
+fn planner<'a>(
+    context: &'a Context,
+    history: &'a History,
+    rules: &'a Rules,
+    suite: Option<&'a str>,
+) -> Result<Planner<'a>> {
+    let suites: Vec<&str> = context.config.suite.keys().map(String::as_str).collect();
+    Planner::new(history, rules, &context.root, &suites, today()).for_suite(suite)
 }
 
-/// How a test failed under its confirmed trigger, or else when it was shaken.
-fn provoked(history: &History, id: &str) -> BTreeSet<Signature> {
-    if let Some(signature) = history.diagnosis(id).and_then(|diagnosis| diagnosis.signature.clone()) {
-        return [signature].into();
+fn named_suite(entry: &Quarantine) -> Option<&str> {
+    entry.suite.as_deref().filter(|name| !name.is_empty())
+}
+
+fn suggest(context: &Context, words: &[&str], suite: Option<&str>) -> String {
+    context
+        .suggest(&words.iter().copied().chain(suite.into_iter().flat_map(|name| ["--suite", name])).collect::<Vec<_>>())
+}
+
+/// The command that removes an entry, and no other suite's.
+pub fn suggest_removal(context: &Context, entry: &Quarantine) -> String {
+    suggest(context, &["quarantine", "remove", &entry.test], entry.suite.as_deref())
+}
+
+/// Removes the entries for just this test that hold in a suite.
+pub fn release(context: &Context, test: &str, suite: Option<&str>) -> Result<()> {
+    let LockedConfig { file, rules, .. } = LockedConfig::open(context)?;
+    quarantine::remove(&file, &rules, |entry| entry.is_for(test) && entry.holds_in(suite)).map(drop)
+}
+
+fn remove(context: &Context, test: &str, suite: Option<&str>) -> Result<Listing> {
+    let LockedConfig { file, rules, .. } = LockedConfig::open(context)?;
+    let is_meant = |entry: &Quarantine| entry.is_for(test) && (suite.is_none() || entry.suite.as_deref() == suite);
+    let removed = quarantine::remove(&file, &rules, is_meant)?;
+    if removed.is_empty() {
+        let place = suite.map(|name| format!(" with the suite `{name}`")).unwrap_or_default();
+        let near = nearest(test, rules.quarantine.iter().map(|entry| entry.test.as_str())).filter(|&near| near != test);
+        let hint =
+            near.map_or("`flakehost quarantine list` shows them".into(), |near| format!("Did you mean `{near}`?"));
+        bail!("`{test}` has no entry{place}. {hint}");
     }
-    let key = history.key(id);
-    let results = history.ordered().into_iter().flat_map(|entry| &entry.results);
-    let own = results.filter(|result| Some(result.test) == key);
-    own.flat_map(|result| result.failures().map(Signature::of)).collect()
+    Ok(Listing::of("Released; its failures count again:".into(), removed))
 }
 
 fn propose(context: &Context, args: &Args) -> Result<Listing> {
-    let (history, rules, owners) = (context.history()?, context.config.rules(), Owners::load(&context.root));
+    let (history, suite) = (context.history()?, args.suite.as_deref());
     ensure!(
         !history.is_empty(),
         "{} has no runs. Find flaky tests with `flakehost run` first",
         context.ledger().path.display()
     );
-    let analysis = analyze(&history, &Policy::default());
-    let is_open = |id: &str| !rules.is_never_flaky(id) && rules.entries_for(id).all(|entry| entry.is_expired(today()));
-    let open = analysis
-        .with_verdict(Verdict::Flaky)
-        .filter(|score| is_open(score.id.as_str()) && *score.harness != *COMMAND_HARNESS);
-    let (chosen, rarer): (Vec<&Score>, Vec<&Score>) =
-        open.partition(|score| score.rate.unwrap_or(0.0) >= args.min_score);
-    let describe = |&score: &&Score| {
-        let mut entry = entry(context, &owners, &analysis, &literal(score.id.as_str()), &[score]);
-        entry.reason = format!("flaky: failed {} of {}", score.failures, count(score.runs, "run"));
-        // Renewing an expired entry keeps what people wrote in it.
-        if let Some(old) = rules.quarantine.iter().find(|old| old.test == entry.test && !old.reason.is_empty()) {
-            (entry.reason, entry.owner) = (old.reason.clone(), old.owner.clone().or(entry.owner));
-        }
-        entry
-    };
-    let entries: Vec<Quarantine> = chosen.iter().map(describe).collect();
-    if args.apply && !entries.is_empty() {
-        return write(context, entries);
+    let locked = args.apply.then(|| LockedConfig::open(context)).transpose()?;
+    let rules = locked.as_ref().map_or_else(|| context.config.rules(), |config| config.rules.clone());
+    let Proposal { changes, by_harness, rarer, .. } =
+        planner(context, &history, &rules, suite)?.propose(args.min_score);
+    if let Some(config) = locked.filter(|_| !changes.is_empty()) {
+        return config.write(context, &changes);
     }
 
     let headline = format!(
         "Proposed: {} with a failure rate of {} or more.",
-        count(entries.len(), "flaky test"),
+        count(changes.len(), "flaky test"),
         percent(args.min_score)
     );
-    let mut listing = Listing { headline, entries: entries.iter().map(Into::into).collect(), ..Listing::default() };
-    let mut by_harness = BTreeMap::<&str, Vec<TestId>>::new();
-    chosen.iter().for_each(|score| by_harness.entry(&score.harness).or_default().push(score.id.clone()));
-    for (harness, tests) in by_harness {
+    let mut listing = Listing::of(headline, changes.iter().map(|change| &change.entry));
+    for (harness, tests) in &by_harness {
         let plugin = context.registry.get(harness).filter(|entry| entry.info.has(Hook::SkipSnippet));
-        let snippet = plugin.map(|entry| entry.call(|plugin| plugin.skip_snippet(&tests))).transpose()?.flatten();
+        let snippet = plugin.map(|entry| entry.call(|plugin| plugin.skip_snippet(tests))).transpose()?.flatten();
         listing.snippets.extend(snippet.map(|snippet| SnippetBody::new(harness, snippet)));
     }
-    if !rarer.is_empty() {
+    if rarer > 0 {
         listing.next.text(format!(
             "Left out: {} with a lower or unknown rate. --min-score 0 takes them in.",
-            count(rarer.len(), "flaky test")
+            count(rarer, "flaky test")
         ));
     }
-    if chosen.is_empty() && rarer.is_empty() {
-        let add = context.suggest(&["quarantine", "add", "TEST", "--reason", "WHY"]);
+    if changes.is_empty() && rarer == 0 {
+        let add = suggest(context, &["quarantine", "add", "TEST", "--reason", "WHY"], suite);
         listing.next.text("To quarantine a test that has failed only when shaken, or not here:").command(&add);
     }
-    if !chosen.is_empty() {
-        let apply = context.suggest(&["quarantine", "--min-score", &args.min_score.to_string(), "--apply"]);
+    if !changes.is_empty() {
+        let apply = suggest(context, &["quarantine", "--min-score", &args.min_score.to_string(), "--apply"], suite);
         listing
             .next
             .text("A skipped test shows nothing. To keep them running, and excuse only their known failures:")
@@ -261,21 +223,21 @@ fn propose(context: &Context, args: &Args) -> Result<Listing> {
     Ok(listing)
 }
 
-fn check(context: &Context) -> Result<Vec<Exit>> {
+fn check(context: &Context, suite: Option<&str>) -> Result<Vec<Exit>> {
     let (history, rules, config) = (context.history()?, context.config.rules(), &context.config.gate);
     if history.is_empty() && !rules.quarantine.is_empty() {
         output::warn("the ledger has no runs, so only the dates were checked");
     }
-    let concerns = review(&rules, &history, today(), config.release_after);
+    let concerns = planner(context, &history, &rules, suite)?.check(config.release_after);
     let over_cap = config.max_quarantined.filter(|&cap| rules.quarantine.len() > cap);
-    let headline =
-        format!("{} in quarantine; {}.", count(rules.quarantine.len(), "test"), count(concerns.len(), "concern"));
-    let mut listing = Listing { headline, entries: concerns.iter().map(Into::into).collect(), ..Listing::default() };
+    let entries = rules.quarantine.iter().filter(|entry| suite.is_none() || entry.holds_in(suite)).count();
+    let headline = format!("{} in quarantine; {}.", count(entries, "test"), count(concerns.len(), "concern"));
+    let mut listing = Listing::of(headline, &concerns);
     over_cap.iter().for_each(|cap| {
         _ = listing.next.text(format!("That is more than max_quarantined ({cap}), so the gate refuses to run."))
     });
     if let Some((entry, _)) = concerns.iter().find(|(_, concern)| !matches!(concern, Concern::AlwaysFails(_))) {
-        listing.next.text("To release one:").command(&context.suggest(&["quarantine", "remove", &entry.test]));
+        listing.next.text("To release one:").command(&suggest_removal(context, entry));
     }
     context.emit(&listing)?;
     let exit = |(_, concern): &(_, Concern)| {

@@ -1,20 +1,21 @@
-//! `flakehost plugin install` and `remove`. An installed library's file is named for its plugin.
+//! Installs plugin libraries in the user's folder, and removes them. An installed library's file is named for its plugin.
 
 use std::env::consts::DLL_EXTENSION;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
-use flakehost_host::loader;
-use flakehost_host::registry::{Origin, Registry};
+use flakehost_plugin::Info;
 
-use crate::output;
+use crate::loader;
+use crate::registry::{Origin, Registry};
 
 fn folder() -> Result<PathBuf> {
     loader::user_folder()?.with_context(|| format!("you have no home folder. Set {}", loader::FOLDER_VARIABLE))
 }
 
-pub fn install(library: &Path) -> Result<()> {
+/// Returns what the plugin says of itself, and where it is now.
+pub fn install(library: &Path) -> Result<(Info, PathBuf)> {
     let plugin = loader::load(library)?;
     let info = plugin.info();
     // A library that the registry would refuse would stop every later command.
@@ -29,11 +30,11 @@ pub fn install(library: &Path) -> Result<()> {
         Ok(fresh.persist(&installed)?)
     };
     copy().with_context(|| format!("cannot write {}", installed.display()))?;
-    output::note(format_args!("Installed {} {} as {}", info.name, info.version, installed.display()));
-    Ok(())
+    Ok((info, installed))
 }
 
-pub fn remove(name: &str) -> Result<()> {
+/// Returns the file that was deleted.
+pub fn remove(name: &str) -> Result<PathBuf> {
     let folder = folder()?;
     let installed = loader::in_folder(&folder)?;
     let stem = |path: &PathBuf| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
@@ -46,6 +47,5 @@ pub fn remove(name: &str) -> Result<()> {
         );
     };
     fs::remove_file(library).with_context(|| format!("cannot delete {}", library.display()))?;
-    output::note(format_args!("Removed {}", library.display()));
-    Ok(())
+    Ok(library.clone())
 }

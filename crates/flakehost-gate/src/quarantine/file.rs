@@ -1,39 +1,52 @@
 //! Changes the `[[quarantine]]` entries of `.flake.toml`, and nothing else in it.
 
-use std::fs;
-use std::io::Write;
-use std::path::Path;
-
-use anyhow::{Context as _, Result};
-use flakehost_core::rules::Quarantine;
+use anyhow::{Context as _, Result, ensure};
+use flakehost_core::rules::{Quarantine, Rules};
+use flakehost_host::shared_file::LockedFile;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
+
+use super::Change;
 
 const KEY: &str = "quarantine";
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
-/// Adds entries. One for a test that has an entry updates it in place.
-pub fn put(path: &Path, entries: &[Quarantine]) -> Result<()> {
-    change(path, |tables, trailing| {
-        for entry in entries {
-            if position(tables, &entry.test).is_none() {
-                // A new table is written before the file's closing comments, which would then seem to be about it.
-                let mut table = Table::new();
-                table.decor_mut().set_prefix(std::mem::take(trailing) + "\n");
-                table["test"] = value(&entry.test);
-                tables.push(table);
+/// Adds and updates entries, unless that makes more than `cap`. `rules` were read from the file while it was locked.
+pub fn write(file: &LockedFile, rules: &Rules, changes: &[Change], cap: Option<usize>) -> Result<()> {
+    let total = rules.quarantine.len() + changes.iter().filter(|change| change.replaces.is_none()).count();
+    let cap = cap.unwrap_or(usize::MAX);
+    ensure!(
+        total <= cap,
+        "that would make {total} entries, and max_quarantined is {cap}. `flakehost quarantine check` shows which can go"
+    );
+    edit(file, rules, |tables, trailing| {
+        for Change { entry, replaces } in changes {
+            if let Some(table) = replaces.and_then(|at| tables.get_mut(at)) {
+                fill(table, entry);
+                continue;
             }
-            position(tables, &entry.test)
-                .and_then(|at| tables.get_mut(at))
-                .into_iter()
-                .for_each(|table| fill(table, entry));
+            // A new table is written before the file's closing comments, which would then seem to be about it.
+            let mut table = Table::new();
+            table.decor_mut().set_prefix(std::mem::take(trailing) + "\n");
+            table["test"] = value(&entry.test);
+            fill(&mut table, entry);
+            tables.push(table);
         }
     })
 }
 
-/// Removes a test's entries, with the comments directly above them.
-pub fn remove(path: &Path, test: &str) -> Result<()> {
-    change(path, |tables, trailing| {
-        while let Some(at) = position(tables, test) {
+/// Removes the entries that `unwanted` accepts, with the comments directly above them, and returns them. `rules` were
+/// read from the file while it was locked.
+pub fn remove<'a>(
+    file: &LockedFile,
+    rules: &'a Rules,
+    unwanted: impl Fn(&Quarantine) -> bool,
+) -> Result<Vec<&'a Quarantine>> {
+    let removed: Vec<_> = rules.quarantine.iter().enumerate().filter(|(_, entry)| unwanted(entry)).collect();
+    if removed.is_empty() {
+        return Ok(Vec::new());
+    }
+    edit(file, rules, |tables, trailing| {
+        for &(at, _) in removed.iter().rev() {
             let above = prefix(&tables.remove(at));
             let kept = above.rfind("\n\n").map_or("", |blank| &above[..=blank]);
             match tables.get_mut(at) {
@@ -44,15 +57,12 @@ pub fn remove(path: &Path, test: &str) -> Result<()> {
                 None => trailing.insert_str(0, kept),
             }
         }
-    })
+    })?;
+    Ok(removed.into_iter().map(|(_, entry)| entry).collect())
 }
 
 fn prefix(table: &Table) -> String {
     table.decor().prefix().and_then(|prefix| prefix.as_str()).unwrap_or("\n").to_owned()
-}
-
-fn position(tables: &ArrayOfTables, test: &str) -> Option<usize> {
-    tables.iter().position(|table| table.get("test").and_then(Item::as_str) == Some(test))
 }
 
 fn fill(table: &mut Table, entry: &Quarantine) {
@@ -64,6 +74,7 @@ fn fill(table: &mut Table, entry: &Quarantine) {
     }
     let expires = entry.expires.and_then(|day| day.to_string().parse::<toml_edit::Datetime>().ok());
     let fields = [
+        ("suite", entry.suite.as_ref().map(value)),
         ("reason", Some(value(&entry.reason))),
         ("owner", entry.owner.as_ref().map(value)),
         ("expires", expires.map(value)),
@@ -77,10 +88,10 @@ fn fill(table: &mut Table, entry: &Quarantine) {
     }
 }
 
-/// Lets `edit` change the entries and the file's closing comments, and replaces the file in one step.
-fn change(path: &Path, edit: impl FnOnce(&mut ArrayOfTables, &mut String)) -> Result<()> {
-    let cannot = || format!("cannot change {}", path.display());
-    let bytes = if path.exists() { fs::read(path).with_context(cannot)? } else { Vec::new() };
+/// Lets `change` alter the entries and the file's closing comments, and replaces the file in one step.
+fn edit(file: &LockedFile, rules: &Rules, change: impl FnOnce(&mut ArrayOfTables, &mut String)) -> Result<()> {
+    let cannot = || format!("cannot change {}", file.path().display());
+    let bytes = file.read()?.unwrap_or_default();
     // A guess at another encoding could spoil the user's comments.
     let old = String::from_utf8(bytes).ok().with_context(|| format!("{}: save it as UTF-8 first", cannot()))?;
     let (mark, old) = old.split_at(if old.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len_utf8() } else { 0 });
@@ -92,20 +103,16 @@ fn change(path: &Path, edit: impl FnOnce(&mut ArrayOfTables, &mut String)) -> Re
     let mut trailing = if are_last { std::mem::take(&mut closing) } else { String::new() };
     let item = document.entry(KEY).or_insert(Item::None);
     let mut tables = std::mem::take(item).into_array_of_tables().unwrap_or_default();
-    edit(&mut tables, &mut trailing);
+    // Entries are known by position, and an editor does not wait for the lock.
+    let tests = tables.iter().map(|table| table.get("test").and_then(Item::as_str));
+    let unchanged = tests.eq(rules.quarantine.iter().map(|entry| Some(entry.test.as_str())));
+    ensure!(unchanged, "{}: it was edited meanwhile. Try again", cannot());
+    change(&mut tables, &mut trailing);
     *item = Item::ArrayOfTables(tables);
     document.set_trailing(trailing + &closing);
 
     let new = document.to_string();
     let new = if old.is_empty() { new.trim_start() } else { &new };
     let new = mark.to_owned() + &new.replace('\n', if old.contains("\r\n") { "\r\n" } else { "\n" });
-    if !path.exists() {
-        return fs::write(path, new).with_context(cannot);
-    }
-    let path = dunce::canonicalize(path).with_context(cannot)?;
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path)).with_context(cannot)?;
-    file.write_all(new.as_bytes())
-        .and_then(|()| file.as_file().set_permissions(path.metadata()?.permissions()))
-        .with_context(cannot)?;
-    file.persist(&path).map(drop).with_context(cannot)
+    file.write(new.as_bytes())
 }
