@@ -1,6 +1,6 @@
 //! The gate's account: on a terminal, as JUnit, and inside GitHub Actions.
 
-use super::{gate, planned, quarantined};
+use super::{gate, planned, quarantined, replan};
 use crate::support::Project;
 
 fn mixed() -> Project {
@@ -16,14 +16,16 @@ fn steady(text: &str) -> String {
 #[test]
 fn the_account_says_what_was_excused_and_why() {
     let project = mixed();
-    gate(&project, &["--write", "md=account.md"]).expect(1).says("Gate failed: 1 failed, 2 excused, 1 passed");
-    insta::assert_snapshot!(steady(&project.read("account.md")));
+    gate(&project, &["--write", "md=red.md"]).expect(1).says("Gate failed: 2 failed, 1 excused, 1 passed");
+    replan(&project, &["P adds", "TTP pay", "T ships"]);
+    gate(&project, &["--write", "md=green.md"]).expect(0);
+    insta::assert_snapshot!(steady(&format!("{}\n{}", project.read("red.md"), project.read("green.md"))));
 }
 
 #[test]
 fn one_junit_file_holds_every_attempt_and_reads_back() {
     let project = mixed();
-    gate(&project, &["--write", "junit=reports/all.xml"]).expect(1);
+    gate(&project, &["--retry", "alone", "--write", "junit=reports/all.xml"]).expect(1);
     insta::assert_snapshot!(steady(&project.read("reports/all.xml")));
     let read = project.flakehost(&["parse", "reports/all.xml", "--json"]).json();
     let flaky = read["tests"].as_array().unwrap().iter().find(|test| test["name"] == "pay <a & \"b\">");
@@ -44,7 +46,7 @@ fn names_stay_text_in_the_summary_and_the_annotations() {
     let plan = ["TP ::error::x,y %0A <img src=x> [a](b) `c` @team", "N a ::stop-commands::z | b"];
     let project = planned(&plan, "").env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", "../summary");
     project.write("../summary", "An earlier step.\n");
-    let printed = gate(&project, &[]).expect(1).stdout;
+    let printed = gate(&project, &["--retry", "alone"]).expect(1).stdout;
     let commands: Vec<&str> = printed.lines().filter(|line| line.trim_start().starts_with("::")).collect();
     insta::assert_snapshot!(steady(&format!("{}\n\n{}", commands.join("\n"), project.read("../summary"))));
     assert!(gate(&project, &["--json"]).says("::error title=Test failed::").json()["tests"].is_array());

@@ -74,7 +74,7 @@ fn a_rerun_can_fail_other_tests_but_not_for_ever() {
     gate(&planned(&["TP a", "PTP b"], ""), &["--", "./bats && true"]).expect(0).says("2 excused").says("in 3 runs");
     let project = planned(&["TPTPTPTPTP a", "PTPTPTPTPT b"], "");
     gate(&project, &["--", "./bats && true"]).expect(1);
-    assert_eq!(calls(&project).len(), 5);
+    assert_eq!(calls(&project).len(), 3);
 }
 
 #[test]

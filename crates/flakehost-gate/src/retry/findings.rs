@@ -38,6 +38,8 @@ impl Progress<'_> {
                     .map_or(0, |failure| failure.failed_runs + earlier_builds(test.id.as_str())),
             });
         }
+        // The failure that sinks the build comes before any flake that was left unexcused because of it.
+        account.findings.sort_by_key(|finding| !finding.is_excused() && !finding.test.ended_failed());
         let others = self.tests.into_values().filter(|record| !record.test.ever_failed());
         account.others.extend(others.map(|record| (record.harness, record.test)));
     }

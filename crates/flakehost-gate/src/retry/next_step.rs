@@ -93,8 +93,12 @@ impl Progress<'_> {
     }
 
     fn rerun(&self) -> Option<(Step, String)> {
-        let is_left_out = |record: &TestRecord| self.is_quarantined(record);
-        let quarantined = || self.failures().filter(|(record, _)| is_left_out(record)).map(|(r, _)| r.test.id.clone());
+        // Leaving a test out hides what it does to others, so one that has just passed alone gets another chance.
+        let has_spare_rerun = self.reruns_for_exit_code + 1 < self.options.retries;
+        let is_left_out = |(record, failure): &(&TestRecord, &Failure)| {
+            self.is_quarantined(record) && !(has_spare_rerun && failure.failed_runs == 1 && failure.passes_alone > 0)
+        };
+        let quarantined = || self.failures().filter(is_left_out).map(|(record, _)| record.test.id.clone());
         let Some(first) = self.unexcused().next() else {
             let doubt = self.doubt.filter(|_| self.reruns_for_exit_code < self.options.retries.max(1))?;
             return Some((Step::Command { without: quarantined().collect() }, doubt.to_string()));

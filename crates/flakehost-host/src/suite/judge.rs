@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use flakehost_core::judge::{self, ExitStatus, Judgement, RunFacts};
-use flakehost_plugin::drive::FailureExit;
+use flakehost_plugin::drive::{FailureExit, Request};
 
-use super::{Execution, Suite};
+use super::{Execution, Suite, project};
 use crate::process::Status;
 
 impl From<Status> for ExitStatus {
@@ -25,10 +25,22 @@ impl Suite<'_> {
         if execution.reading.failed().next().is_none() {
             return Ok(judge::judge(&self.facts(execution, &FailureExit::Unknown)?));
         }
-        let (plan, shape) = (self.plain_plan()?, self.shape()?);
-        let mut facts = self.facts(execution, plan.failure_exit())?;
+        let (failure_exit, shape) = (self.failure_exit()?, self.shape()?);
+        let mut facts = self.facts(execution, &failure_exit)?;
         (facts.shape, facts.only_tests) = (shape, only_tests);
         Ok(judge::judge(&facts))
+    }
+
+    /// The runner's exit codes for failed tests. One inside a script is asked about its own line there.
+    fn failure_exit(&self) -> Result<FailureExit> {
+        let planned = self.plain_plan()?.failure_exit().clone();
+        let mut runners = self.steps.iter().filter_map(|(step, runner)| Some((&step.site, (*runner)?)));
+        let (FailureExit::Unknown, Some((site, entry)), None) = (&planned, runners.next(), runners.next()) else {
+            return Ok(planned);
+        };
+        let mut request = Request::new(site.command.clone(), Vec::new());
+        request.project = project(entry, &site.dir);
+        Ok(entry.call(|plugin| plugin.drive(&request))?.map_or(planned, |invocation| invocation.failure_exit))
     }
 
     pub(super) fn facts<'e>(&self, execution: &'e Execution, failure_exit: &'e FailureExit) -> Result<RunFacts<'e>> {

@@ -35,7 +35,8 @@ struct Build<'a> {
     suite: &'a Suite,
     random: &'a mut Rng,
     weakened: Option<Weakened>,
-    /// The tests that each run executed.
+    steps: Vec<Step>,
+    /// How many tests each run executed.
     executed: Vec<usize>,
     first_failures: Vec<usize>,
     flaked: Vec<usize>,
@@ -107,6 +108,7 @@ impl Build<'_> {
     }
 
     fn run(&mut self, step: &Step, progress: &mut Progress) {
+        self.steps.push(step.clone());
         let is_chosen = |&at: &usize| match step {
             Step::Alone { failed, skipped, .. } => failed.contains(&id(at)) || skipped.contains(&id(at)),
             Step::Units(units) => units.contains(&self.suite.tests[at].unit.to_string()),
@@ -172,7 +174,9 @@ impl Build<'_> {
     }
 
     fn is_doomed(&self) -> bool {
-        self.suite.is_doomed(|at| self.suite.tests[at].quarantined[0] && self.flaked.contains(&at))
+        let without = |step: &Step| if let Step::Command { without } = step { without.clone() } else { Vec::new() };
+        let left_out: Vec<usize> = self.steps.iter().flat_map(without).map(|id| position(&id)).collect();
+        self.suite.is_doomed(&self.flaked, &left_out)
     }
 }
 
@@ -180,8 +184,8 @@ impl Build<'_> {
 fn build<T>(seed: u64, weakened: Option<Weakened>, look: impl FnOnce(&Build, bool) -> T) -> T {
     let mut random = Rng::with_seed(seed);
     let suite = Suite::random(&mut random);
-    let (executed, first_failures, flaked) = Default::default();
-    let mut build = Build { suite: &suite, random: &mut random, weakened, executed, first_failures, flaked };
+    let (steps, executed, first_failures, flaked) = Default::default();
+    let mut build = Build { suite: &suite, random: &mut random, weakened, steps, executed, first_failures, flaked };
     let passed = build.passes();
     look(&build, passed)
 }
@@ -196,7 +200,12 @@ fn no_build_passes_whose_command_could_never_exit_0() {
     for seed in 0..BUILDS {
         build(seed, None, |build, passed| {
             doomed += u32::from(build.is_doomed());
-            assert!(!(passed && build.is_doomed()), "the build with seed {seed} passed: {:#?}", build.suite);
+            assert!(
+                !(passed && build.is_doomed()),
+                "the build with seed {seed} passed: {:?} {:?}",
+                build.steps,
+                build.suite
+            );
             if build.suite.is_merely_flaky() {
                 (flaky, red) = (flaky + 1, red + u32::from(!passed));
                 red_at_first += u32::from(!build.first_failures.is_empty());

@@ -157,16 +157,19 @@ impl Suite {
     }
 
     /// Whether the command could never exit 0, but for failures that are quarantined or have a known flake's signature.
-    /// `quarantined_flake` says which quarantined tests flaked in this build: what they hold back is theirs to hide.
-    pub fn is_doomed(&self, quarantined_flake: impl Fn(usize) -> bool) -> bool {
-        let all: Vec<usize> = (0..self.tests.len()).collect();
+    /// Such a failure in this build, among `flaked`, hides the rest of its test, and a quarantined one its dependants too.
+    /// Quarantined failures that had to be `left_out` pollute nothing.
+    pub fn is_doomed(&self, flaked: &[usize], left_out: &[usize]) -> bool {
+        let quarantined_flake = |at: usize| self.tests[at].quarantined[0] && flaked.contains(&at);
+        let all: Vec<usize> = (0..self.tests.len()).filter(|at| !left_out.contains(at)).collect();
         let is_real = |&(at, how): &(usize, Outcome)| match (&self.tests[at], how) {
             (test, FLAKE) => !test.is_known_flake && !test.quarantined[0],
+            (test, BUG) if test.fault != Fault::Bug && test.is_known_flake && flaked.contains(&at) => false,
             (test, BUG) => !test.quarantined[1],
             _ => how.is_failure(),
         };
         let fails = |swapped| {
-            let best = self.run(&all, true, swapped, &quarantined_flake);
+            let best = self.run(&all, true, swapped, quarantined_flake);
             best.error || best.exit_code > 1 || best.results.iter().any(is_real)
         };
         self.later_step_fails || (fails(false) && fails(true))
