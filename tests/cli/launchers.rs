@@ -128,6 +128,7 @@ fn another_step_or_runner_is_seen_wherever_it_is() {
     let commands =
         ["runner | tee log", "runner; s=$?", "make all", "npm run after", "npm run both", "./last.sh && jest"];
     assert_shape(LaterSteps, &commands);
+    assert!(with_suite(&project(), "./each runner && lint", |suite| suite.has_later_steps().unwrap()));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
-use flakehost_host::suite::{Sequel, Suite};
+use flakehost_host::suite::Suite;
 use flakehost_plugin::TestId;
 use flakehost_plugin::reach::{Answer, Change, Group, Stage};
 
@@ -168,7 +168,7 @@ impl Selector<'_> {
         }
         self.note_incomplete(answer.incomplete.clone(), &mut selection.plan)?;
         let concluded = self.conclude(recording, answer, selection);
-        if concluded.is_ok() && selection.plan.selected.is_empty() && self.suite.sequel()? == Sequel::More {
+        if concluded.is_ok() && selection.plan.selected.is_empty() && self.suite.has_later_steps()? {
             return Ok(Err((
                 FallbackKind::CannotSelect,
                 "no test is reached, but the command has steps after its tests".into(),

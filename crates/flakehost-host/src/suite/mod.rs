@@ -20,7 +20,9 @@ use flakehost_plugin::{Confidence, Hook};
 pub use execute::{COMMAND_HARNESS, Execution};
 pub use kept::Kept;
 pub use plan::{Ask, Plan, Steered};
-pub use shape::Sequel;
+
+#[allow(deprecated)]
+pub use crate::compat::Sequel;
 
 use crate::command::{CommandLine, Kind, Outline, Site, Step};
 use crate::read::Reader;

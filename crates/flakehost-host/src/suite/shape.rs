@@ -14,23 +14,11 @@ use crate::registry::{Entry, Fault};
 /// A launcher says how its command ended within this many of the last lines.
 const LAST_LINES: usize = 40;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Sequel {
-    /// The harness is the command's last step, so its exit code is the command's.
-    Nothing,
-    /// There are further steps, as in `make test && make lint`.
-    More,
-    /// Some other program starts the harness, and may have steps of its own.
-    Wrapped,
-    /// Nothing shows that the command is anything but a harness itself.
-    Unknown,
-}
-
 impl Suite<'_> {
     /// What stands around the runner. Ask after a run, since the output may be all that names the runner.
     pub fn shape(&self) -> Result<CommandShape> {
         let mut runners = Vec::new();
-        for (at, (step, runner)) in self.steps.iter().enumerate() {
+        for (step, runner) in &self.steps {
             let is_wrapped = match runner {
                 Some(entry) => {
                     step.around.is_opaque || !starts_directly(step, entry)? || self.is_a_script_around(step, entry)?
@@ -40,21 +28,25 @@ impl Suite<'_> {
             if is_wrapped || step.kind == Kind::Tasks {
                 return Ok(CommandShape::Wrapped);
             }
-            runners.extend(runner.map(|entry| (at, entry)));
+            runners.extend(*runner);
         }
         let is_other = |entry: &Entry| self.harness().is_some_and(|seen| seen.info.name != entry.info.name);
         // An earlier program of the project's own may run tests too, and its failure keeps the runner from starting.
         let has_unread = self.steps.iter().any(|(step, _)| step.kind == Kind::Unread)
             || self.steps.iter().take_while(|(_, runner)| runner.is_none()).any(|(step, _)| step.runs_a_project_file());
         Ok(match runners[..] {
-            [(_, entry)] if has_unread || is_other(entry) => CommandShape::Wrapped,
-            [_, _, ..] => CommandShape::LaterSteps,
-            _ if self.plan(&Ask::default())??.steering.goes_on => CommandShape::LaterSteps,
-            [(at, _)] if at + 1 == self.steps.len() => CommandShape::RunnerLast,
-            [_] => CommandShape::LaterSteps,
+            [entry] if has_unread || is_other(entry) => CommandShape::Wrapped,
+            _ if self.has_later_steps()? => CommandShape::LaterSteps,
+            [_, ..] => CommandShape::RunnerLast,
             [] if self.harness().map(has_a_program).transpose()? == Some(true) => CommandShape::Wrapped,
             [] => CommandShape::UnknownRunner,
         })
+    }
+
+    /// Whether the command is seen to do more after its first runner, whatever stands around that.
+    pub fn has_later_steps(&self) -> Result<bool> {
+        let first = self.steps.iter().position(|(_, runner)| runner.is_some());
+        Ok(first.is_some_and(|at| at + 1 < self.steps.len()) || self.plan(&Ask::default())??.steering.goes_on)
     }
 
     /// Whether the step is a shell script that a plugin takes for its runner only by its arguments, or by a guess.
@@ -81,16 +73,6 @@ impl Suite<'_> {
             };
         }
         Ok(status)
-    }
-
-    /// What follows the harness. Ask after a run, since the output may be all that names the harness.
-    pub fn sequel(&self) -> Result<Sequel> {
-        Ok(match self.shape()? {
-            CommandShape::RunnerLast => Sequel::Nothing,
-            CommandShape::LaterSteps => Sequel::More,
-            CommandShape::UnknownRunner => Sequel::Unknown,
-            _ => Sequel::Wrapped,
-        })
     }
 }
 
