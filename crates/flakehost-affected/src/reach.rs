@@ -1,11 +1,13 @@
 //! The host's side of the reach hook: asks the harness's plugin, and runs the probes that it names.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 
 use anyhow::{Result, ensure};
+use flakehost_core::redact::{self, Redacted};
 use flakehost_host::process::Status;
 use flakehost_host::suite::{Ask, Execution, Plan, Steered, Suite};
-use flakehost_host::{files, log, redact};
+use flakehost_host::{files, log};
 use flakehost_plugin::drive::{Unsupported, Want};
 use flakehost_plugin::reach::{Answer, Question, Reply, Stage};
 use flakehost_plugin::{Hook, TestId};
@@ -48,9 +50,26 @@ pub fn ask_once<'a>(suite: &Suite<'a>, ask: &Ask, question: Question) -> Result<
     })?;
     Ok(match (planned, answer.into_inner()) {
         (Ok(plan), answer) => Response::Probe(Box::new(plan), answer.and_then(|answer| answer.probe?.keep)),
-        (Err(_), Some(answer)) if answer.probe.is_none() => Response::Answer(Box::new(answer)),
+        (Err(_), Some(answer)) if answer.probe.is_none() => Response::Answer(Box::new(masked(answer))),
         (Err(refusal), _) => Response::Refusal(refusal),
     })
+}
+
+/// The answer with its ids masked, as those of every run are. A masked test is always picked, because the plugin cannot
+/// find it in a trace that was stored without secrets.
+fn masked(mut answer: Answer) -> Answer {
+    let groups = answer.groups.iter_mut().map(|group| &mut group.id);
+    for id in answer.tests.iter_mut().chain(answer.picks.iter_mut().map(|pick| &mut pick.id)).chain(groups) {
+        if let Cow::Owned(masked) = redact::name(id.as_str()) {
+            *id = masked.into();
+        }
+    }
+    answer.groups.iter_mut().for_each(|group| group.prefix = redact::name(&group.prefix).into_owned());
+    let hidden: Vec<TestId> = answer.tests.iter().filter(|id| redact::is_masked(id.as_str())).cloned().collect();
+    for id in hidden {
+        answer.pick(id, "its id holds a secret, so it is not traced");
+    }
+    answer
 }
 
 /// Asks until the plugin concludes.
@@ -93,8 +112,11 @@ pub fn why_incomplete(execution: &Execution) -> Option<String> {
     reading.errors().next().map(String::from).or_else(|| (!reading.is_complete()).then(early))
 }
 
-/// The text of the files that a plugin asked to keep.
+/// The text of the files that a plugin asked to keep, without secrets.
 pub fn kept(plan: &Plan, glob: Option<&str>) -> Vec<String> {
     let paths = glob.into_iter().flat_map(|glob| files::find(plan.scratch.path(), glob)).flatten();
-    paths.flat_map(std::fs::read_to_string).collect()
+    let redacted = |text: String| {
+        if text.starts_with(['{', '[']) { Redacted::json(&text) } else { Redacted::name(&text) }.to_string()
+    };
+    paths.flat_map(std::fs::read_to_string).map(redacted).collect()
 }

@@ -155,3 +155,13 @@ fn code_that_is_tested_as_an_installed_copy_is_followed_to_its_source() {
     project.sh("cp -r src ../site-packages && flakehost affected record").expect(0);
     Recorded(project).breaks("sed -i s/1/2/ src/till.py && cp src/till.py ../site-packages", "till");
 }
+
+#[test]
+fn a_test_whose_id_holds_a_secret_is_selected_and_recorded_without_it() {
+    let test = "import os, pytest, db\n\n@pytest.mark.parametrize('url', [os.environ['DB']])\n\
+                def test_connect(url):\n    assert db.is_up()\n";
+    let files = [("db.py", "def is_up():\n    return True\n"), ("test_db.py", test)];
+    let shop = Recorded::new(python().bare_pytest().env("DB", "pg://app:Sw0rdf1sh@db"), "pytest -q", &files);
+    assert_eq!(shop.after("sed -i s/True/False/ db.py", "run", 1).to_string().matches("Sw0rdf1sh").count(), 0);
+    shop.0.sh("grep -r Sw0rdf1sh .flake").expect(1);
+}
