@@ -57,9 +57,9 @@ impl Plugin for Junit {
     }
 }
 
-/// Whether flakehost wrote it, and so named each case by its whole id.
+/// Whether flakehost wrote it, and so named each case by its whole id. [`junit::head`] refuses no other `testsuites`.
 fn is_ours(input: &Input) -> bool {
-    xml::root(input).is_some_and(|root| root.name == "testsuites" && root.value("name") == "flakehost")
+    xml::root(input).is_some_and(|root| root.name == "testsuites") && junit::head(input).is_none()
 }
 
 /// A stretch of tests that lie directly in one `testsuite` element.
