@@ -48,7 +48,7 @@ impl Job {
     }
 }
 
-/// The operating system that a label or a name speaks of.
+/// The operating system that a label or a name mentions.
 pub(crate) fn os_in(text: &str) -> Option<&'static str> {
     text.to_lowercase().split(|c: char| !c.is_ascii_alphabetic()).find_map(|word| match word {
         "ubuntu" | "linux" | "debian" => Some("linux"),
@@ -59,16 +59,16 @@ pub(crate) fn os_in(text: &str) -> Option<&'static str> {
 }
 
 /// The jobs of one name.
-pub(crate) struct Series<'a> {
+pub(crate) struct JobAttempts<'a> {
     /// Those that really ran, oldest first.
     pub ran: Vec<&'a Job>,
-    /// Those whose result stands now: the ones last listed, with the original in place of a copy.
+    /// Those of the latest attempt. Where that lists a copy of a job that it did not re-run, this is the original.
     pub standing: Vec<&'a Job>,
-    /// Whether one attempt has two, so that nobody can tell which re-ran which.
+    /// Whether one attempt has two jobs of this name. A re-run then cannot be matched with its failure.
     ambiguous: bool,
 }
 
-impl<'a> Series<'a> {
+impl<'a> JobAttempts<'a> {
     /// Groups jobs that are in order of attempt.
     pub fn all(jobs: &'a [Job]) -> Vec<Self> {
         let mut by_name = BTreeMap::<&str, Vec<&Job>>::new();
@@ -77,18 +77,18 @@ impl<'a> Series<'a> {
     }
 
     fn of(listed: &[&'a Job]) -> Self {
-        let mut series = Self { ran: Vec::new(), standing: Vec::new(), ambiguous: false };
+        let mut attempts = Self { ran: Vec::new(), standing: Vec::new(), ambiguous: false };
         for attempt in listed.chunk_by(|a, b| a.attempt() == b.attempt()) {
-            series.ambiguous |= attempt.len() > 1;
-            let mut before = std::mem::take(&mut series.standing);
+            attempts.ambiguous |= attempt.len() > 1;
+            let mut before = std::mem::take(&mut attempts.standing);
             for &job in attempt {
                 let copied = before.iter().position(|earlier| job.is_copy_of(earlier));
                 let copied = copied.or((job.ended_before_it_was_created() && before.len() == 1).then_some(0));
-                series.standing.push(copied.map_or(job, |at| before.remove(at)));
-                series.ran.extend((copied.is_none() && !job.ended_before_it_was_created()).then_some(job));
+                attempts.standing.push(copied.map_or(job, |at| before.remove(at)));
+                attempts.ran.extend((copied.is_none() && !job.ended_before_it_was_created()).then_some(job));
             }
         }
-        series
+        attempts
     }
 
     /// The first later job that passed. A job that is absent from a later attempt has not.
@@ -116,16 +116,16 @@ mod tests {
     #[test]
     fn a_copy_is_no_second_observation() {
         let jobs = [job(1, 1, 1, "failure"), job(2, 2, 1, "failure"), job(3, 3, 3, "success"), job(4, 4, 3, "success")];
-        let series = &Series::all(&jobs)[0];
-        assert_eq!(series.ran.iter().map(|job| job.id).collect::<Vec<_>>(), [1, 3]);
-        assert_eq!((series.standing[0].id, series.recovery_of(&jobs[0]).unwrap().id), (3, 3));
+        let attempts = &JobAttempts::all(&jobs)[0];
+        assert_eq!(attempts.ran.iter().map(|job| job.id).collect::<Vec<_>>(), [1, 3]);
+        assert_eq!((attempts.standing[0].id, attempts.recovery_of(&jobs[0]).unwrap().id), (3, 3));
     }
 
     #[test]
     fn namesakes_prove_no_recovery() {
         let jobs = [job(1, 1, 1, "failure"), job(2, 1, 1, "success"), job(3, 2, 2, "success"), job(4, 2, 1, "failure")];
-        let series = &Series::all(&jobs)[0];
-        assert!(series.recovery_of(&jobs[0]).is_none());
-        assert_eq!(series.standing.iter().map(|job| job.id).collect::<Vec<_>>(), [3, 1]);
+        let attempts = &JobAttempts::all(&jobs)[0];
+        assert!(attempts.recovery_of(&jobs[0]).is_none());
+        assert_eq!(attempts.standing.iter().map(|job| job.id).collect::<Vec<_>>(), [3, 1]);
     }
 }

@@ -1,4 +1,4 @@
-//! What a finished job's log and annotations say, read once for each set of parsers.
+//! Reads a finished job's log and annotations. The result is cached for each set of parsers.
 
 use std::cell::Cell;
 
@@ -12,61 +12,61 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::api::{GaveUp, Job, Refused, Repo};
-use crate::role::{self, Signs};
+use crate::role::{self, RollUpHints};
 
 /// A log that is still missing this long after its job ended will never come.
 const UPLOAD_TIME: SignedDuration = SignedDuration::from_mins(10);
 const EXIT_CODE: &str = "Process completed with exit code";
 const JOB_TIMEOUT: &str = "has exceeded the maximum execution time";
 
-/// What one log said.
+/// The tests and the cause that one job's log or report holds.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Said {
+pub(crate) struct JobResults {
     /// What each harness printed, without secrets.
     pub parsed: Vec<(String, Parsed)>,
-    /// Why the job failed, when its tests are not the whole answer.
+    /// Why the job failed, apart from any failed tests.
     pub cause: Option<Cause>,
     /// The last error lines.
     pub excerpt: String,
     /// The first annotation that says more than an exit code.
     pub annotation: Option<String>,
-    /// Whether the job was stopped from outside. Tests die then, so theirs is no evidence.
+    /// Whether the job was stopped from outside. The tests that were running then failed through no fault of their own.
     pub interrupted: bool,
     pub unnamed_failures: u64,
     pub has_log: bool,
-    signs: Signs,
+    roll_up_hints: RollUpHints,
 }
 
-impl Said {
+impl JobResults {
     /// Reads the text of a failed job or of a report.
     pub fn of_failure(reader: &Reader, raw: String, annotations: Vec<String>) -> Result<Self, Fault> {
         let (has_log, head) = (!raw.trim().is_empty(), text::cut(&raw, 100_000).to_owned());
         let reading = reader.read(raw, &Hints { annotations, succeeded: Some(false), dir: None })?;
-        let mut said = Self { has_log, cause: reader.job_cause(&reading)?, ..Self::of_tests(&reading) };
-        let Some(log) = &reading.log else { return Ok(said) };
+        let mut results = Self { has_log, cause: reader.job_cause(&reading)?, ..Self::of_tests(&reading) };
+        let Some(log) = &reading.log else { return Ok(results) };
         let steps: Vec<&str> = log.failed.iter().filter_map(|range| log.text.get(range.clone())).collect();
-        said.signs = if has_log { Signs::of(&head, &steps.concat()) } else { Signs::default() };
-        said.excerpt = log::excerpt(log);
-        let telling = log.annotations.iter().find(|note| !note.starts_with(EXIT_CODE));
-        said.annotation = telling.map(|note| redact::secrets(note).into_owned());
+        results.roll_up_hints = if has_log { RollUpHints::of(&head, &steps.concat()) } else { RollUpHints::default() };
+        results.excerpt = log::excerpt(log);
+        let informative = log.annotations.iter().find(|note| !note.starts_with(EXIT_CODE));
+        results.annotation = informative.map(|note| redact::secrets(note).into_owned());
 
         let mut annotated = Failure::job("");
         annotated.annotations = log.annotations.clone();
         let timeout = log.annotations.iter().find(|note| note.contains(JOB_TIMEOUT));
         let lost = reader.registry.classify(&annotated)?.filter(|cause| cause.category == "runner-lost");
         if let Some(cause) = timeout.map(|note| Cause::new("job-timeout", note, 1.0)).or(lost) {
-            (said.cause, said.interrupted) = (Some(cause), true);
-        } else if said.cause.is_none() && steps.len() > 1 {
+            (results.cause, results.interrupted) = (Some(cause), true);
+        } else if results.cause.is_none() && steps.len() > 1 {
             // A failed test must not hide a lint or compile step that failed beside it.
             for step in steps {
                 let cause = reader.registry.classify(&Failure::job(step))?;
-                said.cause = said.cause.take().or(cause.filter(|cause| cause.category == "build"));
+                results.cause = results.cause.take().or(cause.filter(|cause| cause.category == "build"));
             }
         }
-        if let Some(cause) = &mut said.cause {
+        if let Some(cause) = &mut results.cause {
             cause.evidence = redact::secrets(&cause.evidence).into_owned();
         }
-        Ok(said)
+        Ok(results)
     }
 
     pub fn of_tests(reading: &Reading) -> Self {
@@ -89,13 +89,13 @@ impl Said {
     }
 
     pub fn is_infrastructure(&self) -> bool {
-        // A team's own word excuses nothing, since we cannot know what it means.
+        // A category from a team's own `[[cause]]` is not infrastructure: its meaning is unknown here.
         flakehost_plugin::JOB_CAUSES.contains(&self.category())
             && !matches!(self.category(), "build" | "many-tests" | "unknown")
     }
 
     /// Whether the cause rests on a sign, such as an exit code, that as often means a fault of the code.
-    pub fn is_a_guess(&self) -> bool {
+    pub fn has_weak_cause(&self) -> bool {
         self.cause.as_ref().is_some_and(|cause| cause.confidence <= 0.5)
     }
 
@@ -113,7 +113,7 @@ impl Said {
         message.or(self.annotation.as_deref()).or_else(logged)?.lines().next()
     }
 
-    /// These of the tests, with no summary for a pass to be inferred from.
+    /// The tests that `keep` returns. The totals are left out, so that no pass is inferred from them.
     pub fn sections(&self, keep: impl Fn(&Test) -> Option<Test>) -> Vec<Section> {
         let section = |(harness, parsed): &(String, Parsed)| Section {
             harness: harness.clone(),
@@ -124,9 +124,9 @@ impl Said {
 }
 
 /// What a red job turns out to be.
-pub(crate) enum Red {
-    Failed(Said),
-    PolicyCheck(Said),
+pub(crate) enum RedJob {
+    Failed(JobResults),
+    PolicyCheck(JobResults),
     RollUp,
     /// By fail-fast, by a newer run or by a person.
     Cancelled,
@@ -154,55 +154,56 @@ impl<'a> Inspector<'a> {
     }
 
     /// Looks into a red job. `jobs` are all of its run's.
-    pub(crate) fn red(&self, job: &Job, jobs: &[Job]) -> Result<Red> {
+    pub(crate) fn classify_red_job(&self, job: &Job, jobs: &[Job]) -> Result<RedJob> {
         if job.was_cancelled() && !self.annotations(job)?.iter().any(|note| note.contains(JOB_TIMEOUT)) {
-            return Ok(Red::Cancelled);
+            return Ok(RedJob::Cancelled);
         }
-        let said = self.said(job)?;
-        Ok(if said.failed().next().is_some() || said.is_infrastructure() {
-            Red::Failed(said)
-        } else if said.category() == "unknown" && role::is_roll_up(job, said.signs, jobs) {
-            Red::RollUp
+        let results = self.results(job)?;
+        Ok(if results.failed().next().is_some() || results.is_infrastructure() {
+            RedJob::Failed(results)
+        } else if results.category() == "unknown" && role::is_roll_up(job, results.roll_up_hints, jobs) {
+            RedJob::RollUp
         } else if role::is_policy_check(job) {
-            Red::PolicyCheck(said)
+            RedJob::PolicyCheck(results)
         } else {
-            Red::Failed(said)
+            RedJob::Failed(results)
         })
     }
 
     /// What a finished job's log and annotations say.
-    pub(crate) fn said(&self, job: &Job) -> Result<Said> {
+    pub(crate) fn results(&self, job: &Job) -> Result<JobResults> {
         let what = format!("jobs/{}", job.id);
-        if let Some(said) = self.recall(&what) {
-            return Ok(said);
+        if let Some(results) = self.cached(&what) {
+            return Ok(results);
         }
         let log = self.if_allowed(&self.logs_refused, "no test can be named", || self.repo.log(job))?;
         let raw = log.map(source::decode).unwrap_or_default();
         let settled =
             !raw.is_empty() || job.completed_at.is_some_and(|end| Timestamp::now().duration_since(end) > UPLOAD_TIME);
-        let mut said = if job.passed() {
+        let mut results = if job.passed() {
             let (has_log, hints) = (!raw.is_empty(), Hints { succeeded: Some(true), ..Hints::default() });
-            Said { has_log, ..Said::of_tests(&self.reader.read_log(raw, &hints)?) }
+            JobResults { has_log, ..JobResults::of_tests(&self.reader.read_log(raw, &hints)?) }
         } else {
-            Said::of_failure(self.reader, raw, self.annotations(job)?)?
+            JobResults::of_failure(self.reader, raw, self.annotations(job)?)?
         };
-        if job.conclusion.as_deref() == Some("timed_out") && !said.interrupted {
-            (said.cause, said.interrupted) =
+        if job.conclusion.as_deref() == Some("timed_out") && !results.interrupted {
+            (results.cause, results.interrupted) =
                 (Some(Cause::new("job-timeout", "GitHub says that it timed out", 1.0)), true);
         }
         if settled && !self.logs_refused.get() && !self.annotations_refused.get() {
-            self.remember(&what, &said);
+            self.store_in_cache(&what, &results);
         }
-        Ok(said)
+        Ok(results)
     }
 
-    pub(crate) fn recall(&self, what: &str) -> Option<Said> {
-        let (parsers, said): (String, Said) = self.repo.client.cache().value("readings", &self.repo.key(what))?;
-        (parsers == self.parsers).then_some(said)
+    pub(crate) fn cached(&self, what: &str) -> Option<JobResults> {
+        let (parsers, results): (String, JobResults) =
+            self.repo.client.cache().value("readings", &self.repo.key(what))?;
+        (parsers == self.parsers).then_some(results)
     }
 
-    pub(crate) fn remember(&self, what: &str, said: &Said) {
-        self.repo.client.cache().keep("readings", &self.repo.key(what), &(&self.parsers, said));
+    pub(crate) fn store_in_cache(&self, what: &str, results: &JobResults) {
+        self.repo.client.cache().keep("readings", &self.repo.key(what), &(&self.parsers, results));
     }
 
     fn annotations(&self, job: &Job) -> Result<Vec<String>> {
@@ -210,7 +211,7 @@ impl<'a> Inspector<'a> {
         self.if_allowed(&self.annotations_refused, loss, || self.repo.annotations(job))
     }
 
-    /// A missing permission costs part of the answer. It is reported once, and not tried again.
+    /// Makes a request that the token may lack permission for. A refusal is one warning, and is not tried again.
     fn if_allowed<T: Default>(&self, refused: &Cell<bool>, loss: &str, ask: impl FnOnce() -> Result<T>) -> Result<T> {
         match if refused.get() { Ok(T::default()) } else { ask() } {
             Err(error) if Refused::status_of(&error) == Some(403) => {

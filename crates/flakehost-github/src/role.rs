@@ -1,4 +1,4 @@
-//! Red jobs that tested nothing: those that sum up other jobs, and those that check a pull request's paperwork.
+//! Red jobs that ran no tests: roll-ups of other jobs' results, and policy checks such as of a pull request's title.
 
 use flakehost_plugin::patterns;
 
@@ -30,29 +30,29 @@ const ROLL_UP_LINES: usize = 3;
 
 /// What a log alone suggests of a roll-up.
 #[derive(Debug, Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Signs {
-    speaks_of_other_jobs: bool,
-    all_but_silent: bool,
+pub(crate) struct RollUpHints {
+    mentions_other_jobs: bool,
+    nearly_silent: bool,
 }
 
-impl Signs {
+impl RollUpHints {
     pub fn of(raw_log: &str, failed_output: &str) -> Self {
         let lines = failed_output.lines().filter(|line| !line.trim().is_empty());
         Self {
-            speaks_of_other_jobs: raw_log.len() < 100_000 && ROLL_UP_LOG.is_match(raw_log),
-            all_but_silent: lines.take(ROLL_UP_LINES + 1).count() <= ROLL_UP_LINES,
+            mentions_other_jobs: raw_log.len() < 100_000 && ROLL_UP_LOG.is_match(raw_log),
+            nearly_silent: lines.take(ROLL_UP_LINES + 1).count() <= ROLL_UP_LINES,
         }
     }
 }
 
 /// Whether a job that named no test and no cause failed only because another of its attempt did.
-pub(crate) fn is_roll_up(job: &Job, signs: Signs, jobs: &[Job]) -> bool {
+pub(crate) fn is_roll_up(job: &Job, roll_up_hints: RollUpHints, jobs: &[Job]) -> bool {
     let red_others =
         || jobs.iter().filter(|other| other.attempt() == job.attempt() && other.name != job.name && other.is_red());
     let waited = || red_others().any(|other| other.completed_at.is_some() && other.completed_at <= job.started_at);
     let brief = job.seconds().is_some_and(|seconds| seconds <= ROLL_UP_SECONDS);
-    let says_so = ROLL_UP_NAME.is_match(job.name.trim()) || signs.speaks_of_other_jobs;
-    (says_so && red_others().next().is_some()) || (brief && signs.all_but_silent && waited())
+    let says_so = ROLL_UP_NAME.is_match(job.name.trim()) || roll_up_hints.mentions_other_jobs;
+    (says_so && red_others().next().is_some()) || (brief && roll_up_hints.nearly_silent && waited())
 }
 
 /// Whether a job that named no test checks something that a person can change without a new commit.
@@ -66,7 +66,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn ordinary_jobs_are_not_taken_for_roll_ups_or_paperwork() {
+    fn ordinary_jobs_are_not_taken_for_roll_ups_or_policy_checks() {
         for name in ["All checks passed", "ci-ok", "alls-green", "Required checks", "conclusion", "tests / CI Status"] {
             assert!(ROLL_UP_NAME.is_match(name), "{name}");
         }

@@ -1,4 +1,4 @@
-//! Where the API is, who we are to it, and how people spell repositories and runs.
+//! The API's address, the token, and the ways to name a repository or a run.
 
 use std::net::IpAddr;
 use std::process::{Command, Stdio};
@@ -96,7 +96,7 @@ impl Origin {
         self.host == "localhost" || self.host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     }
 
-    /// Whether nobody on the way can read a request.
+    /// Whether requests are encrypted, or stay on this machine.
     pub fn is_private(&self) -> bool {
         self.tls || self.is_loopback()
     }

@@ -59,7 +59,7 @@ fn unpack(name: &str, bytes: Vec<u8>, limit: u64) -> Result<Vec<ArtifactFile>> {
             continue;
         }
         let (path, mut bytes) = (entry.name()?.replace('\\', "/"), Vec::new());
-        // The size that an entry declares may be a lie.
+        // The size that an entry declares cannot be trusted.
         let size = entry.take(room + 1).read_to_end(&mut bytes)? as u64;
         room = room.checked_sub(size).with_context(|| format!("it unpacks to over {} MB", limit >> 20))?;
         files.push(ArtifactFile { path, bytes });

@@ -1,4 +1,4 @@
-//! Compressed files that spare requests. Anything here may be lost: a missing or damaged entry is fetched again.
+//! A cache of replies, as compressed files. Anything here may be lost: a missing or damaged entry is fetched again.
 
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};

@@ -55,7 +55,7 @@ impl Reply {
     }
 }
 
-/// GitHub answered, and said no. Find one in an error with [`Refused::status_of`].
+/// An error status from GitHub. Find one in an error with [`Refused::status_of`].
 #[derive(Debug)]
 pub struct Refused {
     pub(super) request: String,
@@ -90,7 +90,7 @@ impl fmt::Display for Refused {
 
 impl std::error::Error for Refused {}
 
-/// A rate limit outlasted our patience, so no other request will succeed either.
+/// A rate limit lasts longer than the longest allowed wait, so no other request will succeed either.
 #[derive(Debug)]
 pub struct GaveUp(pub(super) Duration);
 

@@ -14,7 +14,7 @@ use super::model::WorkflowRun;
 use super::refusal::unless;
 use super::repo::Repo;
 
-/// A filtered listing stops here without a word.
+/// GitHub silently cuts a filtered listing off at this many results.
 const CAP: usize = 1000;
 /// Windows are this long (24 days), or a half of one, and start at multiples of their length. So the same addresses
 /// are asked for from one day to the next, and their ETags stay useful.
@@ -155,7 +155,7 @@ impl Repo {
     }
 }
 
-/// The windows from now back to a time. Now is taken generously, because our clock may be behind GitHub's.
+/// The windows from now back to a time. The first ends in the future, because our clock may be behind GitHub's.
 fn windows(since: Timestamp) -> impl Iterator<Item = Range<i64>> {
     let (first, last) = (since.as_second().max(0), Timestamp::now().as_second() + 3600);
     (first / WINDOW_SECONDS..=last / WINDOW_SECONDS).rev().map(|n| n * WINDOW_SECONDS..(n + 1) * WINDOW_SECONDS)

@@ -6,8 +6,8 @@ use flakehost_plugin::Test;
 
 use super::{Depth, Record};
 use crate::api::{Job, Repo, WorkflowRun};
-use crate::attempts::Series;
-use crate::inspect::{Inspector, Red, Said};
+use crate::attempts::JobAttempts;
+use crate::inspect::{Inspector, JobResults, RedJob};
 
 #[derive(Default)]
 pub(super) struct Found {
@@ -21,22 +21,22 @@ pub(super) struct Found {
 pub(super) fn of_run(inspector: &Inspector, run: &WorkflowRun, jobs: &[Job], depth: Depth) -> Result<Found> {
     let mut found = Found { was_red: run.failed() && jobs.is_empty(), ..Found::default() };
     let repo = inspector.repo;
-    for series in Series::all(jobs) {
-        for &job in series.ran.iter().filter(|job| job.is_red()) {
-            let recovery = series.recovery_of(job);
+    for attempts in JobAttempts::all(jobs) {
+        for &job in attempts.ran.iter().filter(|job| job.is_red()) {
+            let recovery = attempts.recovery_of(job);
             if recovery.is_none() && (depth == Depth::Reruns || job.was_cancelled()) {
                 continue;
             }
-            let Red::Failed(said) = inspector.red(job, jobs)? else { continue };
+            let RedJob::Failed(results) = inspector.classify_red_job(job, jobs)? else { continue };
             found.was_red = true;
             let Some(pass) = recovery else {
-                found.records.extend(retries(repo, run, job, &said));
+                found.records.extend(retries(repo, run, job, &results));
                 continue;
             };
             found.recovered = true;
-            found.missing_logs += u64::from(said.is_missing());
-            let passed = inspector.said(pass)?;
-            found.records.extend(failure_and_recovery(repo, run, (job, &said), (pass, &passed)));
+            found.missing_logs += u64::from(results.is_missing());
+            let passed = inspector.results(pass)?;
+            found.records.extend(failure_and_recovery(repo, run, (job, &results), (pass, &passed)));
             found.records.extend(retries(repo, run, pass, &passed));
         }
     }
@@ -72,37 +72,42 @@ fn job_run(repo: &Repo, run: &WorkflowRun, job: &Job, part: &str, describe: impl
 }
 
 /// The tests that the runner itself retried until they passed.
-fn retries(repo: &Repo, run: &WorkflowRun, job: &Job, said: &Said) -> Option<Record> {
-    let sections = said.sections(|test| (test.ever_failed() && !test.ended_failed()).then(|| test.clone()));
+fn retries(repo: &Repo, run: &WorkflowRun, job: &Job, results: &JobResults) -> Option<Record> {
+    let sections = results.sections(|test| (test.ever_failed() && !test.ended_failed()).then(|| test.clone()));
     // It has the id that the job's whole record will have, if a later scan finds that the job recovered.
     (!sections.is_empty()).then(|| Record { run: job_run(repo, run, job, "", |_| ()), sections, lacks_log: false })
 }
 
-fn failure_and_recovery(repo: &Repo, run: &WorkflowRun, failed: (&Job, &Said), passed: (&Job, &Said)) -> [Record; 2] {
-    let ((job, said), (pass, pass_said)) = (failed, passed);
-    let blames_tests = said.failed().next().is_some() && said.category() != "many-tests";
+fn failure_and_recovery(
+    repo: &Repo,
+    run: &WorkflowRun,
+    failed: (&Job, &JobResults),
+    passed: (&Job, &JobResults),
+) -> [Record; 2] {
+    let ((job, results), (pass, pass_results)) = (failed, passed);
+    let blames_tests = results.failed().next().is_some() && results.category() != "many-tests";
     let failure = job_run(repo, run, job, "", |ci| {
-        ci.cause = (!blames_tests).then(|| said.category().into());
+        ci.cause = (!blames_tests).then(|| results.category().into());
         let red = pass.completed_at.zip(job.completed_at).map(|(green, red)| green.duration_since(red).as_secs());
         ci.red_seconds = Some(red.map_or(0, |seconds| seconds.max(0).unsigned_abs()));
     });
     let recovery = job_run(repo, run, pass, &failure.id, |ci| ci.recovers = Some(failure.id.clone()));
     let counts = |test: &Test| test.ever_failed() && (blames_tests || !test.ended_failed());
-    // The green job's own word on those tests outranks its conclusion: it may have skipped one, or let one fail.
-    let last_word = |test: &Test| {
-        let failed_before = blames_tests && said.failed().any(|failed| failed.id == test.id);
+    // A green job may have skipped one of those tests, or let it fail, so its log counts above its conclusion.
+    let result_on_rerun = |test: &Test| {
+        let failed_before = blames_tests && results.failed().any(|failed| failed.id == test.id);
         failed_before.then(|| Test::new(test.id.clone(), test.outcome()))
     };
     [
         Record {
             run: failure,
-            sections: said.sections(|test| counts(test).then(|| test.clone())),
-            lacks_log: said.is_missing(),
+            sections: results.sections(|test| counts(test).then(|| test.clone())),
+            lacks_log: results.is_missing(),
         },
         Record {
             run: recovery,
-            sections: pass_said.sections(last_word),
-            lacks_log: said.is_missing() || pass_said.is_missing(),
+            sections: pass_results.sections(result_on_rerun),
+            lacks_log: results.is_missing() || pass_results.is_missing(),
         },
     ]
 }

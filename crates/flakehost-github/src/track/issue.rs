@@ -1,5 +1,5 @@
 //! The issue of flaky tests. Each run's comment carries its rows, and the body says up to which comment it has
-//! counted. So a job that dies between the two writes, or loses a race with another, is made good by the next.
+//! counted. So a job that dies between the two writes, or loses a race with another, is corrected by the next.
 
 use std::collections::HashSet;
 

@@ -15,8 +15,8 @@ pub use issue::Target;
 use table::Row;
 
 use crate::api::{Job, WorkflowRun};
-use crate::attempts::Series;
-use crate::inspect::{Inspector, Red};
+use crate::attempts::JobAttempts;
+use crate::inspect::{Inspector, RedJob};
 
 const TESTS_SHOWN: usize = 20;
 
@@ -68,23 +68,23 @@ pub fn track(inspector: &Inspector, run: &WorkflowRun, rules: &Rules, target: &T
 
 fn recovered(inspector: &Inspector, run: &WorkflowRun, rules: &Rules) -> Result<Vec<RecoveredJob>> {
     let (jobs, mut found) = (inspector.repo.jobs(run)?, Vec::new());
-    let all = Series::all(&jobs);
-    if !run.succeeded() && all.iter().flat_map(|series| &series.standing).any(|job| job.is_red()) {
+    let all = JobAttempts::all(&jobs);
+    if !run.succeeded() && all.iter().flat_map(|attempts| &attempts.standing).any(|job| job.is_red()) {
         return Ok(found);
     }
-    for series in all {
-        let recovered = |job: &&&Job| job.is_red() && series.recovery_of(job).is_some();
-        for job in series.ran.iter().filter(recovered) {
-            let Red::Failed(said) = inspector.red(job, &jobs)? else { continue };
-            let tests: Vec<String> = said.failed().map(|test| test.id.to_string()).collect();
+    for attempts in all {
+        let recovered = |job: &&&Job| job.is_red() && attempts.recovery_of(job).is_some();
+        for job in attempts.ran.iter().filter(recovered) {
+            let RedJob::Failed(results) = inspector.classify_red_job(job, &jobs)? else { continue };
+            let tests: Vec<String> = results.failed().map(|test| test.id.to_string()).collect();
             found.push(RecoveredJob {
                 job: job.name.clone(),
                 attempt: job.attempt(),
                 url: job.html_url.clone(),
                 step: job.failed_step().map(Into::into),
                 never_flaky: tests.iter().filter(|test| rules.is_never_flaky(test)).cloned().collect(),
-                cause: (tests.is_empty() || said.category() == "many-tests").then(|| said.category().into()),
-                error: said.first_error().map(|error| cut(error.trim(), 500).into()),
+                cause: (tests.is_empty() || results.category() == "many-tests").then(|| results.category().into()),
+                error: results.first_error().map(|error| cut(error.trim(), 500).into()),
                 tests,
             });
         }

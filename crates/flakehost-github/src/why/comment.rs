@@ -12,7 +12,7 @@ pub fn comment(repo: &Repo, run: &WorkflowRun, report: &Report) -> Result<Vec<Po
     let text = report.page().markdown_within(BODY_LIMIT - marker.len() - 1);
     let mut posted = Vec::new();
     for number in repo.pull_requests(run)? {
-        // Good news replaces bad, but is not worth a comment of its own.
+        // When nothing failed, an earlier comment is updated, but no new one is added.
         if report.recommendation != Recommendation::NothingFailed || repo.find_comment(number, &marker)?.is_some() {
             posted.push(repo.keep_comment(number, &marker, &text)?);
         }

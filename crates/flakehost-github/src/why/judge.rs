@@ -11,7 +11,7 @@ use jiff::civil::Date;
 
 use super::run::{FailedJob, Failures, Unexplained};
 use super::{Finding, Recommendation, Report, Verdict};
-use crate::inspect::Said;
+use crate::inspect::JobResults;
 
 const NEVER_FLAKY: &str = "The team lists it under never_flaky.";
 
@@ -83,20 +83,26 @@ fn finding(job: &str, Ruling(verdict, evidence, examples): Ruling) -> Finding {
 
 impl Judge<'_> {
     fn findings(&self, job: &FailedJob) -> Vec<Finding> {
-        let (said, mut findings) = (&job.said, Vec::new());
-        for test in said.tests().filter(|test| test.ended_failed()) {
-            if !said.interrupted || self.rules.is_never_flaky(test.id.as_str()) {
+        let (results, mut findings) = (&job.results, Vec::new());
+        for test in results.tests().filter(|test| test.ended_failed()) {
+            if !results.interrupted || self.rules.is_never_flaky(test.id.as_str()) {
                 let message = test.message().and_then(|message| message.lines().next()).map(Into::into);
                 let found = finding(&job.name, self.test(test));
                 findings.push(Finding { test: Some(test.id.to_string()), message, url: job.url.clone(), ..found });
             }
         }
-        let error = said.parsed.iter().find_map(|(_, parsed)| parsed.errors.first());
-        let of_job = if said.failed().next().is_none() { Some(self.job(job)) } else { beside_tests(said) };
+        let error = results.parsed.iter().find_map(|(_, parsed)| parsed.errors.first());
+        let of_job = if results.failed().next().is_none() { Some(self.job(job)) } else { beside_tests(results) };
         findings.extend(of_job.map(|ruling| {
-            let named = said.cause.as_ref().filter(|cause| cause.category == "build").map(|cause| &cause.evidence);
-            let message = named.or(error).and_then(|text| text.lines().next()).or(said.first_error()).map(Into::into);
-            Finding { cause: Some(said.category().into()), message, url: job.url.clone(), ..finding(&job.name, ruling) }
+            let named = results.cause.as_ref().filter(|cause| cause.category == "build").map(|cause| &cause.evidence);
+            let message =
+                named.or(error).and_then(|text| text.lines().next()).or(results.first_error()).map(Into::into);
+            Finding {
+                cause: Some(results.category().into()),
+                message,
+                url: job.url.clone(),
+                ..finding(&job.name, ruling)
+            }
         }));
         findings
     }
@@ -104,12 +110,13 @@ impl Judge<'_> {
     fn test(&self, test: &Test) -> Ruling {
         let signature = signature_of(test);
         let standing = self.rules.standing(test.id.as_str(), &signature, self.today);
-        let failing = |job: &&FailedJob| job.said.failed().any(|other| other.id == test.id);
+        let failing = |job: &&FailedJob| job.results.failed().any(|other| other.id == test.id);
         if standing == Standing::NeverFlaky {
             return ruling(Verdict::LooksReal, NEVER_FLAKY);
         }
         if let Some(job) = self.failures.on_default_branch.iter().find(failing) {
-            let alike = job.said.failed().any(|other| other.id == test.id && signature_of(other).matches(&signature));
+            let alike =
+                job.results.failed().any(|other| other.id == test.id && signature_of(other).matches(&signature));
             if alike {
                 return citing(Verdict::AlreadyFailing, "The default branch's latest run fails it too.", job);
             }
@@ -173,40 +180,43 @@ impl Judge<'_> {
 
     /// Judges a job that named no failed test.
     fn job(&self, job: &FailedJob) -> Ruling {
-        let said = &job.said;
-        let same_fault = |other: &&FailedJob| other.name == job.name && other.said.category() == said.category();
+        let results = &job.results;
+        let same_fault = |other: &&FailedJob| other.name == job.name && other.results.category() == results.category();
         if job.is_policy_check {
             return ruling(
                 Verdict::PolicyCheck,
                 "It checks the pull request, not the code, so a re-run changes nothing.",
             );
         }
-        if said.is_infrastructure() && said.is_a_guess() {
-            let why = format!("Its log hints at {}, but a bug can leave the same sign.", said.category());
+        if results.is_infrastructure() && results.has_weak_cause() {
+            let why = format!("Its log hints at {}, but a bug can leave the same sign.", results.category());
             return ruling(Verdict::Unclear, &why);
         }
-        if said.is_infrastructure() {
+        if results.is_infrastructure() {
             return match self.failures.earlier.iter().find(same_fault) {
                 Some(earlier) => {
                     citing(Verdict::Unclear, "An earlier attempt of this run met the same fault.", earlier)
                 }
-                None => {
-                    ruling(Verdict::Infrastructure, &format!("Its cause lies outside the code: {}.", said.category()))
-                }
+                None => ruling(
+                    Verdict::Infrastructure,
+                    &format!("Its cause lies outside the code: {}.", results.category()),
+                ),
             };
         }
-        let has_errors = said.parsed.iter().any(|(_, parsed)| !parsed.errors.is_empty());
-        if said.category() != "build" && !has_errors {
-            let why = if said.has_log {
+        let has_errors = results.parsed.iter().any(|(_, parsed)| !parsed.errors.is_empty());
+        if results.category() != "build" && !has_errors {
+            let why = if results.has_log {
                 "The log names no failed test and no known cause."
             } else {
                 "The job's log is missing."
             };
             return ruling(Verdict::Unclear, why);
         }
-        let error = |said: &Said| said.first_error().map(|line| Signature::of(&Attempt::new(Outcome::Failed, line)));
+        let error = |results: &JobResults| {
+            results.first_error().map(|line| Signature::of(&Attempt::new(Outcome::Failed, line)))
+        };
         let mut alike = self.failures.on_default_branch.iter().filter(same_fault);
-        match alike.find(|other| error(said).is_some() && error(&other.said) == error(said)) {
+        match alike.find(|other| error(results).is_some() && error(&other.results) == error(results)) {
             Some(other) => {
                 citing(Verdict::AlreadyFailing, "The default branch's latest run has the same error.", other)
             }
@@ -216,11 +226,11 @@ impl Judge<'_> {
 }
 
 /// What else is wrong with a job whose failed tests might all be excused.
-fn beside_tests(said: &Said) -> Option<Ruling> {
+fn beside_tests(results: &JobResults) -> Option<Ruling> {
     let error =
         || ruling(Verdict::LooksReal, "Beside its failed tests, the job has an error that no test answers for.");
-    Some(match OutputFault::find(said.parsed.iter().map(|(_, parsed)| parsed), said.unnamed_failures) {
-        _ if said.category() == "build" => error(),
+    Some(match OutputFault::find(results.parsed.iter().map(|(_, parsed)| parsed), results.unnamed_failures) {
+        _ if results.category() == "build" => error(),
         None => return None,
         Some(OutputFault::UnnamedFailures(_)) => {
             ruling(Verdict::Unclear, "The log counts more failures than it names.")
@@ -232,6 +242,6 @@ fn beside_tests(said: &Said) -> Option<Ruling> {
 
 fn signature_of(test: &Test) -> Signature {
     let failures = || test.attempts.iter().rev().filter(|attempt| attempt.outcome.is_failure());
-    let telling = failures().find(|attempt| attempt.message.is_some()).or(failures().next());
-    Signature::of(telling.unwrap_or(&Outcome::Failed.into()))
+    let informative = failures().find(|attempt| attempt.message.is_some()).or(failures().next());
+    Signature::of(informative.unwrap_or(&Outcome::Failed.into()))
 }

@@ -8,17 +8,17 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::RunFacts;
 use crate::api::{Job, RunFilter, WorkflowRun};
-use crate::attempts::Series;
-use crate::inspect::{Inspector, Red, Said};
+use crate::attempts::JobAttempts;
+use crate::inspect::{Inspector, JobResults, RedJob};
 
 /// GitHub keeps runs for this long.
 const RETENTION: SignedDuration = SignedDuration::from_hours(90 * 24);
 
-/// A job that failed of itself.
+/// A failed job that is neither a roll-up nor cancelled.
 pub(super) struct FailedJob {
     pub name: String,
     pub url: Option<String>,
-    pub said: Said,
+    pub results: JobResults,
     pub is_policy_check: bool,
 }
 
@@ -65,23 +65,23 @@ impl Failures {
             return Ok(failures);
         }
         let jobs = repo.jobs(run)?;
-        for series in Series::all(&jobs) {
+        for attempts in JobAttempts::all(&jobs) {
             let before = failures.now.len();
-            for job in series.standing.iter().filter(|job| job.is_red()) {
+            for job in attempts.standing.iter().filter(|job| job.is_red()) {
                 match failed_job(inspector, job, &jobs)? {
                     Some(failed) => failures.now.push(failed),
                     None => failures.ignored.push(job.name.clone()),
                 }
             }
-            let superseded = |job: &&&Job| series.standing.iter().all(|standing| standing.id != job.id);
-            for job in series.ran.iter().filter(superseded).filter(|job| job.is_red()) {
+            let superseded = |job: &&&Job| attempts.standing.iter().all(|standing| standing.id != job.id);
+            for job in attempts.ran.iter().filter(superseded).filter(|job| job.is_red()) {
                 // A failure that was followed by a pass is a flake, and is weighed as one.
-                if failures.now.len() > before && series.recovery_of(job).is_none() {
+                if failures.now.len() > before && attempts.recovery_of(job).is_none() {
                     failures.earlier.extend(failed_job(inspector, job, &jobs)?);
                 }
             }
         }
-        failures.earlier_unread = failures.earlier.iter().any(|job| job.said.is_missing());
+        failures.earlier_unread = failures.earlier.iter().any(|job| job.results.is_missing());
         if run.conclusion.as_deref() == Some("startup_failure") {
             failures.unexplained = Some(Unexplained::NeverStarted);
         } else if failures.now.is_empty() {
@@ -99,12 +99,12 @@ impl Failures {
         let mut failures = Self::default();
         for Source { name, text } in logs {
             let reading = reader.read(text.clone(), &Default::default())?;
-            let said_so = reading.log.as_ref().and_then(|log| log.succeeded);
+            let succeeded = reading.log.as_ref().and_then(|log| log.succeeded);
             let tests_passed = reading.has_results() && reading.failed().next().is_none() && reading.crash().is_none();
-            let said = Said::of_failure(reader, text, Vec::new())?;
-            // Green tests do not make a green job when the log goes on to a fault that has a name.
-            if !said_so.unwrap_or(tests_passed && said.category() == "unknown") {
-                failures.now.push(FailedJob { name, url: None, said, is_policy_check: false });
+            let results = JobResults::of_failure(reader, text, Vec::new())?;
+            // A job whose tests passed has still failed if a classifier finds a cause in the rest of its log.
+            if !succeeded.unwrap_or(tests_passed && results.category() == "unknown") {
+                failures.now.push(FailedJob { name, url: None, results, is_policy_check: false });
             }
         }
         Ok(failures)
@@ -112,20 +112,20 @@ impl Failures {
 
     /// Whether any verdict depends on what has flaked before.
     pub fn needs_history(&self) -> bool {
-        self.now.iter().any(|job| job.said.failed().next().is_some())
+        self.now.iter().any(|job| job.results.failed().next().is_some())
     }
 }
 
 fn failed_job(inspector: &Inspector, job: &Job, jobs: &[Job]) -> Result<Option<FailedJob>> {
-    let (said, is_policy_check) =
-        match inspector.or_warn(&format!("the job {:?}", job.name), inspector.red(job, jobs))? {
-            Some(Red::RollUp | Red::Cancelled) => return Ok(None),
-            Some(Red::PolicyCheck(said)) => (said, true),
-            Some(Red::Failed(said)) => (said, false),
-            None => (Said::default(), false),
+    let (results, is_policy_check) =
+        match inspector.or_warn(&format!("the job {:?}", job.name), inspector.classify_red_job(job, jobs))? {
+            Some(RedJob::RollUp | RedJob::Cancelled) => return Ok(None),
+            Some(RedJob::PolicyCheck(results)) => (results, true),
+            Some(RedJob::Failed(results)) => (results, false),
+            None => (JobResults::default(), false),
         };
     let url = Some(job.html_url.clone()).filter(|url| !url.is_empty());
-    Ok(Some(FailedJob { name: job.name.clone(), url, said, is_policy_check }))
+    Ok(Some(FailedJob { name: job.name.clone(), url, results, is_policy_check }))
 }
 
 /// What the workflow's latest finished run on the default branch failed.
@@ -141,7 +141,7 @@ fn baseline(inspector: &Inspector, run: &WorkflowRun) -> Result<Vec<FailedJob>> 
     let latest = repo.latest_run(&filter, Timestamp::now().saturating_sub(RETENTION)?, comparable)?;
     let Some(latest) = latest.filter(WorkflowRun::failed) else { return Ok(Vec::new()) };
     let jobs = repo.jobs(&latest)?;
-    let standing = Series::all(&jobs).into_iter().flat_map(|series| series.standing);
+    let standing = JobAttempts::all(&jobs).into_iter().flat_map(|attempts| attempts.standing);
     let failed = standing.filter(|job| job.is_red() && !job.was_cancelled());
     failed.filter_map(|job| failed_job(inspector, job, &jobs).transpose()).collect()
 }
