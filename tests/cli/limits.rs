@@ -92,3 +92,10 @@ fn a_test_lists_each_environment_in_which_it_failed_and_only_the_latest_others()
     assert_eq!((listed.len(), &report["tests"][0]["runs"]), (2 + 100, &300.into()));
     assert!(listed[1].to_string().contains("001") && listed[2].to_string().contains("200"), "{listed:?}");
 }
+
+#[test]
+fn results_past_the_limit_are_a_crash() {
+    let script = "flakehost run -n 1 --json -- \"yes 'ok 1 - a' | head -n 1000001; echo 1..1000001\"";
+    let done = Project::new().sh(script).expect(1).says("limit of 1000000 test results");
+    assert_eq!(done.json()["summary"]["crashed_runs"], 1);
+}

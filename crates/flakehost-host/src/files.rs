@@ -65,7 +65,7 @@ pub fn sort(files: &mut [PathBuf]) {
     files.sort_by(|a, b| natord::compare(&a.to_string_lossy(), &b.to_string_lossy()).then(a.cmp(b)));
 }
 
-/// A path for people: from `root` when it lies inside, and with `/`.
+/// A path as it is shown: from `root` when it lies inside, and with `/`.
 pub fn shown(path: &Path, root: &Path) -> String {
     flakehost_plugin::text::relative(&path.to_string_lossy(), root.to_str())
 }

@@ -53,5 +53,7 @@ pub fn next_step_among(context: &Context, suite: &SuiteArgs, scores: &[Score]) -
 
 /// The test that the user means. One that the history lacks is taken as it was typed.
 pub fn resolve(history: &History, typed: &str) -> Result<TestId> {
-    Ok(pick_test(typed, history.tests().map(|(id, _)| id))?.cloned().unwrap_or_else(|| typed.into()))
+    Ok(pick_test(typed, history.tests().map(|(id, _)| id))?
+        .cloned()
+        .unwrap_or_else(|| flakehost_core::redact::name(typed).as_ref().into()))
 }

@@ -132,7 +132,7 @@ fn mask_all(text: &str, shapes: impl IntoIterator<Item = &'static Shape>, mask: 
         return text.into();
     }
     let shapes = CERTAIN.iter().chain(shapes).chain((text.len() >= SHORTEST_LIMIT).then_some(&MAYBE_CUT));
-    shapes.fold(text.into(), |text, shape| mask_shape(text, shape, mask))
+    shapes.fold(text.into(), |text, shape| if shape.0.is_match(&text) { mask_shape(text, shape, mask) } else { text })
 }
 
 fn mask_shape<'a>(text: Cow<'a, str>, (pattern, is_secret): &Shape, mask: fn(&str) -> String) -> Cow<'a, str> {

@@ -2,15 +2,20 @@
 
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::{Captures, Regex};
 
 /// One of these is in every text that a pattern below would change, so most texts compile no pattern.
 pub static HINTS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let hints = "passw pwd passphrase secret token key credential signature sig= auth bearer cookie :// :\\/ ghp_ gho_ \
-                 ghu_ ghs_ ghr_ github_pat_ glpat- glrt- glcbt- gldt- xox akia asia aiza ya29. sk- curl _live_ _test_5 npm_ \
-                 pypi- hf_ dckr_ sg. eyj";
-    AhoCorasick::builder().ascii_case_insensitive(true).build(hints.split(' ')).expect("the hints are few and short")
+    let whole = "private key|bearer |curl |://|:\\/|ghp_|gho_|ghu_|ghs_|ghr_|github_pat_|glpat-|glrt-|glcbt-|gldt-|xox|\
+                 akia|asia|aiza|ya29.|sk-|k_live_|k_test_5|npm_|pypi-|hf_|dckr_|sg.|eyj|/services/|/webhooks/";
+    // Such a word counts only with a value after it, so `test_password_reset` costs one scan and no more.
+    let keys = "password passwd _pwd passphrase secret _base token key credential credentials signature sig auth \
+                authorization cookie";
+    let keys = keys.split(' ').flat_map(|key| ["=", ":", " ", "\"", "'"].map(|next| format!("{key}{next}")));
+    let hints = whole.split('|').map(str::to_owned).chain(keys);
+    let mut builder = AhoCorasick::builder();
+    builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA)).build(hints).expect("the hints are short")
 });
 
 flakehost_plugin::patterns! {

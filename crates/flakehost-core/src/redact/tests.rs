@@ -13,6 +13,9 @@ fn secrets_are_masked_once() {
         ("Authorization: Basic dXNlcjpwYXNz", "Authorization: Basic [redacted]"),
         ("login --password hunter2 -v", "login --password [redacted] -v"),
         ("curl -s -u me:hunter2 localhost", "curl -s -u me:[redacted] localhost"),
+        ("SECRET_KEY_BASE=abc npm_config__auth=abc", "SECRET_KEY_BASE=[redacted] npm_config__auth=[redacted]"),
+        ("Cookie: id=0123456789", "Cookie: id=[redacted]"),
+        ("MIIE\nAQAB\n-----END PRIVATE KEY-----\nb", "[redacted]\nb"),
         ("token: 9f8e7d6c5b", "token: [redacted]"),
         ("a\n-----BEGIN PRIVATE KEY-----\nMIIE\n-----END PRIVATE KEY-----\nb", "a\n[redacted]\nb"),
     ];
