@@ -196,3 +196,14 @@ fn a_stored_plan_is_checked_and_its_suspects_are_run_again() {
     // A pass on other code says nothing of the failure.
     project.write("cart", "ok, fixed").sh(check).expect(1).says("another revision");
 }
+
+#[test]
+fn a_checkout_that_cannot_hold_state_keeps_recordings_and_results_beside_the_ledger() {
+    let project = shop();
+    project.write(".flake", "").commit();
+    project.sh("flakehost affected record --ledger ../runs.jsonl").expect(0);
+    project.write("tax", "ok!");
+    assert_eq!(planned(&project, &format!("{PLAN} --ledger ../runs.jsonl")), json!(["tax"]));
+    project.sh("flakehost affected run --allow-incomplete-discovery --ledger ../runs.jsonl").expect(0);
+    assert!(project.read("../runs.jsonl.state/results/junit.xml").contains("tax"));
+}

@@ -117,7 +117,7 @@ impl Workspace<'_> {
         ensure!(execution.status != Status::Interrupted, "interrupted");
         let run = session.describe(&execution, Kind::Plain)?;
         session.store(run.clone(), &execution)?;
-        match &execution.crash {
+        match &self.crash(&execution)? {
             Some(crash) => observer.rerun_crashed(crash, &execution),
             None => check.clear_flakes(&flaky_between(&full.sections, &execution.reading.sections)),
         }

@@ -72,8 +72,9 @@ impl Workspace<'_> {
         if execution.status == Status::Interrupted {
             return Ok(None);
         }
-        let first = session.describe(&execution, Kind::Plain)?;
+        let mut first = session.describe(&execution, Kind::Plain)?;
         session.store(first.clone(), &execution)?;
+        first.crash = self.crash(&execution)?;
         observer.finished(&execution);
         selection.add_tests(execution.reading.tests().map(|(_, test)| &test.id));
         // A selected package may have nothing to do but build.
@@ -82,7 +83,7 @@ impl Workspace<'_> {
             plan: selection.plan,
             executed: execution.reading.executed().count() as u64,
             failed: execution.reading.failed().map(|test| test.id.to_string()).collect(),
-            crash: execution.crash.filter(|_| !only_built),
+            crash: first.crash.clone().filter(|_| !only_built),
             reading: execution.reading,
             first: Some(first),
             targets: selection.targets,

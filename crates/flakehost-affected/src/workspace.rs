@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use flakehost_core::Environment;
+use flakehost_core::judge::Judgement;
 use flakehost_host::suite::{Execution, Suite};
 
 use crate::recording::{Recordings, Setup};
@@ -89,6 +90,14 @@ impl<'a> Workspace<'a> {
     pub fn select_and_list(&self) -> Result<Selection> {
         let mut selection = self.select()?;
         self.selector().list_tests(&mut selection).map(|()| selection)
+    }
+
+    /// What is wrong with a run besides its failed tests, as the core judges it.
+    pub(crate) fn crash(&self, execution: &Execution) -> Result<Option<String>> {
+        Ok(match self.suite.judge(execution, false)? {
+            Judgement::Crashed(how) if execution.crash.is_none() => Some(format!("it {how}")),
+            _ => execution.crash.clone(),
+        })
     }
 
     pub(crate) fn selector(&self) -> Selector<'_> {

@@ -1,6 +1,6 @@
 //! What the gate asks of earlier runs.
 
-use flakehost_core::{Counts, Entry, History, Kind};
+use flakehost_core::{Bits, Counts, Entry, History, Kind};
 use flakehost_host::session::Session;
 use flakehost_plugin::{Outcome, Test, TestId};
 
@@ -30,10 +30,14 @@ pub(crate) fn new_tests<'a>(
     let has = |entry: &Entry, key| entry.roster.contains(key) || entry.skipped.contains(key);
     // A test that failed its burn-in stays new on this revision, or running the job again would let it in.
     let is_of_now = |entry: &Entry| entry.run.revision.as_ref() == Some(session.revision());
-    let failed_as_new = |key| {
-        runs.iter().any(|entry| is_of_now(entry) && entry.results.iter().any(|result| result.test == key))
-            && rosters().rfind(|entry| !is_of_now(entry)).is_some_and(|earlier| !has(earlier, key))
-    };
+    let failed_now: Bits = runs
+        .iter()
+        .filter(|entry| is_of_now(entry))
+        .flat_map(|entry| &entry.results)
+        .map(|result| result.test)
+        .collect();
+    let earlier = rosters().rfind(|entry| !is_of_now(entry));
+    let failed_as_new = |key| failed_now.contains(key) && earlier.is_some_and(|earlier| !has(earlier, key));
     let is_known = |id: &TestId| history.key(id.as_str()).is_some_and(|key| has(last, key) && !failed_as_new(key));
     let ran = tests.filter(|test| test.outcome() != Outcome::Skipped);
     Some(ran.map(|test| test.id.clone()).filter(|id| !is_known(id)).collect())

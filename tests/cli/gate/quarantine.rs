@@ -199,7 +199,7 @@ fn an_entry_holds_only_in_the_suite_in_which_the_test_flaked() {
     gate(&project, &["--suite", "billing"]).expect(1);
     gate(&project, &[]).expect(1);
     project.write("job.log", "1..1\nnot ok 1 health\n# TimeoutError: no reply in 5 ms\n");
-    let why = |suite| project.flakehost(&["why", "--log", "job.log", "--ledger", "none", "--suite", suite]);
+    let why = |suite| project.flakehost(&["why", "--log", "job.log", "--suite", suite]);
     why("api").expect(0).says("It is quarantined");
     why("billing").expect(1);
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use flakehost_core::judge::OutputFault;
 use flakehost_core::known::{Flake, FlakeStatus, KnownFlakes};
 use flakehost_core::rules::{Rules, Standing};
-use flakehost_core::{History, Signature};
+use flakehost_core::{History, Run, Signature};
 use flakehost_plugin::{Attempt, Outcome, Test};
 use jiff::civil::Date;
 
@@ -34,6 +34,14 @@ struct Judge<'a> {
 }
 
 impl Failures {
+    /// Judges the failures of a named suite, or of one whose name is not known. Runs that name no suite, as CI logs do
+    /// not, may be of any.
+    pub fn judge_in_suite(&self, history: &History, rules: &Rules, suite: Option<&str>) -> Report {
+        let may_be_of_it =
+            |run: &Run| suite.zip(run.environment.suite.as_deref()).is_none_or(|(ours, its)| ours == its);
+        self.judge(&history.filtered(may_be_of_it), &rules.clone().in_suite(suite))
+    }
+
     /// Judges each failure against what has flaked before and the team's rules.
     pub fn judge(&self, history: &History, rules: &Rules) -> Report {
         let judge = Judge {

@@ -48,7 +48,7 @@ pub struct Args {
     /// Re-run the failed jobs, if that is the recommendation and this is the first attempt
     #[arg(long)]
     rerun: bool,
-    /// The named suite that failed, so that its quarantine entries apply
+    /// The named suite that failed, so that only its own flakes and quarantine entries count
     #[arg(long, value_name = "NAME")]
     suite: Option<String>,
     /// Print nothing but errors: the exit code is the answer
@@ -87,7 +87,7 @@ fn judge_log(context: &Context, path: &Path, suite: Option<&str>) -> Result<Repo
         source::open(path)?
     };
     let failures = Failures::of_logs(&context.reader()?, logs)?;
-    Ok(failures.judge(&context.history()?, &team::offline_rules(context)?.in_suite(suite)))
+    Ok(failures.judge_in_suite(&context.history()?, &team::offline_rules(context)?, suite))
 }
 
 /// The report, and how commenting and re-running went: their failure must not cost the user the answer.
@@ -118,7 +118,7 @@ fn judge_run(context: &Context, args: &Args) -> Result<(Report, Result<()>)> {
         let bar = if args.quiet { ProgressBar::hidden() } else { crate::progress::counter() };
         github::collect(&inspector, &scope, bar)?.merge_into(&mut history);
     }
-    let mut report = failures.judge(&history, &team.rules.clone().in_suite(args.suite.as_deref()));
+    let mut report = failures.judge_in_suite(&history, &team.rules, args.suite.as_deref());
     let wants_rerun = args.rerun && report.recommendation == Recommendation::Rerun;
     let reran = if wants_rerun { why::rerun(repo, &run, warn) } else { Ok(false) };
     report.rerun_started = matches!(reran, Ok(true));
