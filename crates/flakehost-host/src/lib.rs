@@ -9,6 +9,7 @@ pub mod declared;
 pub mod files;
 pub mod git;
 pub mod install;
+pub mod guard;
 pub mod ledger;
 pub mod loader;
 pub mod log;
@@ -25,6 +26,7 @@ pub mod shared_file;
 pub mod source;
 pub mod suggest;
 pub mod suite;
+pub mod write;
 
 use std::path::{Path, PathBuf};
 
