@@ -194,7 +194,45 @@ pub fn read<T: Json + DeserializeOwned>(folder: &Path, file: &str) -> Result<Opt
 
 /// Removes what an earlier command wrote, so that it is not taken for this one's.
 pub fn clear(folder: &Path) -> Result<()> {
-    let paths = [PLAN_FILE, JUNIT_FILE, CHECK_FILE].map(|file| folder.join(file));
-    let mut present = paths.iter().filter(|path| path.exists());
-    present.try_for_each(|path| fs::remove_file(path).with_context(|| format!("cannot replace {}", path.display())))
+    [PLAN_FILE, JUNIT_FILE, CHECK_FILE].iter().try_for_each(|file| make_room(&folder.join(file)))
+}
+
+/// Writes a file of the folder.
+pub fn write(folder: &Path, file: &str, text: &str) -> Result<()> {
+    let path = folder.join(file);
+    make_room(&path)?;
+    let written = fs::create_dir_all(folder).and_then(|()| flakehost_host::write::replace(&path, text));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Deletes a file that flakehost wrote, and renames anything else at its place.
+fn make_room(path: &Path) -> Result<()> {
+    let Ok(meta) = path.symlink_metadata() else { return Ok(()) };
+    let is_ours = |text: String| {
+        let schema = serde_json::from_str(&text).ok().map(|document: serde_json::Value| document["schema"].clone());
+        text.is_empty()
+            || text.contains(r#"<testsuites name="flakehost""#)
+            || schema.is_some_and(|schema| schema.as_str().is_some_and(|name| name.starts_with("flakehost/")))
+    };
+    let made = if meta.is_file() && fs::read_to_string(path).is_ok_and(is_ours) {
+        fs::remove_file(path)
+    } else {
+        fs::rename(path, path.with_added_extension(flakehost_host::unique_id() + ".kept"))
+    };
+    made.with_context(|| format!("cannot replace {}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_our_own_results_are_deleted() {
+        let folder = tempfile::tempdir().unwrap();
+        write(folder.path(), PLAN_FILE, &Plan::default().to_json()).unwrap();
+        fs::write(folder.path().join(JUNIT_FILE), "<testsuites/>").unwrap();
+        clear(folder.path()).unwrap();
+        let left: Vec<_> = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path()).collect();
+        assert!(matches!(&left[..], [kept] if kept.extension().unwrap() == "kept"), "{left:?}");
+    }
 }

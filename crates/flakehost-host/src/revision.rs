@@ -59,7 +59,7 @@ impl Snapshot {
         let Some(Tree { mut untracked, .. }) = self.top.as_deref().and_then(Tree::read) else { return };
         untracked.retain(|path, _| !self.untracked.contains_key(path));
         // Losing this note only makes the next batch a revision of its own.
-        _ = serde_json::to_vec(&untracked).map(|json| fs::write(self.state.join(WRITTEN), json));
+        _ = serde_json::to_vec(&untracked).map(|json| crate::write::replace(&self.state.join(WRITTEN), json));
     }
 }
 

@@ -12,8 +12,9 @@ use flakehost_core::{Environment, Kind, Note, Revision, Run, redact};
 use crate::ledger::{Ledger, Writer};
 use crate::revision::Snapshot;
 use crate::suite::{Execution, Spec};
-use crate::{branch, files, log};
+use crate::{branch, files, log, write};
 
+const LOGS: &str = "logs";
 /// Of a longer output, the first quarter of this and the last three are kept.
 const LOG_BYTES: usize = 2 << 20;
 /// Above either, the oldest kept output is deleted.
@@ -110,9 +111,11 @@ impl Session {
         } else {
             redact::secrets(&log::plain(output.to_owned())).into_owned()
         };
-        let folder = self.state.join("logs");
+        let folder = self.state.join(LOGS);
         let path = folder.join(format!("{name}.log"));
-        let written = fs::create_dir_all(&folder).and_then(|()| fs::write(&path, text));
+        let written = fs::create_dir_all(&self.state)
+            .and_then(|()| write::folder(&self.state, LOGS))
+            .and_then(|_| write::replace(&path, text));
         written.with_context(|| format!("cannot keep the run's output in {}", path.display()))?;
         prune(&folder);
         Ok(files::shown(&path, &self.root))
@@ -125,8 +128,15 @@ impl Drop for Session {
     }
 }
 
+flakehost_plugin::patterns! {
+    /// `20260101-093000123-0123abcd-2.log`
+    OWN_LOG = r"^[0-9]{8}-[0-9]{9}-[0-9a-f]{8}-[0-9]+\.log$";
+}
+
+/// Deletes the oldest kept output. Any other file in the folder is the user's.
 fn prune(folder: &Path) {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let all = fs::read_dir(folder).into_iter().flatten().flatten();
+    let entries = all.filter(|entry| OWN_LOG.is_match(&entry.file_name().to_string_lossy()));
     let mut logs: Vec<_> = entries.filter_map(|entry| Some((entry.metadata().ok()?, entry.path()))).collect();
     logs.sort_by_key(|(meta, _)| std::cmp::Reverse(meta.modified().ok()));
     let mut bytes = 0;

@@ -12,6 +12,7 @@ mod copies;
 mod entry;
 mod journal;
 mod leftovers;
+mod links;
 mod recovery;
 mod repository;
 mod summary;
@@ -27,6 +28,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, Result};
 
 pub(crate) use leftovers::Leftovers;
+pub use links::refuse_foreign_links;
 pub use recovery::recover;
 
 use self::authorship::{Authorship, Change};

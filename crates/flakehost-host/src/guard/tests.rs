@@ -68,6 +68,10 @@ impl Project {
         entries.filter(|entry| entry.file_type().is_file()).map(|entry| fs::read(entry.path()).unwrap()).collect()
     }
 
+    fn lost(&self, contents: &BTreeSet<Vec<u8>>) -> Vec<String> {
+        contents.difference(&self.contents()).map(|bytes| String::from_utf8_lossy(bytes).into()).collect()
+    }
+
     /// A few random writes, renames, deletions, links and changes of mode, none of them through a link.
     fn disturb(&self, random: &mut fastrand::Rng) {
         const PATHS: [&str; 15] = [
@@ -137,14 +141,14 @@ fn random_changes_are_undone_and_no_content_is_lost() {
             guard.finish();
         }
         assert!(project.state() == before, "seed {seed}");
-        assert!(project.contents().is_superset(&contents), "seed {seed}");
+        assert_eq!(project.lost(&contents), [""; 0], "seed {seed}");
         fs::remove_dir_all(project.root.join(".flake/leftovers")).ok();
     }
 }
 
 #[test]
 fn no_content_is_lost_whoever_is_taken_for_the_author() {
-    for seed in 0..15 {
+    for seed in 0..20 {
         let (project, mut random) = (Project::new(), fastrand::Rng::with_seed(seed));
         let theirs = || project.state().into_iter().filter(|(path, _)| !path.starts_with(&project.root));
         let (outside, original) = (Vec::from_iter(theirs()), project.contents());
@@ -152,7 +156,7 @@ fn no_content_is_lost_whoever_is_taken_for_the_author() {
         let loses_nothing = |step: &dyn Fn()| {
             let before = project.contents();
             step();
-            assert!(project.contents().is_superset(&before), "seed {seed}");
+            assert_eq!(project.lost(&before), [""; 0], "seed {seed}");
         };
         for _ in 0..6 {
             if random.u8(..4) == 0 {
@@ -166,7 +170,7 @@ fn no_content_is_lost_whoever_is_taken_for_the_author() {
             loses_nothing(&|| guard.after_run(Some(kind)).unwrap());
         }
         loses_nothing(&|| drop(guard.finish()));
-        assert!(project.contents().is_superset(&original), "seed {seed}");
+        assert_eq!(project.lost(&original), [""; 0], "seed {seed}");
         assert_eq!(Vec::from_iter(theirs()), outside, "seed {seed}");
     }
 }

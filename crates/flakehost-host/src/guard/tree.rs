@@ -280,9 +280,12 @@ impl Tree {
 
     /// Writes the baseline's version of `path` to the leftovers, before the baseline drops it.
     pub fn keep_baseline(&mut self, path: &Path) -> io::Result<()> {
-        let is_intact = write::is_folder(&self.root.join(path));
+        let was_folder = self.baseline.get(path).is_some_and(|entry| entry.content == Content::Folder);
+        if was_folder && write::is_folder(&self.root.join(path)) {
+            return self.changes(path).iter().try_for_each(|inside| self.keep_baseline(inside));
+        }
         let entries = self.baseline.get(path).map(|entry| (path, entry)).into_iter();
-        for (path, entry) in entries.chain(self.baseline.inside(path).filter(|_| !is_intact)) {
+        for (path, entry) in entries.chain(self.baseline.inside(path)) {
             match &entry.content {
                 Content::File(source) => {
                     let place = self.leftovers.place(path)?;

@@ -66,6 +66,7 @@ pub(super) struct Steering<'a> {
     pub isolation: Isolation,
     pub failure_exit: FailureExit,
     pub order_not_kept: Option<String>,
+    pub uses_daemon: bool,
 }
 
 impl Plan<'_> {
@@ -82,6 +83,11 @@ impl Plan<'_> {
     /// The part of an earlier run's order that was asked for and cannot be had.
     pub fn order_not_kept(&self) -> Option<&str> {
         self.steering.order_not_kept.as_deref()
+    }
+
+    /// Whether a daemon outside the command runs the tests.
+    pub fn uses_daemon(&self) -> bool {
+        self.steering.uses_daemon
     }
 }
 
@@ -158,7 +164,9 @@ impl<'a> Suite<'a> {
             Ok(invocation) => invocation,
             Err(unsupported) => return Ok(Err(unsupported)),
         };
-        let Invocation { argv, env, files, reports, goes_on, isolation, failure_exit, order_not_kept, .. } = invocation;
+        let Invocation {
+            argv, env, files, reports, goes_on, isolation, failure_exit, order_not_kept, uses_daemon, ..
+        } = invocation;
         let command = match site.replace(&argv, |name, old| edited(name, Some(old.to_owned()), &env)) {
             Some(command) => command,
             None if self.spec.command.as_str().is_empty() && !argv.is_empty() => CommandLine::words(&argv),
@@ -175,12 +183,26 @@ impl<'a> Suite<'a> {
             if !Path::new(&name).components().all(|part| matches!(part, Component::Normal(_))) {
                 return Err(entry.fault(format!("its helper file `{name}` is outside the scratch folder")).into());
             }
-            let path = Path::new(&request.scratch).join(name);
-            let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
+            let (scratch, name) = (Path::new(&request.scratch), Path::new(&name));
+            let path = scratch.join(name);
+            let written = fs::create_dir_all(scratch)
+                .and_then(|()| crate::write::folder(scratch, name.parent().unwrap_or(name)))
+                .and_then(|_| crate::write::replace(&path, text));
             written.with_context(|| format!("cannot write {}", path.display()))?;
         }
         let (driver, dir, env) = (Some(entry), site.dir, variables(&env));
-        Ok(Ok(Steering { driver, command, dir, env, reports, goes_on, isolation, failure_exit, order_not_kept }))
+        Ok(Ok(Steering {
+            driver,
+            command,
+            dir,
+            env,
+            reports,
+            goes_on,
+            isolation,
+            failure_exit,
+            order_not_kept,
+            uses_daemon,
+        }))
     }
 
     fn finish_plan(&self, ask: &Ask, scratch: TempDir, steering: Steering<'a>) -> Result<Plan<'a>> {

@@ -90,7 +90,8 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     for (table, encoding, path) in files {
         let is_ledger = fs::canonicalize(&path).ok() == fs::canonicalize(context.ledger().path).ok();
         anyhow::ensure!(!is_ledger, "{} is the ledger itself. Export to another place", path.display());
-        let rows = write_file(&path, |file| export.write(table, encoding, file))?;
+        let is_named = context.globals.write.iter().any(|(_, named)| *named == path);
+        let rows = write_file(&path, is_named, |file| export.write(table, encoding, file))?;
         output::note(format_args!("Wrote {} to {}", count(rows, "row"), path.display()));
     }
     if let (Some(name), None) = (args.table, &args.out) {
@@ -112,9 +113,16 @@ fn encoding_of(format: Format) -> Result<(&'static str, Encoding)> {
     }
 }
 
-fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<u64>) -> Result<u64> {
-    let made = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create(path));
-    made.and_then(|mut file| write(&mut file)).with_context(|| format!("cannot write {}", path.display()))
+/// Only a path that the user named is written through, which may be a link or a device.
+fn write_file(path: &Path, is_named: bool, write: impl FnOnce(&mut dyn Write) -> io::Result<u64>) -> Result<u64> {
+    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| {
+        if is_named {
+            write(&mut File::create(path)?)
+        } else {
+            flakehost_host::write::replace_with(path, |file| write(file))
+        }
+    });
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn repository(context: &Context) -> String {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, bail};
 use flakehost_host::command::CommandLine;
-use flakehost_host::{STATE_DIR, source, suggest};
+use flakehost_host::{STATE_DIR, files, guard, source, suggest, write};
 use flakehost_report::json::Json;
 use flakehost_report::{Document, Line, Page, json_document};
 use schemars::JsonSchema;
@@ -44,7 +44,7 @@ json_document!(Written, "init");
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     let path = context.dir.join(FILE_NAME);
-    if path.exists() && !args.force {
+    if path.symlink_metadata().is_ok() && !args.force {
         bail!("{} exists already. Edit it, or replace it with --force", path.display());
     }
     let mut found = match args.command.as_slice() {
@@ -56,8 +56,12 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         bail!("found no tests in {}. Give their command, as in `flakehost init -- make test`", context.dir.display());
     }
     let (_, command) = found.remove(0);
-    output::write_file(&path, &config(&command, &found))?;
-    ignore_state(&context.dir.join(".gitignore"))?;
+    if path.symlink_metadata().is_ok_and(|meta| meta.is_file()) {
+        let kept = guard::keep_copy(&context.dir, &path)?;
+        output::note(format_args!("The old {FILE_NAME} is kept as {}", files::shown(&kept, &context.dir)));
+    }
+    write::replace(&path, config(&command, &found)).with_context(|| format!("cannot write {}", path.display()))?;
+    ignore_state(&context.dir)?;
     context.emit(&Written { command, suites: found.into_iter().map(|(name, _)| name).collect() })?;
     Ok(vec![])
 }
@@ -90,7 +94,12 @@ timeout = \"30m\"
     )
 }
 
-fn ignore_state(path: &Path) -> Result<()> {
+fn ignore_state(dir: &Path) -> Result<()> {
+    let path = &dir.join(".gitignore");
+    if path.is_symlink() {
+        // Git does not follow it either. The state folder has an ignore file of its own.
+        return flakehost_host::state_dir(dir).map(drop);
+    }
     let mut bytes =
         if path.exists() { fs::read(path).with_context(|| format!("cannot read {}", path.display()))? } else { vec![] };
     if source::decode(bytes.clone()).lines().any(|line| line.trim().trim_matches('/') == STATE_DIR) {
@@ -99,7 +108,7 @@ fn ignore_state(path: &Path) -> Result<()> {
     let newline = if bytes.contains(&b'\r') { "\r\n" } else { "\n" };
     let open_line = if bytes.last().is_some_and(|&byte| byte != b'\n') { newline } else { "" };
     bytes.extend(format!("{open_line}{STATE_DIR}/{newline}").bytes());
-    fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+    write::replace(path, bytes).with_context(|| format!("cannot write {}", path.display()))
 }
 
 impl Document for Written {

@@ -79,7 +79,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         }
     }
 
-    output::write_file(&folder.join(CHECK_FILE), &check.to_json())?;
+    results::write(&folder, CHECK_FILE, &check.to_json())?;
     let checked = Checked(check);
     context.emit(&checked)?;
     output::job_summary(&checked.page());

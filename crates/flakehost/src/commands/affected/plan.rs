@@ -8,7 +8,6 @@ use flakehost_report::{Document, Page};
 use super::options::Shared;
 use crate::context::Context;
 use crate::exit::Exit;
-use crate::output;
 
 /// List the tests that your changes can reach, each with its reason
 #[derive(clap::Args)]
@@ -32,7 +31,7 @@ pub fn run(context: &Context, Args { shared }: Args) -> Result<Vec<Exit>> {
     if shared.results.is_some() {
         let folder = shared.results(context)?;
         results::clear(&folder)?;
-        output::write_file(&folder.join(PLAN_FILE), &selection.plan.to_json())?;
+        results::write(&folder, PLAN_FILE, &selection.plan.to_json())?;
     }
     context.emit(&Planned { plan: selection.plan, next: shared.suggest(context, "run") })?;
     Ok(vec![])

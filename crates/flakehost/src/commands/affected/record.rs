@@ -48,7 +48,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         output::warn(batch::unrecognized(&opened.suite));
     }
     if let Some(check) = &recorded.check {
-        output::write_file(&folder.join(CHECK_FILE), &check.to_json())?;
+        results::write(&folder, CHECK_FILE, &check.to_json())?;
     }
     recorded.saved = recorded.saved.map(|path| shown(path.as_ref(), &context.dir));
     recorded.next = args.shared.suggest(context, "plan");

@@ -47,8 +47,8 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     if ran.first.is_some() {
         output::note("");
     }
-    output::write_file(&folder.join(PLAN_FILE), &ran.plan.to_json())?;
-    output::write_file(&folder.join(JUNIT_FILE), &ran.junit().unwrap_or_default())?;
+    results::write(&folder, PLAN_FILE, &ran.plan.to_json())?;
+    results::write(&folder, JUNIT_FILE, &ran.junit().unwrap_or_default())?;
     context.emit(&ran)?;
     output::job_summary(&ran.page());
     exits.extend(ran.crash.is_some().then_some(Exit::Crashed));
