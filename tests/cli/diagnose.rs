@@ -125,3 +125,49 @@ fn a_test_that_fails_in_every_plain_run_stays_broken_when_shaken() {
     assert_eq!(done.verdicts(), ["cart broken"]);
     project.sh("flakehost run --shake -n 1").expect(2).says("-n 2");
 }
+
+#[test]
+fn a_factor_that_does_not_reach_the_test_is_not_tried() {
+    // A child that lives for a while, so that it is seen.
+    let slowly = "sleep 0.3";
+    let commands = [
+        ("env -i STATE=\"$STATE\" sh test.sh", "TZ did not reach"),
+        ("TZ=UTC sh test.sh", "TZ did not reach"),
+        (". ./pinned.sh", "TZ did not reach"),
+    ];
+    for (command, reason) in commands {
+        let project = failing_when(&format!("{slowly}; {ABROAD}"), "wrong day");
+        project.write("pinned.sh", "export TZ=UTC; . ./test.sh").write("launcher.sh", command);
+        let found = project.sh("flakehost diagnose cart --factor timezone --json -- sh launcher.sh").expect(3).json();
+        assert_eq!(found["ruled_out"], serde_json::json!([]), "{command}");
+        let said = found["not_tried"][0]["reason"].as_str().unwrap();
+        assert!(said.contains(reason) || cfg!(not(target_os = "linux")), "{command}: {said}");
+    }
+}
+
+#[test]
+fn tests_that_are_handed_to_a_server_rule_nothing_out() {
+    let project = failing_when(ABROAD, "wrong day");
+    project.write("server.sh", "while read -r _ < \"$STATE/in\"; do sleep 0.2; sh test.sh > \"$STATE/out\"; done");
+    project.write("client.sh", "exec 3<> \"$STATE/out\"; echo > \"$STATE/in\"; head -n 2 <&3");
+    project.sh("mkfifo \"$STATE/in\" \"$STATE/out\"").expect(0);
+    let mut server = project.command("sh").arg("server.sh").spawn().unwrap();
+    let done = project.sh("flakehost diagnose cart --factor timezone --json -- sh client.sh");
+    server.kill().and_then(|()| server.wait()).unwrap();
+    let found = done.expect(3).json();
+    assert_eq!((&found["ruled_out"], &found["not_tried"][0]["factor"]), (&serde_json::json!([]), &"timezone".into()));
+}
+
+#[test]
+fn a_pass_that_is_not_named_counts_only_once_the_test_has_failed() {
+    let project = Project::new().env("TZ", "UTC");
+    let script = format!(
+        "if {ABROAD}; then printf '== short test summary info ==\\nFAILED t.py::test_day - wrong day\\n1 failed, 1 passed in 0.01s\\n'; exit 1; fi\n\
+         echo '2 passed in 0.01s'"
+    );
+    project.write("test.sh", script).commit();
+    let diagnose =
+        |test| project.sh(&format!("flakehost diagnose {test} --factor timezone --parser pytest -- sh test.sh"));
+    diagnose("t.py::test_absent").expect(3).says("timezone: the output does not name the tests that pass");
+    diagnose("t.py::test_day").expect(0).says("Asia/Kolkata");
+}

@@ -7,6 +7,7 @@ mod affected;
 mod analyze;
 mod config;
 mod diagnose;
+mod files;
 mod gate;
 mod github;
 mod html;

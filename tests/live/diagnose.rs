@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use serde_json::Value;
 
 use crate::packages::package;
-use crate::support::Project;
+use crate::support::{Project, repository};
 
 /// A copy of the planted flakes of one language, with the service that its network flake calls.
 fn planted(language: &str) -> Project {
@@ -17,7 +17,7 @@ fn planted(language: &str) -> Project {
         .env("PORT", port.to_string())
         .env("TZ", "UTC")
         .env("LC_ALL", "C.UTF-8")
-        .env("STRETCH", "1")
+        .env("COUNT_COPIES", repository().join("tests/live/diagnose/count-copies").to_string_lossy())
         .bare_pytest();
     match language {
         "js" => _ = project.link_node_modules(),
@@ -41,8 +41,7 @@ fn confirms(project: &Project, arguments: &str, factor: &str) -> Value {
     assert_eq!((&found["status"], &found["factor"]), (&"confirmed".into(), &factor.into()), "{found:#}");
     assert_eq!(project.sh("git status --porcelain").stdout, before);
 
-    // The command gets one try, so the planted races stay open long enough for any machine.
-    let pasted = project.sh(&format!("export STRETCH=16; {}", found["repro"].as_str().unwrap()));
+    let pasted = project.sh(found["repro"].as_str().unwrap());
     let name = found["test"].as_str().unwrap().rsplit([':', ' ', '.']).next().unwrap();
     assert!(matches!(pasted.code, Some(1..=125)), "{found:#}\n{pasted:?}");
     pasted.says(name);
@@ -159,6 +158,20 @@ fn shaking_finds_what_plain_runs_do_not() {
     assert_eq!(shaken, expected);
     project.sh(report["tests"][0]["repro"].as_str().unwrap()).expect(1);
     assert_eq!(project.sh("flakehost analyze --json").expect(0).json()["summary"]["runs"], 3);
+}
+
+#[test]
+fn a_factor_is_ruled_out_only_when_it_reaches_the_runner() {
+    let project = planted("python");
+    let diagnose = |test: &str, launcher: &str| {
+        let options = "--json --seed 1 --budget 20m --factor timezone,clock,network,repeat";
+        let command = format!("flakehost diagnose {test} {options} -- {launcher} pytest -q test_planted.py");
+        let found = project.sh(&command).expect(3).json();
+        let factors = found["not_tried"].as_array().unwrap().iter().map(|untried| untried["factor"].clone());
+        (found["ruled_out"].to_string(), Value::from_iter(factors).to_string())
+    };
+    assert_eq!(diagnose("test_hash_seed", "").0, r#"["repeat","timezone","clock","network"]"#);
+    assert_eq!(diagnose("test_timezone", "env -u TZ -u LD_PRELOAD").1, r#"["timezone","clock"]"#);
 }
 
 #[test]

@@ -165,7 +165,7 @@ impl Runner<'_> {
     fn run_plain(&self) -> Result<Execution> {
         let plan = self.suite.plan(self.ask)??;
         self.observer.starting(&plan);
-        self.suite.execute(&plan)
+        self.shake.map_or_else(|| self.suite.execute(&plan), |shake| shake.run_plain(&plan))
     }
 
     fn count(&self, run: &Run, execution: &Execution) {

@@ -73,7 +73,13 @@ impl Condition {
         changed
     }
 
-    /// The part that is the harness's to carry out.
+    /// The same for conditions that vary the same things, whatever their seeds, zones and times.
+    pub(crate) fn shape(&self) -> String {
+        let set: Vec<String> = self.to_trigger().into_keys().collect();
+        format!("{set:?} {:?} {:?}", self.twice, self.load.as_ref().map(std::mem::discriminant))
+    }
+
+    /// The part that the harness must carry out.
     pub(crate) fn wants(&self) -> Vec<Want> {
         let select = if self.order == Some(Order::Given) { Want::Sequence } else { Want::Only };
         let order = self.order.and_then(|order| match order {

@@ -20,6 +20,11 @@ pub enum Factor {
 }
 
 impl Factor {
+    /// The named factors, each once and in the usual order; all, if none is named.
+    pub fn chosen(named: &[Self]) -> Vec<Self> {
+        Self::ALL.into_iter().filter(|factor| named.is_empty() || named.contains(factor)).collect()
+    }
+
     pub const ALL: [Self; 10] = [
         Self::Order,
         Self::Repeat,

@@ -1,26 +1,33 @@
 //! The experiments by which flakehost proves what triggers a flaky test.
 //!
-//! An [`inquire`] decides which [`Condition`]s to try and what their results prove. It sees the world only through a
-//! [`Bench`], so its error rates can be measured by simulation. A [`Rig`] runs a real suite under a condition.
+//! [`find_trigger`] decides which [`Condition`]s to try and what their results prove. It runs them only through an
+//! [`Executor`], so its error rates can be measured by simulation. An [`ExperimentRunner`] runs a real suite under a
+//! condition, and [`diagnose`] puts the two together.
 
+mod arrival;
 pub mod batch;
-mod bench;
+mod compat;
 mod condition;
+mod diagnose;
 mod exact;
+mod executor;
 mod factor;
-mod inquiry;
 mod machine;
 mod report;
-mod rig;
+mod runner;
+mod search;
 pub mod shake;
-mod suite_bench;
-mod tree;
+mod suite_executor;
+mod witnesses;
 
-pub use bench::{Bench, Halt, Observation, Seen};
+pub use arrival::Arrival;
+pub use compat::*;
 pub use condition::{Condition, Load, Order, Twice};
+pub use diagnose::diagnose;
+pub use executor::{Executor, Halt, Observation, TestResult};
 pub use factor::Factor;
-pub use inquiry::{Answer, Findings, Proof, Question, Row, Tally, inquire};
 pub use report::{Report, Repro};
-pub use rig::Rig;
-pub use suite_bench::{SuiteBench, Watcher};
-pub use tree::Tree;
+pub use runner::ExperimentRunner;
+pub use search::{Confirmation, FactorResult, Findings, Row, SearchOptions, Tally, find_trigger};
+pub use suite_executor::Watcher;
+pub use witnesses::Witnesses;

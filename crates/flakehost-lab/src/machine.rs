@@ -6,14 +6,15 @@ use std::process::{Command, Stdio};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
+use flakehost_host::write;
 use flakehost_plugin::drive::Unsupported;
 
 use crate::{Condition, Load, Twice};
 
-/// The two ends of the day, one with summer time on each side of Greenwich, and one off the hour.
+/// The furthest east and west, one with summer time on each side of Greenwich, and one with a half-hour offset.
 pub const TIME_ZONES: [&str; 5] =
     ["Pacific/Kiritimati", "Pacific/Pago_Pago", "America/New_York", "Europe/Berlin", "Asia/Kolkata"];
-/// A decimal comma, a dotless i, none at all, a narrow encoding, and the commonest.
+/// One with a decimal comma, one with a dotless i, the C locale, an 8-bit encoding, and the commonest.
 pub const LOCALES: [&str; 5] = ["de_DE.UTF-8", "tr_TR.UTF-8", "C", "en_US.ISO-8859-1", "en_US.UTF-8"];
 /// English, in a region that no system has.
 pub const UNKNOWN_LOCALE: &str = "en_ZZ.UTF-8";
@@ -29,21 +30,22 @@ pub const SPECIAL_TIMES: [&str; 6] = [
     "2024-02-15 00:00:01",
 ];
 pub const PAUSES: [Load; 2] = [Load::Pauses(60, 10), Load::Pauses(250, 20)];
+const LOCALE_FOLDER: &str = "locales";
 const SPINNERS_A_CORE: usize = 4;
 
-/// How long a changed run may take, when an unchanged one takes `pace`, before it is taken to have hung.
-pub fn patience(pace: Duration) -> Duration {
-    pace * 30 + Duration::from_secs(30)
+/// How long a changed run may take, when an unchanged one takes `usual_duration`, before it is taken to have hung.
+pub fn hang_limit(usual_duration: Duration) -> Duration {
+    usual_duration * 30 + Duration::from_secs(30)
 }
 
-/// What goes round the command.
+/// The variables and the wrapper program that a command is started with.
 #[derive(Debug, Clone, Default)]
-pub struct Surroundings {
+pub struct Wrapping {
     pub env: Vec<(String, String)>,
     pub wrapper: Vec<String>,
 }
 
-impl Surroundings {
+impl Wrapping {
     fn set(&mut self, name: &str, value: impl Into<String>) {
         self.env.push((name.into(), value.into()));
     }
@@ -62,65 +64,67 @@ enum Locale {
 }
 
 pub struct Machine {
-    /// Where locales that the system lacks are compiled.
-    locale_dir: PathBuf,
+    /// The state folder, in which locales that the system lacks are compiled.
+    state: PathBuf,
     locales: Mutex<HashMap<String, Locale>>,
     sandbox: OnceLock<Option<&'static [&'static str]>>,
 }
 
 impl Machine {
     pub fn new(state: &Path) -> Self {
-        Self { locale_dir: state.join("locales"), locales: Mutex::default(), sandbox: OnceLock::new() }
+        Self { state: state.into(), locales: Mutex::default(), sandbox: OnceLock::new() }
     }
 
-    /// What a condition needs round the command. Pauses and second runs are left to the caller.
-    pub fn surround(&self, condition: &Condition) -> Result<Surroundings, Unsupported> {
+    /// The wrapping that a condition needs. Pauses and second runs are left to the caller.
+    pub fn wrapping(&self, condition: &Condition) -> Result<Wrapping, Unsupported> {
         let need = |is_met: bool, reason: &str| if is_met { Ok(()) } else { Err(Unsupported::new(reason)) };
-        let mut around = Surroundings::default();
+        let mut wrapping = Wrapping::default();
         if let Some(zone) = &condition.timezone {
             need(cfg!(unix), "Windows does not take a time zone from a variable")?;
             need(jiff::tz::TimeZone::get(zone).is_ok(), "the time zone database (tzdata) is not installed")?;
-            around.set("TZ", zone);
+            wrapping.set("TZ", zone);
         }
         if let Some(locale) = &condition.locale {
             need(cfg!(unix), "Windows does not take a locale from a variable")?;
             if let Locale::Built = self.locale(locale) {
-                around.set("LOCPATH", self.locale_dir.to_string_lossy());
+                wrapping.set("LOCPATH", self.state.join(LOCALE_FOLDER).to_string_lossy());
             }
-            around.set("LC_ALL", locale);
-            around.set("LANG", locale);
+            wrapping.set("LC_ALL", locale);
+            wrapping.set("LANG", locale);
         }
         if let Some(reachable) = condition.network {
             let sandbox = self.sandbox().ok_or_else(|| {
-                Unsupported::new("it needs Linux, the programs unshare and ip, and leave to make a network namespace")
+                Unsupported::new(
+                    "it needs Linux, the programs unshare and ip, and permission to make a network namespace",
+                )
             })?;
-            around.wrap(sandbox.iter().copied().chain(NO_NETWORK.into_iter().filter(|_| !reachable)));
+            wrapping.wrap(sandbox.iter().copied().chain(NO_NETWORK.into_iter().filter(|_| !reachable)));
         }
         if let Some(load) = condition.load {
             need(cfg!(unix), "it needs signals and a POSIX shell")?;
             if load == Load::Busy {
                 let spinners = SPINNERS_A_CORE * std::thread::available_parallelism().map_or(1, usize::from);
                 let start = format!("p=; for i in $(seq {spinners}); do (while :; do :; done) & p=\"$p $!\"; done");
-                around.wrap(["sh", "-c", &format!("{start}; trap 'kill $p' EXIT INT; \"$@\""), "busy"]);
+                wrapping.wrap(["sh", "-c", &format!("{start}; trap 'kill $p' EXIT INT; \"$@\""), "busy"]);
             }
         }
         if let Some(time) = &condition.clock {
             need(which::which("faketime").is_ok(), "libfaketime's faketime program is not installed")?;
             // With false file times, build tools would rebuild; with a false monotonic clock, timers would hang.
-            around.set("NO_FAKE_STAT", "1");
-            around.set("FAKETIME_DONT_FAKE_MONOTONIC", "1");
-            around.wrap(["faketime", "-f", &format!("@{time}")]);
+            wrapping.set("NO_FAKE_STAT", "1");
+            wrapping.set("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+            wrapping.wrap(["faketime", "-f", &format!("@{time}")]);
         }
-        Ok(around)
+        Ok(wrapping)
     }
 
-    /// As [`surround`](Self::surround), with the pauses and second runs too, for a command that stands by itself.
-    pub fn surround_for_people(&self, condition: &Condition) -> Result<Surroundings, Unsupported> {
-        let mut around = self.surround(condition)?;
-        let inner = std::mem::take(&mut around.wrapper);
+    /// As [`wrapping`](Self::wrapping), with the pauses and second runs too, for a command that stands by itself.
+    pub fn pasteable_wrapping(&self, condition: &Condition) -> Result<Wrapping, Unsupported> {
+        let mut wrapping = self.wrapping(condition)?;
+        let inner = std::mem::take(&mut wrapping.wrapper);
         match condition.twice {
-            Some(Twice::InARow | Twice::Apart) => around.wrap(["sh", "-c", r#""$@" && "$@""#, "twice"]),
-            Some(Twice::AtOnce) => around.wrap(["sh", "-c", r#""$@" & "$@"; s=$?; wait $! && exit $s"#, "both"]),
+            Some(Twice::InARow | Twice::Apart) => wrapping.wrap(["sh", "-c", r#""$@" && "$@""#, "twice"]),
+            Some(Twice::AtOnce) => wrapping.wrap(["sh", "-c", r#""$@" & "$@"; s=$?; wait $! && exit $s"#, "both"]),
             Some(Twice::InOneProcess) | None => {}
         }
         if let Some(Load::Pauses(pause, run)) = condition.load {
@@ -129,10 +133,10 @@ impl Machine {
                 "set -m; \"$@\" </dev/null & p=$!; set +m; trap \"kill -9 -$p\" INT; while kill -0 $p 2>/dev/null; \
                  do kill -STOP -$p; sleep {pause}; kill -CONT -$p; sleep {run}; done 2>/dev/null; wait $p"
             );
-            around.wrap(["bash", "-c", &script, "paused"]);
+            wrapping.wrap(["bash", "-c", &script, "paused"]);
         }
-        around.wrapper.extend(inner);
-        Ok(around)
+        wrapping.wrapper.extend(inner);
+        Ok(wrapping)
     }
 
     pub fn has_locale(&self, name: &str) -> bool {
@@ -153,18 +157,19 @@ impl Machine {
         let Some((language, encoding)) = name.split_once('.').filter(|_| LOCALES.contains(&name)) else {
             return Locale::Missing;
         };
-        let folder = self.locale_dir.join(name);
+        let Ok(all) = write::folder(&self.state, LOCALE_FOLDER) else { return Locale::Missing };
+        let folder = all.join(name);
         let build = || {
-            let building = tempfile::tempdir_in(&self.locale_dir).ok()?;
+            let building = tempfile::tempdir_in(&all).ok()?;
             succeeds(Command::new("localedef").args(["-i", language, "-f", encoding]).arg(building.path()))
                 .then_some(())?;
             std::fs::rename(building.path(), &folder).ok()
         };
-        let is_built = folder.exists() || (std::fs::create_dir_all(&self.locale_dir).is_ok() && build().is_some());
+        let is_built = folder.exists() || build().is_some();
         if is_built { Locale::Built } else { Locale::Missing }
     }
 
-    /// The way in which this user may make a network namespace: by right, or inside a user namespace.
+    /// The way in which this user may make a network namespace: directly, or inside a user namespace.
     fn sandbox(&self) -> Option<&'static [&'static str]> {
         let ways: [&[&str]; 2] = [&["unshare"], &["unshare", "--map-current-user", "--keep-caps"]];
         let works = |way: &&[&str]| succeeds(Command::new(way[0]).args(&way[1..]).args(NO_NETWORK).arg("true"));

@@ -10,7 +10,7 @@ use flakehost_report::{Document, Line, Page, Table, Tone, json_document};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Answer, Factor, Findings, Proof, Tally, Twice};
+use crate::{Confirmation, Factor, FactorResult, Findings, Tally, Twice};
 
 const SAMPLE_LINES: usize = 4;
 const SAMPLE_COLUMNS: usize = 200;
@@ -24,7 +24,7 @@ pub struct Repro {
 
 pub struct Report {
     pub findings: Findings,
-    /// For the first proof.
+    /// For the first confirmation.
     pub repro: Option<Repro>,
     pub spent: Duration,
     /// What the user can do next.
@@ -34,42 +34,42 @@ pub struct Report {
 impl Report {
     /// What is stored of a confirmed trigger.
     pub fn diagnosis(&self) -> Option<Diagnosis> {
-        let (proof, repro) = self.findings.proofs().next().zip(self.repro.as_ref())?;
+        let (confirmation, repro) = self.findings.proofs().next().zip(self.repro.as_ref())?;
         Some(Diagnosis {
             test: self.findings.test.clone(),
             at: jiff::Timestamp::now(),
-            factor: proof.factor.name().into(),
-            category: proof.factor.category().into(),
-            finding: finding(proof).plain(),
-            hint: hint(proof).into(),
-            culprits: proof.culprits.clone(),
+            factor: confirmation.factor.name().into(),
+            category: confirmation.factor.category().into(),
+            finding: finding(confirmation).plain(),
+            hint: hint(confirmation).into(),
+            culprits: confirmation.culprits.clone(),
             repro: flakehost_host::redact::secrets(&repro.command).into_owned(),
-            trigger: proof.trigger.to_trigger(),
-            signature: Some(Signature::of(&proof.failure)),
-            failures: proof.triggered.failures,
-            runs: proof.triggered.runs,
+            trigger: confirmation.trigger.to_trigger(),
+            signature: Some(Signature::of(&confirmation.failure)),
+            failures: confirmation.triggered.failures,
+            runs: confirmation.triggered.runs,
         })
     }
 
-    fn confirmed(&self, page: &mut Page, proof: &Proof) {
+    fn confirmed(&self, page: &mut Page, confirmation: &Confirmation) {
         let Findings { test, rows, .. } = &self.findings;
         page.heading(
-            Line::new().toned(Tone::Good, "Confirmed").text(format!(": {} triggers ", proof.factor)).code(test),
+            Line::new().toned(Tone::Good, "Confirmed").text(format!(": {} triggers ", confirmation.factor)).code(test),
         );
-        let (trigger, control) = (proof.trigger.label(), proof.control.label());
+        let (trigger, control) = (confirmation.trigger.label(), confirmation.control.label());
         let unchanged = rows.iter().filter(|row| row.factor.is_none() && row.label != trigger && row.label != control);
         let mut table = Table::new(&["Condition", "Fails"]).numeric(&[1]);
         unchanged.for_each(|row| table.row([row.label.as_str().into(), fails(row.tally)]));
-        table.row([format!("{control} (control)").into(), fails(proof.controlled)]);
-        table.row([trigger.into(), fails(proof.triggered)]);
-        page.table(table).text(finding(proof));
-        sample(page, proof.failure.message.as_deref());
+        table.row([format!("{control} (control)").into(), fails(confirmation.controlled)]);
+        table.row([trigger.into(), fails(confirmation.triggered)]);
+        page.table(table).text(finding(confirmation));
+        sample(page, confirmation.failure.message.as_deref());
         for also in self.findings.proofs().skip(1) {
             page.text(
                 Line::from(format!("Also confirmed, {} ({}): ", also.factor, also.triggered)).then(finding(also)),
             );
         }
-        page.text(format!("Fix: {}", hint(proof)));
+        page.text(format!("Fix: {}", hint(confirmation)));
         if let Some(Repro { command, failed }) = &self.repro {
             let words =
                 if *failed { "Make it fail:" } else { "This should make it fail, but passed when it was tried:" };
@@ -91,8 +91,8 @@ impl Report {
             page.text("Failures unlike the ledger's did not count; --any-signature counts them. One was:");
             sample(page, other.message.as_deref());
         }
-        let ruled_out = self.factors(|answer| matches!(answer, Answer::RuledOut));
-        let unfinished = self.factors(|answer| matches!(answer, Answer::Unfinished));
+        let ruled_out = self.factors(|answer| matches!(answer, FactorResult::RuledOut));
+        let unfinished = self.factors(|answer| matches!(answer, FactorResult::Unfinished));
         for (words, factors) in [("Ruled out, as far as these runs show", ruled_out), ("Unfinished", unfinished)] {
             if !factors.is_empty() {
                 page.text(format!("{words}: {}.", factors.join(", ")));
@@ -126,13 +126,13 @@ impl Report {
         }
     }
 
-    fn factors(&self, keep: fn(&Answer) -> bool) -> Vec<&'static str> {
+    fn factors(&self, keep: fn(&FactorResult) -> bool) -> Vec<&'static str> {
         self.findings.answers.iter().filter(|(_, answer)| keep(answer)).map(|(factor, _)| factor.name()).collect()
     }
 }
 
-fn not_tried((factor, answer): &(Factor, Answer)) -> Option<(&'static str, &str)> {
-    if let Answer::NotTried(reason) = answer { Some((factor.name(), reason)) } else { None }
+fn not_tried((factor, answer): &(Factor, FactorResult)) -> Option<(&'static str, &str)> {
+    if let FactorResult::NotTried(reason) = answer { Some((factor.name(), reason)) } else { None }
 }
 
 fn fails(tally: Tally) -> Line {
@@ -148,52 +148,56 @@ fn sample(page: &mut Page, message: Option<&str>) {
     }
 }
 
-/// Whether the test fails alone, and needs others before it.
-fn is_brittle(proof: &Proof) -> bool {
-    proof.factor == Factor::Order && proof.trigger.tests.as_ref().is_some_and(|tests| tests.len() == 1)
+fn needs_earlier_tests(confirmation: &Confirmation) -> bool {
+    confirmation.factor == Factor::Order && confirmation.trigger.tests.as_ref().is_some_and(|tests| tests.len() == 1)
 }
 
-fn finding(proof: &Proof) -> Line {
-    let (trigger, control) = (proof.trigger.label(), proof.control.label());
+fn finding(confirmation: &Confirmation) -> Line {
+    let (trigger, control) = (confirmation.trigger.label(), confirmation.control.label());
     let named = |start: &str| {
         let each = |line: Line, (at, test): (usize, &TestId)| line.text(if at > 0 { " and " } else { "" }).code(test);
-        proof.culprits.iter().enumerate().fold(Line::from(start), each)
+        confirmation.culprits.iter().enumerate().fold(Line::from(start), each)
     };
-    let fails = if proof.triggered.passes() == 0 { "fails" } else { "often fails" };
-    let passes = if proof.controlled.failures == 0 { "passes" } else { "fails less often" };
+    let fails = if confirmation.triggered.passes() == 0 { "fails" } else { "often fails" };
+    let passes = if confirmation.controlled.failures == 0 { "passes" } else { "fails less often" };
     let is_base = |condition: &crate::Condition| condition.changes().is_empty();
-    match (proof.factor, proof.trigger.twice) {
-        _ if !proof.culprits.is_empty() && is_brittle(proof) => {
+    match (confirmation.factor, confirmation.trigger.twice) {
+        _ if !confirmation.culprits.is_empty() && needs_earlier_tests(confirmation) => {
             named("It fails alone: it needs ").text(" to run first.")
         }
-        _ if !proof.culprits.is_empty() => named(&format!("It {passes} alone, and {fails} after ")).text("."),
+        _ if !confirmation.culprits.is_empty() => named(&format!("It {passes} alone, and {fails} after ")).text("."),
         (_, Some(Twice::InARow)) => format!("It {fails} when it is run twice in a row: it leaves files behind.").into(),
         (_, Some(Twice::InOneProcess)) => {
             format!("It {fails} when it is run twice in one process: it changes state that it relies on.").into()
         }
         (_, Some(_)) => format!("It {fails} when two copies run at once, and {passes} when they take turns.").into(),
-        (Factor::Network, _) if proof.trigger.network == Some(false) => {
+        (Factor::Network, _) if confirmation.trigger.network == Some(false) => {
             format!("It {fails} when it can reach nothing but the processes that the command starts.").into()
         }
         (Factor::Order | Factor::Parallelism, _) => format!("It {fails} {trigger}, and {passes} {control}.").into(),
-        _ if is_base(&proof.trigger) => format!("It {fails} as things are here, and {passes} {control}.").into(),
-        _ if is_base(&proof.control) => format!("It {fails} {trigger}, and {passes} as things are here.").into(),
+        _ if is_base(&confirmation.trigger) => format!("It {fails} as things are here, and {passes} {control}.").into(),
+        _ if is_base(&confirmation.control) => format!("It {fails} {trigger}, and {passes} as things are here.").into(),
         _ => format!("It {fails} {trigger}, and {passes} {control}.").into(),
     }
 }
 
-fn hint(proof: &Proof) -> &'static str {
-    if is_brittle(proof) { "Move the set-up that it relies on into a fixture of its own." } else { proof.factor.hint() }
+fn hint(confirmation: &Confirmation) -> &'static str {
+    if needs_earlier_tests(confirmation) {
+        "Move the set-up that it relies on into a fixture of its own."
+    } else {
+        confirmation.factor.hint()
+    }
 }
 
 impl Document for Report {
     fn page(&self) -> Page {
-        let (mut page, proof) = (Page::new(), self.findings.proofs().next());
-        match proof {
-            Some(proof) => self.confirmed(&mut page, proof),
+        let (mut page, confirmation) = (Page::new(), self.findings.proofs().next());
+        match confirmation {
+            Some(confirmation) => self.confirmed(&mut page, confirmation),
             None => self.inconclusive(&mut page),
         }
-        let chance = proof.map(|proof| format!("; p = {:.0e}, under {:.0e}", proof.p_value, proof.threshold));
+        let chance = confirmation
+            .map(|confirmation| format!("; p = {:.0e}, under {:.0e}", confirmation.p_value, confirmation.threshold));
         let effort = format!(
             "{} in {}{}.",
             count(self.findings.starts, "start"),
@@ -205,24 +209,24 @@ impl Document for Report {
     }
 
     fn json(&self) -> String {
-        let (findings, proof) = (&self.findings, self.findings.proofs().next());
+        let (findings, confirmation) = (&self.findings, self.findings.proofs().next());
         let conditions = findings.rows.iter().map(|row| ConditionBody::new(row.factor, row.label.clone(), row.tally));
         let untried = findings.answers.iter().filter_map(not_tried);
         Body {
             test: findings.test.as_str(),
-            status: if proof.is_some() { "confirmed" } else { "inconclusive" },
-            factor: proof.map(|proof| proof.factor.name()),
-            culprits: proof.iter().flat_map(|proof| &proof.culprits).map(TestId::as_str).collect(),
+            status: if confirmation.is_some() { "confirmed" } else { "inconclusive" },
+            factor: confirmation.map(|confirmation| confirmation.factor.name()),
+            culprits: confirmation.iter().flat_map(|confirmation| &confirmation.culprits).map(TestId::as_str).collect(),
             repro: self.repro.as_ref().map(|repro| repro.command.as_str()),
             repro_failed: self.repro.as_ref().map(|repro| repro.failed),
             invocations: findings.starts,
-            search_invocations: proof.map_or(findings.starts, |proof| proof.search_starts),
-            finding: proof.map_or_else(|| self.summary().into(), |proof| finding(proof).plain()),
-            hint: proof.map(hint),
+            search_invocations: confirmation.map_or(findings.starts, |confirmation| confirmation.search_starts),
+            finding: confirmation.map_or_else(|| self.summary().into(), |confirmation| finding(confirmation).plain()),
+            hint: confirmation.map(hint),
             confirmed: findings.proofs().map(ProofBody::new).collect(),
             conditions: conditions.collect(),
-            ruled_out: self.factors(|answer| matches!(answer, Answer::RuledOut)),
-            unfinished: self.factors(|answer| matches!(answer, Answer::Unfinished)),
+            ruled_out: self.factors(|answer| matches!(answer, FactorResult::RuledOut)),
+            unfinished: self.factors(|answer| matches!(answer, FactorResult::Unfinished)),
             not_tried: untried.map(|(factor, reason)| NotTriedBody { factor, reason }).collect(),
             seconds: self.spent.as_secs_f64(),
         }
@@ -274,14 +278,22 @@ struct ProofBody {
 }
 
 impl ProofBody {
-    fn new(proof: &Proof) -> Self {
+    fn new(confirmation: &Confirmation) -> Self {
         Self {
-            factor: proof.factor.name(),
-            trigger: ConditionBody::new(Some(proof.factor), proof.trigger.label(), proof.triggered),
-            control: ConditionBody::new(Some(proof.factor), proof.control.label(), proof.controlled),
-            signature: Signature::of(&proof.failure).to_string(),
-            p_value: proof.p_value,
-            threshold: proof.threshold,
+            factor: confirmation.factor.name(),
+            trigger: ConditionBody::new(
+                Some(confirmation.factor),
+                confirmation.trigger.label(),
+                confirmation.triggered,
+            ),
+            control: ConditionBody::new(
+                Some(confirmation.factor),
+                confirmation.control.label(),
+                confirmation.controlled,
+            ),
+            signature: Signature::of(&confirmation.failure).to_string(),
+            p_value: confirmation.p_value,
+            threshold: confirmation.threshold,
         }
     }
 }

@@ -1,9 +1,11 @@
-//! Whole inquiries against simulated tests, from fixed seeds: how often they are wrong, and what they find.
+//! Whole searches against simulated tests, from fixed seeds: how often they are wrong, and what they find.
 
 use std::time::Duration;
 
 use flakehost_core::Signature;
-use flakehost_lab::{Bench, Condition, Factor, Findings, Halt, Observation, Order, Question, Seen, Twice, inquire};
+use flakehost_lab::{
+    Condition, Executor, Factor, Findings, Halt, Observation, Order, SearchOptions, TestResult, Twice, find_trigger,
+};
 use flakehost_plugin::{Attempt, Outcome, TestId};
 
 const TESTS: usize = 40;
@@ -38,7 +40,7 @@ fn id(number: usize) -> TestId {
     format!("t{number:02}").as_str().into()
 }
 
-impl<F: FnMut(Moment) -> bool> Bench for Simulated<F> {
+impl<F: FnMut(Moment) -> bool> Executor for Simulated<F> {
     fn test(&self) -> TestId {
         id(PLACE)
     }
@@ -63,7 +65,7 @@ impl<F: FnMut(Moment) -> bool> Bench for Simulated<F> {
             self.count += 1;
         }
         self.starts += 1;
-        let seen = if failed { Seen::Failed(Attempt::new(Outcome::Failed, MESSAGE)) } else { Seen::Passed };
+        let seen = if failed { TestResult::Failed(Attempt::new(Outcome::Failed, MESSAGE)) } else { TestResult::Passed };
         Ok(Observation { seen, before: before.into(), after: rest[1..].into(), duration: Duration::from_secs(1) })
     }
 
@@ -82,21 +84,21 @@ impl<F: FnMut(Moment) -> bool> Bench for Simulated<F> {
     fn announce(&mut self, _stage: &str) {}
 }
 
-fn question(seed: u64) -> Question {
-    Question { factors: Factor::ALL.into(), signatures: Vec::new(), hunch: None, seed }
+fn options(seed: u64) -> SearchOptions {
+    SearchOptions { factors: Factor::ALL.into(), signatures: Vec::new(), hunch: None, seed }
 }
 
-fn ask(question: &Question, takes_orders: bool, fails: impl FnMut(Moment) -> bool) -> Findings {
-    let random = fastrand::Rng::with_seed(!question.seed);
-    inquire(&mut Simulated { fails, random, count: 0, starts: 0, takes_orders }, question).unwrap()
+fn ask(options: &SearchOptions, takes_orders: bool, fails: impl FnMut(Moment) -> bool) -> Findings {
+    let random = fastrand::Rng::with_seed(!options.seed);
+    find_trigger(&mut Simulated { fails, random, count: 0, starts: 0, takes_orders }, options).unwrap()
 }
 
 fn diagnose(seed: u64, fails: impl FnMut(Moment) -> bool) -> Findings {
-    ask(&question(seed), true, fails)
+    ask(&options(seed), true, fails)
 }
 
 fn factor(findings: &Findings) -> Option<Factor> {
-    findings.proofs().next().map(|proof| proof.factor)
+    findings.proofs().next().map(|confirmation| confirmation.factor)
 }
 
 fn culprits(findings: &Findings) -> Vec<TestId> {
@@ -121,7 +123,7 @@ fn false_confirmations_are_under_one_in_a_hundred() {
         })
     };
     wrong.push((0..EACH).filter(|&seed| factor(&in_bursts(seed)).is_some()).count());
-    println!("false confirmations in {EACH} inquiries of each kind: {wrong:?}");
+    println!("false confirmations in {EACH} searches of each kind: {wrong:?}");
     assert!(wrong.iter().all(|&wrong| (wrong as u64) * 100 < EACH), "{wrong:?}");
 }
 
@@ -136,7 +138,7 @@ fn a_polluter_is_found_wherever_it_stands() {
         let findings = diagnose(1, |now| now.ran(polluter));
         assert_eq!(culprits(&findings), [id(polluter)]);
         // Alone, the suite, its reverse, halvings of at most 25 suspects, and the pair.
-        assert!(findings.proofs().all(|proof| proof.search_starts <= 9));
+        assert!(findings.proofs().all(|confirmation| confirmation.search_starts <= 9));
     }
 }
 
@@ -150,13 +152,13 @@ fn polluters_that_are_needed_together_are_all_named() {
 fn the_test_that_it_needs_is_named() {
     let findings = diagnose(1, |now| !now.ran(7));
     assert_eq!(culprits(&findings), [id(7)]);
-    assert!(findings.proofs().all(|proof| proof.trigger == Condition::alone(&id(PLACE))));
+    assert!(findings.proofs().all(|confirmation| confirmation.trigger == Condition::alone(&id(PLACE))));
 }
 
 #[test]
 fn a_polluter_is_found_by_shuffles_alone() {
     for polluter in [2, 24, 26, 39] {
-        assert_eq!(culprits(&ask(&question(1), false, |now| now.ran(polluter))), [id(polluter)]);
+        assert_eq!(culprits(&ask(&options(1), false, |now| now.ran(polluter))), [id(polluter)]);
     }
 }
 
@@ -172,16 +174,16 @@ fn a_trigger_is_found_through_noise() {
 #[test]
 fn a_rare_seed_is_found() {
     let findings = diagnose(1, |now| now.condition.random_seed == Some(170));
-    let proof = findings.proofs().next().unwrap();
+    let confirmation = findings.proofs().next().unwrap();
     assert_eq!(
-        (proof.factor, proof.trigger.random_seed, proof.trigger.hash_seed),
+        (confirmation.factor, confirmation.trigger.random_seed, confirmation.trigger.hash_seed),
         (Factor::RandomSeed, Some(170), None)
     );
 }
 
 #[test]
 fn a_failure_with_another_signature_confirms_nothing() {
-    let signed = |message: &str| Question { signatures: vec![Signature::stored(message)], ..question(1) };
+    let signed = |message: &str| SearchOptions { signatures: vec![Signature::stored(message)], ..options(1) };
     let offline = |now: Moment| now.condition.network == Some(false);
     assert_eq!(factor(&ask(&signed(MESSAGE), true, offline)), Some(Factor::Network));
     let findings = ask(&signed("the lock is held"), true, offline);

@@ -34,7 +34,10 @@ pub fn run(
     let progress = Progress::new(STEPS);
     progress.status(format_args!("running {}", suite.spec.command));
     let display = Display { suite, runs: limits.runs, verbose: context.globals.verbose, progress };
-    batch::run(suite, session, ask, shake, limits, &display)
+    let batch = batch::run(suite, session, ask, shake, limits, &display);
+    drop(display);
+    shake.into_iter().flat_map(Shake::finish).for_each(output::note);
+    batch
 }
 
 impl Observer for Display<'_> {

@@ -1,14 +1,17 @@
 //! What every command starts with: the project's root, its config and its plugins.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use flakehost_core::History;
 use flakehost_host::STATE_DIR;
 use flakehost_host::command::quote;
+use flakehost_host::guard::{self, Guard};
 use flakehost_host::ledger::Ledger;
 use flakehost_host::read::Reader;
 use flakehost_host::registry::Registry;
+use flakehost_host::suite::Suite;
 use flakehost_report::Document;
 
 use crate::config::{self, Config};
@@ -38,6 +41,9 @@ impl Context {
             None => find_root(&dir).join(config::FILE_NAME),
         };
         let root = config_path.parent().unwrap_or(&dir).to_owned();
+        guard::refuse_foreign_links(&root)?;
+        // This comes first, since a killed run may have left the config changed too.
+        guard::recover(&root).unwrap_or_else(|error| vec![format!("{error:#}")]).iter().for_each(output::note);
         let config = Config::load_or_default(&config_path)?;
         let registry = plugins::load(&globals, &config, &root)?;
         Ok(Self { globals, dir, root, config_path, config, registry })
@@ -68,6 +74,16 @@ impl Context {
     /// Makes the folder for kept output and other state: `.flake/`, or one beside the ledger in a read-only checkout.
     pub fn state_dir(&self) -> Result<PathBuf> {
         flakehost_host::writable_state_dir(&self.root, &self.ledger())
+    }
+
+    /// Starts to guard the project's files against this suite's runs, and says what cannot be protected.
+    pub fn guard(&self, suite: &Suite) -> Arc<Guard> {
+        let ledger = self.ledger().path;
+        let sidecars = ["lock", "new", "damaged", "state"].map(|end| ledger.with_added_extension(end));
+        let ours: Vec<PathBuf> = sidecars.into_iter().chain([ledger]).chain(suite.spec.out_dir.clone()).collect();
+        let guard = Guard::open(&self.root, &ours);
+        guard.warnings().iter().for_each(output::note);
+        Arc::new(guard)
     }
 
     /// Everything in the ledger. What could not be read is named in warnings.

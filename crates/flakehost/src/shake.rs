@@ -3,7 +3,7 @@
 use anyhow::Result;
 use flakehost_host::suite::Suite;
 use flakehost_lab::shake::Shake;
-use flakehost_lab::{Factor, Rig};
+use flakehost_lab::{ExperimentRunner, Factor};
 use flakehost_plugin::TestId;
 
 use crate::context::Context;
@@ -25,11 +25,6 @@ pub struct ShakeArgs {
 pub const FACTOR_HELP: &str =
     "Vary only these: order, repeat, hash-seed, random-seed, timezone, locale, clock, parallelism, network, cpu-load";
 
-/// The factors that `--factor` names, each once; all, if it names none.
-pub fn factors(named: &[Factor]) -> Vec<Factor> {
-    Factor::ALL.into_iter().filter(|factor| named.is_empty() || named.contains(factor)).collect()
-}
-
 impl ShakeArgs {
     /// With `--shake`, the schedule for these tests or the whole suite. Its seed is printed.
     pub fn open<'a, 's>(
@@ -43,6 +38,7 @@ impl ShakeArgs {
         }
         let seed = self.seed.unwrap_or_else(|| fastrand::u32(1..1_000_000));
         output::note(format_args!("shaking with --seed {seed}"));
-        Ok(Some(Shake::new(Rig::new(suite, &context.root)?, seed, factors(&self.factor), tests)))
+        let runner = ExperimentRunner::guarded(suite, &context.state_dir()?, context.guard(suite));
+        Ok(Some(Shake::new(runner, seed, Factor::chosen(&self.factor), tests)))
     }
 }

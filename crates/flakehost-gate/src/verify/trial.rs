@@ -1,13 +1,16 @@
 //! Runs a test until it fails, or has passed often enough.
 
 use std::fmt;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use flakehost_core::evidence::outcome_in;
 use flakehost_core::{Diagnosis, History, Kind};
+use flakehost_host::guard::Guard;
 use flakehost_host::process::Status;
 use flakehost_host::session::Session;
 use flakehost_host::suite::{Ask, Execution, Suite};
+use flakehost_lab::ExperimentRunner;
 use flakehost_plugin::{Outcome, TestId};
 
 /// How the test is run.
@@ -54,8 +57,14 @@ pub struct Trial<'a, 's> {
 impl Trial<'_, '_> {
     /// Returns how many runs were clean, and how the trial ended. `passed` is told of each clean run.
     pub fn run(&self, history: History, passed: &dyn Fn(u64)) -> Result<(u64, Ending)> {
+        self.run_guarded(history, Arc::new(Guard::none()), passed)
+    }
+
+    /// As [`run`](Self::run), with a guard that puts the project's files back after each run under a trigger.
+    pub fn run_guarded(&self, history: History, guard: Arc<Guard>, passed: &dyn Fn(u64)) -> Result<(u64, Ending)> {
+        let runner = ExperimentRunner::guarded(self.suite, self.session.state_dir(), guard);
         for clean in 0..self.runs {
-            let execution = self.execute()?;
+            let execution = self.execute(&runner)?;
             if execution.status == Status::Interrupted {
                 return Ok((clean, Ending::Interrupted));
             }
@@ -82,11 +91,10 @@ impl Trial<'_, '_> {
         Ok((self.runs, Ending::Clean))
     }
 
-    fn execute(&self) -> Result<Execution> {
+    fn execute(&self, runner: &ExperimentRunner) -> Result<Execution> {
         let ask = match self.setting {
             Setting::Triggered(diagnosis) => {
-                let execution = flakehost_lab::Rig::new(self.suite, self.session.root())?.run_triggered(diagnosis)?;
-                return execution.map_err(|reason| {
+                return runner.run_triggered(diagnosis)?.map_err(|reason| {
                     anyhow!("cannot set up the trigger again: {reason}. Give --rate to verify without it")
                 });
             }

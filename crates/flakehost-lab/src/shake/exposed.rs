@@ -57,10 +57,10 @@ pub fn describe(seed: u32, analysis: &Analysis, history: &History, diagnose: &dy
                 conditions[known].failures += u64::from(failed);
             }
         }
-        let is_news = |under: &Under| {
+        let differs_from_plain = |under: &Under| {
             if natural.verdict == Verdict::Broken { under.failures < under.runs } else { under.failures > 0 }
         };
-        conditions.retain(is_news);
+        conditions.retain(differs_from_plain);
         (!conditions.is_empty()).then(|| ShakenTest {
             id: natural.id.to_string(),
             plain_runs: natural.runs,

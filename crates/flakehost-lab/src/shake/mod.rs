@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use flakehost_core::{Analysis, History, Score};
-use flakehost_host::suite::Execution;
+use flakehost_host::suite::{Execution, Plan};
 use flakehost_plugin::TestId;
 use flakehost_report::analysis::Shaken;
 
 pub use exposed::add_exposed;
 
-use crate::machine::{LOCALES, PAUSES, SPECIAL_TIMES, TIME_ZONES, patience};
-use crate::{Condition, Factor, Load, Order, Rig, Twice};
+use crate::machine::{LOCALES, PAUSES, SPECIAL_TIMES, TIME_ZONES, hang_limit};
+use crate::{Condition, ExperimentRunner, Factor, Load, Order, Twice};
 
 /// Every fourth run is plain, from the second on.
 const PLAIN_EVERY: u32 = 4;
@@ -52,10 +52,10 @@ const TURNS: [&[Change]; 10] = [
 ];
 
 pub struct Shake<'a, 's> {
-    rig: Rig<'a, 's>,
+    runner: ExperimentRunner<'a, 's>,
     seed: u32,
     factors: Vec<Factor>,
-    /// What each run is a change to.
+    /// The condition that each run modifies.
     base: Condition,
     state: Mutex<State>,
 }
@@ -66,15 +66,20 @@ struct State {
     turn: usize,
     used: Vec<Condition>,
     /// How long the quickest run took.
-    pace: Option<Duration>,
+    usual_duration: Option<Duration>,
 }
 
 impl<'a, 's> Shake<'a, 's> {
     /// Shakes these tests, or the whole suite.
-    pub fn new(rig: Rig<'a, 's>, seed: u32, factors: Vec<Factor>, tests: Option<Vec<TestId>>) -> Self {
-        let state =
-            State { random: fastrand::Rng::with_seed(seed.into()), runs: 0, turn: 0, used: Vec::new(), pace: None };
-        Self { rig, seed, factors, base: Condition { tests, ..Condition::default() }, state: Mutex::new(state) }
+    pub fn new(runner: ExperimentRunner<'a, 's>, seed: u32, factors: Vec<Factor>, tests: Option<Vec<TestId>>) -> Self {
+        let state = State {
+            random: fastrand::Rng::with_seed(seed.into()),
+            runs: 0,
+            turn: 0,
+            used: Vec::new(),
+            usual_duration: None,
+        };
+        Self { runner, seed, factors, base: Condition { tests, ..Condition::default() }, state: Mutex::new(state) }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -84,9 +89,9 @@ impl<'a, 's> Shake<'a, 's> {
     /// The condition of the next run, or none for a plain one.
     pub fn next(&self) -> Result<Option<Condition>> {
         let mut state = self.state();
-        // A harness that the command hides can be steered once a plain run has shown it, so that run comes first.
-        let is_blind = state.runs == 0 && self.rig.suite.harness().is_none();
-        state.runs += 1 + u32::from(is_blind);
+        // When the command does not name its harness, the plain run goes first, since its output shows which it is.
+        let is_harness_unknown = state.runs == 0 && self.runner.suite.harness().is_none();
+        state.runs += 1 + u32::from(is_harness_unknown);
         if state.runs % PLAIN_EVERY == 2 {
             return Ok(None);
         }
@@ -98,8 +103,8 @@ impl<'a, 's> Shake<'a, 's> {
             let mut condition = self.base.clone();
             for (_, change) in changes.iter().filter(|(factor, _)| self.factors.contains(factor)) {
                 let changed = condition.with(|condition| change(condition, state.random.u32(1..1_000_000)));
-                let has_locale = changed.locale.as_ref().is_none_or(|locale| self.rig.machine.has_locale(locale));
-                if has_locale && self.rig.refusal(&changed)?.is_none() {
+                let has_locale = changed.locale.as_ref().is_none_or(|locale| self.runner.machine.has_locale(locale));
+                if has_locale && self.runner.refusal(&changed)?.is_none() {
                     condition = changed;
                 }
             }
@@ -113,15 +118,25 @@ impl<'a, 's> Shake<'a, 's> {
 
     /// Runs a condition that [`next`](Self::next) gave.
     pub fn run(&self, condition: &Condition) -> Result<Vec<Execution>> {
-        let limit = self.state().pace.map(patience);
-        Ok(self.rig.run(condition, limit, &mut || Ok(()))??)
+        let limit = self.state().usual_duration.map(hang_limit);
+        Ok(self.runner.execute(condition, limit)??)
+    }
+
+    /// Runs a plain plan of the batch, and puts the files back as after a shaken run.
+    pub(crate) fn run_plain(&self, plan: &Plan) -> Result<Execution> {
+        self.runner.execute_plain(plan)
+    }
+
+    /// Stops guarding the project's files, and returns what the user should know of them.
+    pub fn finish(&self) -> Vec<String> {
+        self.runner.guard.finish()
     }
 
     /// Learns how long a run takes, so that a shaken one which hangs is ended.
     pub fn note(&self, execution: &Execution) {
         let mut state = self.state();
         if execution.crash.is_none() {
-            state.pace = state.pace.into_iter().chain([execution.duration]).min();
+            state.usual_duration = state.usual_duration.into_iter().chain([execution.duration]).min();
         }
     }
 
@@ -142,7 +157,7 @@ impl<'a, 's> Shake<'a, 's> {
             let under = shaken.tests.iter().filter(|test| test.id == id.as_str()).flat_map(|test| &test.conditions);
             let name = under.filter(|under| under.failures > 0).map(|under| &under.condition).next();
             if let Some(condition) = used.iter().find(|condition| Some(&condition.changes()) == name) {
-                *repro = self.rig.paste(condition, from)?.ok();
+                *repro = self.runner.paste(condition, from)?.ok();
             }
         }
         Ok(shaken)

@@ -3,6 +3,7 @@
 use anyhow::{Context as _, Result};
 use flakehost_core::{Note, Verification};
 use flakehost_gate::verify::{Ending, Setting, Target, Trial, Verdict};
+use flakehost_host::guard::Guard;
 use flakehost_host::nearest;
 use flakehost_report::words::count;
 
@@ -82,11 +83,15 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     if target.runs > MANY_RUNS && setting == Setting::Suite {
         output::note("After `flakehost diagnose` on the code that failed, a few runs under the trigger are enough.");
     }
+    let guard =
+        if matches!(setting, Setting::Triggered(_)) { context.guard(&opened.suite) } else { Guard::none().into() };
     let progress = Progress::new(target.runs);
     let passed = |clean: u64| progress.step(clean, format_args!("run {clean}/{}: passed", target.runs));
     let trial = Trial { suite: &opened.suite, session: &session, test: &test, setting: &setting, runs: target.runs };
-    let (clean_runs, ending) = trial.run(history, &passed)?;
+    let ended = trial.run_guarded(history, guard.clone(), &passed);
     drop(progress);
+    guard.finish().iter().for_each(output::note);
+    let (clean_runs, ending) = ended?;
 
     let mut verdict =
         Verdict { test, target, confidence: args.confidence, setting, clean_runs, ending, next: Default::default() };

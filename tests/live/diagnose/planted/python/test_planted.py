@@ -3,14 +3,18 @@
 import locale
 import os
 import random
+import signal
 import socket
+import subprocess
 import time
 import unittest
 from datetime import date, datetime
 from pathlib import Path
 
 SEEN = []
-STRETCH = int(os.environ["STRETCH"])
+# A pause ends with this signal, which a machine that is merely slow never sends.
+RESUMES: list[int] = []
+signal.signal(signal.SIGCONT, lambda number, _: RESUMES.append(number))
 
 
 class Planted(unittest.TestCase):
@@ -36,16 +40,12 @@ class Planted(unittest.TestCase):
         self.assertGreater(today.replace(year=today.year + 1), today)
 
     def test_parallelism(self):
-        lock = Path(os.environ["STATE"], "lock")
-        lock.mkdir()
-        time.sleep(0.5 * STRETCH)
-        lock.rmdir()
+        program = Path("/proc/self/comm").read_text().strip()
+        self.assertEqual(int(subprocess.check_output([os.environ["COUNT_COPIES"], program])), 1)
 
     def test_network(self):
         socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))).close()
 
     def test_cpu_load(self):
-        for _ in range(10 * STRETCH):
-            started = time.monotonic()
-            time.sleep(0.005)
-            self.assertLess(time.monotonic() - started, 0.055)
+        time.sleep(0.3)
+        self.assertFalse(bool(RESUMES))

@@ -20,17 +20,14 @@ RSpec.describe 'planted' do
   it('network') { TCPSocket.new('127.0.0.1', ENV.fetch('PORT')).close }
 
   it 'parallelism' do
-    lock = File.join(ENV.fetch('STATE'), 'lock')
-    Dir.mkdir(lock)
-    sleep 0.5 * Integer(ENV.fetch('STRETCH'))
-    Dir.rmdir(lock)
+    expect(IO.popen([ENV.fetch('COUNT_COPIES'), File.read('/proc/self/comm').strip], &:read).to_i).to eq(1)
   end
 
+  # A pause ends with this signal, which a machine that is merely slow never sends.
+  resumed = false
+  trap('CONT') { resumed = true }
   it 'cpu_load' do
-    (10 * Integer(ENV.fetch('STRETCH'))).times do
-      started = Time.now
-      sleep 0.005
-      expect(Time.now - started).to be < 0.055
-    end
+    sleep 0.3
+    expect(resumed).to be(false)
   end
 end

@@ -36,8 +36,7 @@ mod files {
 }
 
 mod planted {
-    use std::time::{Duration, Instant};
-    use std::{env, fs, thread};
+    use std::{env, fs};
 
     fn output(program: &str, args: &[&str]) -> String {
         let printed = std::process::Command::new(program).args(args).output().unwrap().stdout;
@@ -64,16 +63,9 @@ mod planted {
         assert_ne!(output("date", &["+%m-%d"]), "02-29");
     }
 
-    fn stretch() -> u64 {
-        env::var("STRETCH").unwrap().parse().unwrap()
-    }
-
     #[test]
     fn parallelism() {
-        let lock = env::var("STATE").unwrap() + "/lock";
-        fs::create_dir(&lock).unwrap();
-        thread::sleep(Duration::from_millis(500 * stretch()));
-        fs::remove_dir(lock).unwrap();
+        assert_eq!(output(&env::var("COUNT_COPIES").unwrap(), &["cargo"]), "1");
     }
 
     #[test]
@@ -81,12 +73,10 @@ mod planted {
         std::net::TcpStream::connect(format!("127.0.0.1:{}", env::var("PORT").unwrap())).unwrap();
     }
 
+    /// A pause ends with SIGCONT, which a machine that is merely slow never sends.
     #[test]
     fn cpu_load() {
-        for _ in 0..10 * stretch() {
-            let started = Instant::now();
-            thread::sleep(Duration::from_millis(5));
-            assert!(started.elapsed() < Duration::from_millis(55));
-        }
+        let script = "trap 'echo resumed' CONT; sleep 0.3";
+        assert!(output("sh", &["-c", script]).is_empty());
     }
 }

@@ -1,11 +1,11 @@
-//! Sets a trigger against its control in fresh runs, in a random order.
+//! Compares a trigger with its control in fresh runs, in a random order.
 
-use super::notebook::Fate;
-use super::{Inquiry, Proof, Step, Tally};
+use super::trial::Outcome;
+use super::{Confirmation, Search, Step, Tally};
 use crate::exact::{ARM, p_value};
-use crate::{Condition, Seen};
+use crate::{Condition, TestResult};
 
-/// The chance that a whole inquiry confirms a factor that makes no difference is at most this. Each factor has an
+/// The chance that a whole search confirms a factor that makes no difference is at most this. Each factor has an
 /// equal share; its first confirmation spends half of that, the next a quarter, and so on.
 const RISK: f64 = 0.01;
 
@@ -29,13 +29,18 @@ struct Arm {
     failures: u32,
 }
 
-impl Inquiry<'_> {
-    pub(super) fn confirm(&mut self, trigger: &Condition, control: &Condition, claim: Claim) -> Step<Option<Proof>> {
+impl Search<'_> {
+    pub(super) fn confirm(
+        &mut self,
+        trigger: &Condition,
+        control: &Condition,
+        claim: Claim,
+    ) -> Step<Option<Confirmation>> {
         let Some(factor) = self.factor else { return Ok(None) };
         let attempt = *self.attempts.entry(factor).and_modify(|count| *count += 1).or_insert(1);
-        let risk = RISK / self.question.factors.len() as f64 / 2_f64.powi(attempt);
-        let search_starts = self.bench.starts();
-        self.bench.announce(&format!("{factor}: confirming, {} against {}", trigger.label(), control.label()));
+        let risk = RISK / self.options.factors.len() as f64 / 2_f64.powi(attempt);
+        let search_starts = self.executor.starts();
+        self.executor.announce(&format!("{factor}: confirming, {} against {}", trigger.label(), control.label()));
 
         let (mut triggered, mut controlled) = (Arm::default(), Arm::default());
         let (mut blocks, mut failure) = (Vec::new(), None);
@@ -46,11 +51,16 @@ impl Inquiry<'_> {
             for is_trigger in schedule {
                 let (condition, arm) = if is_trigger { (trigger, &mut triggered) } else { (control, &mut controlled) };
                 let trial = self.run(condition, &condition.label())?;
-                arm.tally.add(trial.fate);
+                arm.tally.add(trial.outcome);
                 arm.runs += 1;
-                arm.failures +=
-                    u32::from(if is_trigger { trial.fate == Fate::Failed } else { trial.fate != Fate::Passed });
-                if let (true, Fate::Failed, Seen::Failed(attempt)) = (is_trigger, trial.fate, trial.observation.seen) {
+                arm.failures += u32::from(if is_trigger {
+                    trial.outcome == Outcome::Failed
+                } else {
+                    trial.outcome != Outcome::Passed
+                });
+                if let (true, Outcome::Failed, TestResult::Failed(attempt)) =
+                    (is_trigger, trial.outcome, trial.observation.seen)
+                {
                     failure = Some(attempt);
                 }
                 if is_futile(&triggered, &controlled, claim) {
@@ -60,7 +70,7 @@ impl Inquiry<'_> {
             blocks.push((triggered.failures - earlier.0, controlled.failures - earlier.1));
             let (p_value, threshold) = (p_value(&blocks), risk * share);
             if p_value <= threshold {
-                return Ok(failure.map(|failure| Proof {
+                return Ok(failure.map(|failure| Confirmation {
                     factor,
                     trigger: trigger.clone(),
                     control: control.clone(),
@@ -80,16 +90,16 @@ impl Inquiry<'_> {
         Ok(None)
     }
 
-    /// Confirms that `changed` does what [`news`](Self::news) was, where `reference` does not.
-    pub(super) fn confirm_news(
+    /// Confirms that `changed` gives the sought outcome, and that `reference` does not.
+    pub(super) fn confirm_sought(
         &mut self,
-        news: Fate,
+        sought: Outcome,
         changed: &Condition,
         reference: &Condition,
         claim: Claim,
-    ) -> Step<Option<Proof>> {
-        match news {
-            Fate::Passed => self.confirm(reference, changed, claim),
+    ) -> Step<Option<Confirmation>> {
+        match sought {
+            Outcome::Passed => self.confirm(reference, changed, claim),
             _ => self.confirm(changed, reference, claim),
         }
     }

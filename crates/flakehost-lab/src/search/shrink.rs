@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use flakehost_plugin::TestId;
 use flakehost_report::words::count;
 
-use super::notebook::{Fate, Trial};
-use super::{Inquiry, Step};
-use crate::{Condition, Order, Seen};
+use super::trial::{Outcome, Trial};
+use super::{Search, Step};
+use crate::{Condition, Order, TestResult};
 
 const LABEL: &str = "after a part of the suite";
 const MOST_CULPRITS: usize = 5;
@@ -16,24 +16,24 @@ const SEEDS: u32 = 16;
 
 type Found = (Vec<TestId>, Condition);
 
-struct Search<'a, 'b> {
-    inquiry: &'a mut Inquiry<'b>,
-    /// The result that the culprits bring about.
-    news: Fate,
+struct CulpritSearch<'a, 'b> {
+    search: &'a mut Search<'b>,
+    /// The outcome that the culprits cause.
+    sought: Outcome,
     /// The seed of the shuffle in which it was seen.
     shuffle: Option<u32>,
 }
 
-impl Inquiry<'_> {
+impl Search<'_> {
     /// The culprits of this run's result, and a condition that runs just them before the test.
     pub(super) fn shrink(&mut self, condition: &Condition, trial: &Trial) -> Step<Option<Found>> {
         let suspects = trial.observation.before.clone();
-        self.bench.announce(&format!("order: looking for the culprit among {}", count(suspects.len(), "test")));
+        self.executor.announce(&format!("order: looking for the culprit among {}", count(suspects.len(), "test")));
         let message =
-            if let Seen::Failed(attempt) = &trial.observation.seen { attempt.message.as_deref() } else { None };
+            if let TestResult::Failed(attempt) = &trial.observation.seen { attempt.message.as_deref() } else { None };
         let weights = weights(&suspects, message.unwrap_or(""));
         let shuffle = if let Some(Order::Shuffled(seed)) = condition.order { Some(seed) } else { None };
-        let mut search = Search { inquiry: self, news: trial.fate, shuffle };
+        let mut search = CulpritSearch { search: self, sought: trial.outcome, shuffle };
         match search.one(suspects, &weights)? {
             Ok(found) => Ok(Some(found)),
             Err(enough) => search.several(enough),
@@ -41,7 +41,7 @@ impl Inquiry<'_> {
     }
 }
 
-impl Search<'_, '_> {
+impl CulpritSearch<'_, '_> {
     /// Halves the suspects as if one of them were enough. If none is, returns the fewest that were seen to be.
     fn one(&mut self, mut suspects: Vec<TestId>, weights: &HashMap<TestId, f64>) -> Step<Result<Found, Vec<TestId>>> {
         let (mut enough, mut shown, mut stalls) = (suspects.clone(), None, 0);
@@ -49,13 +49,13 @@ impl Search<'_, '_> {
             let (condition, trial) = self.run(likelier_half(&suspects, weights), stalls)?;
             // What counts is what did run first, since not every harness keeps the order that it is asked for.
             let before: HashSet<&TestId> = trial.observation.before.iter().collect();
-            let (is_news, left) = (trial.fate == self.news, suspects.len());
-            if trial.fate == Fate::Void || (self.shuffle.is_none() && stalls > 0) {
+            let (is_sought, left) = (trial.outcome == self.sought, suspects.len());
+            if trial.outcome == Outcome::NoResult || (self.shuffle.is_none() && stalls > 0) {
                 break;
             }
-            suspects.retain(|test| before.contains(test) == is_news);
+            suspects.retain(|test| before.contains(test) == is_sought);
             stalls += u32::from(suspects.len() == left);
-            if is_news {
+            if is_sought {
                 enough.clone_from(&suspects);
                 shown = Some(condition);
             }
@@ -69,10 +69,10 @@ impl Search<'_, '_> {
         Ok(condition.map(|condition| (suspects, condition)).ok_or(enough))
     }
 
-    /// Finds culprits that are needed together, last first: each ends the shortest start of the list that is enough.
+    /// Finds culprits that are needed together, last first: each ends the shortest prefix that gives the outcome.
     fn several(&mut self, mut enough: Vec<TestId>) -> Step<Option<Found>> {
-        self.inquiry.settle()?;
-        if enough.len() < 2 || self.inquiry.is_noisy() || self.shows(&enough)?.is_none() {
+        self.search.measure_base()?;
+        if enough.len() < 2 || self.search.is_noisy() || self.shows(&enough)?.is_none() {
             return Ok(None);
         }
         let mut culprits = Vec::new();
@@ -96,7 +96,7 @@ impl Search<'_, '_> {
     fn shows(&mut self, tests: &[TestId]) -> Step<Option<Condition>> {
         for retry in 0..SEEDS {
             let (condition, trial) = self.run(tests, retry)?;
-            if trial.fate == self.news {
+            if trial.outcome == self.sought {
                 return Ok(Some(condition));
             }
             let before: HashSet<&TestId> = trial.observation.before.iter().collect();
@@ -109,13 +109,13 @@ impl Search<'_, '_> {
 
     /// Asks for these tests and then the test: as a sequence, or else as a selection in the order that showed the result.
     fn run(&mut self, tests: &[TestId], retry: u32) -> Step<(Condition, Trial)> {
-        let tests = Some([tests, &[self.inquiry.bench.test()]].concat());
+        let tests = Some([tests, &[self.search.executor.test()]].concat());
         let mut condition = Condition { tests, order: Some(Order::Given), ..Condition::default() };
-        if self.inquiry.bench.refusal(&condition)?.is_some() {
+        if self.search.executor.refusal(&condition)?.is_some() {
             condition.order = self.shuffle.map(|seed| Order::Shuffled(seed + retry));
-            condition = self.inquiry.serial(condition)?;
+            condition = self.search.serial(condition)?;
         }
-        let trial = self.inquiry.run(&condition, LABEL)?;
+        let trial = self.search.run(&condition, LABEL)?;
         Ok((condition, trial))
     }
 }
@@ -126,9 +126,9 @@ fn weights(suspects: &[TestId], message: &str) -> HashMap<TestId, f64> {
     fn words(text: &str) -> HashSet<String> {
         text.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() > 2).map(str::to_lowercase).collect()
     }
-    let said = words(message);
+    let message_words = words(message);
     let shared: Vec<Vec<String>> =
-        suspects.iter().map(|test| words(test.as_str()).intersection(&said).cloned().collect()).collect();
+        suspects.iter().map(|test| words(test.as_str()).intersection(&message_words).cloned().collect()).collect();
     let mut holders = HashMap::<&str, f64>::new();
     shared.iter().flatten().for_each(|word| *holders.entry(word).or_default() += 1.0);
     let for_each_word = suspects.len() as f64 / holders.len().max(1) as f64;

@@ -1,12 +1,13 @@
-//! What an inquiry needs of the world: to run one test under a condition, within a budget.
+//! What the search needs: a way to run one test under a condition, within a budget.
 
 use std::time::Duration;
 
 use flakehost_plugin::{Attempt, TestId};
 
-use crate::Condition;
+use crate::{Arrival, Condition};
 
-pub trait Bench {
+/// Runs the experiments of a search, on a real suite or a simulated one.
+pub trait Executor {
     /// The test under study. A part of an id becomes the whole id once a run has shown it.
     fn test(&self) -> TestId;
 
@@ -15,6 +16,12 @@ pub trait Bench {
 
     /// Runs the condition once, and ends the run at `limit`.
     fn observe(&mut self, condition: &Condition, limit: Duration) -> Result<Observation, Halt>;
+
+    /// As [`observe`](Self::observe), and also says whether the condition reached the test. The default suits an
+    /// executor that applies conditions to the test itself.
+    fn observe_checked(&mut self, condition: &Condition, limit: Duration) -> Result<(Observation, Arrival), Halt> {
+        Ok((self.observe(condition, limit)?, Arrival::Arrived))
+    }
 
     /// Whether the machine's own libraries know this locale. Some runtimes bring theirs.
     fn has_locale(&mut self, locale: &str) -> bool;
@@ -45,25 +52,25 @@ impl From<anyhow::Error> for Halt {
 
 #[derive(Debug, Clone)]
 pub struct Observation {
-    pub seen: Seen,
+    pub seen: TestResult,
     /// The other tests that ran, in their order.
     pub before: Vec<TestId>,
     pub after: Vec<TestId>,
     pub duration: Duration,
 }
 
-impl From<Seen> for Observation {
-    fn from(seen: Seen) -> Self {
+impl From<TestResult> for Observation {
+    fn from(seen: TestResult) -> Self {
         Self { seen, before: Vec::new(), after: Vec::new(), duration: Duration::ZERO }
     }
 }
 
 /// What became of the test in one run.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Seen {
+pub enum TestResult {
     Passed,
     Failed(Attempt),
-    /// The limit came first.
+    /// The run reached its time limit before the test had a result.
     TooSlow,
     /// It has no result, for this reason.
     Nothing(String),

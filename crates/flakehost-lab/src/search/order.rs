@@ -3,20 +3,20 @@
 use flakehost_plugin::TestId;
 
 use super::confirm::Claim;
-use super::notebook::Trial;
-use super::surroundings::Candidate;
-use super::{Answer, Inquiry, Proof, Step};
+use super::screen::Candidate;
+use super::trial::Trial;
+use super::{Confirmation, FactorResult, Search, Step};
 use crate::{Condition, Order};
 
 /// In a shuffle, a given test runs before this one half of the time. Reversal does most of that work, where it exists.
 const SHUFFLES: u32 = 8;
 const SHUFFLES_BESIDE_REVERSAL: u32 = 2;
 
-impl Inquiry<'_> {
-    pub(super) fn order(&mut self) -> Step<Answer> {
+impl Search<'_> {
+    pub(super) fn order(&mut self) -> Step<FactorResult> {
         let suite = match self.suite()? {
             Ok(suite) => suite,
-            Err(reason) => return Ok(Answer::NotTried(reason)),
+            Err(reason) => return Ok(FactorResult::NotTried(reason)),
         };
         let others = [&suite.observation.before[..], &suite.observation.after].concat();
         let orders = self.orders(others.clone())?;
@@ -27,35 +27,45 @@ impl Inquiry<'_> {
             return self.screen_both_ways(candidates.collect());
         }
         if others.is_empty() {
-            return Ok(Answer::NotTried("the run named no other test".into()));
+            return Ok(FactorResult::NotTried("the run named no other test".into()));
         }
-        let mut first = Some(suite);
+        let (mut first, mut was_reordered) = (Some(suite.clone()), suite.observation.after.is_empty());
         for (condition, label) in [(Condition::default(), "")].into_iter().chain(orders) {
             if self.usual.runs > 1 && self.is_noisy() {
-                // It both passes and fails with no other test near it.
+                // It both passes and fails alone, so other tests are not the cause.
+                was_reordered = true;
                 break;
             }
-            if first.is_none() && self.bench.refusal(&condition)?.is_some() {
+            if first.is_none() && self.executor.refusal(&condition)?.is_some() {
                 continue;
             }
             let trial = first.take().map_or_else(|| self.run(&condition, label), Ok)?;
-            if trial.fate == self.news() {
+            was_reordered |= trial.runs_later_tests_first(&suite);
+            if trial.outcome == self.sought() {
                 match self.explain(condition, &trial)? {
-                    Some(proof) => return Ok(Answer::Confirmed(proof.into())),
-                    None => self.settle()?,
+                    Some(confirmation) => return Ok(FactorResult::Confirmed(confirmation.into())),
+                    None => self.measure_base()?,
                 }
             }
         }
-        Ok(Answer::RuledOut)
+        let obstacle = if self.neighbours_alone >= others.len() {
+            "the other tests still ran when it was selected alone"
+        } else if !was_reordered {
+            "no run was seen to put the later tests before it"
+        } else {
+            self.arrivals.vouch();
+            return Ok(FactorResult::RuledOut);
+        };
+        Ok(FactorResult::NotTried(obstacle.into()))
     }
 
     /// The orders to try after the usual one, each with its label.
     fn orders(&mut self, mut others: Vec<TestId>) -> Step<Vec<(Condition, &'static str)>> {
         let ordered = |order| Condition { order: Some(order), ..Condition::default() };
-        others.push(self.bench.test());
+        others.push(self.executor.test());
         let last = Condition { tests: Some(others), ..ordered(Order::Given) };
         let reversed = self.serial(ordered(Order::Reversed))?;
-        let can_reverse = self.bench.refusal(&reversed)?.is_none();
+        let can_reverse = self.executor.refusal(&reversed)?.is_none();
         let mut orders = vec![(reversed, "in reverse order"), (last, "last")];
         let in_turn = self.serial(Condition::default())?;
         orders.extend((!can_reverse && in_turn.workers.is_some()).then_some((in_turn, "on 1 worker")));
@@ -65,10 +75,10 @@ impl Inquiry<'_> {
         Ok(orders)
     }
 
-    /// The condition on one worker, where the harness has such a setting. An order means nothing on several.
+    /// The condition on one worker, where the harness has such a setting. Several workers would not keep the order.
     pub(super) fn serial(&mut self, condition: Condition) -> Step<Condition> {
         let serial = condition.with(|condition| condition.workers = Some(1));
-        Ok(if condition.order == Some(Order::Given) || self.bench.refusal(&serial)?.is_some() {
+        Ok(if condition.order == Some(Order::Given) || self.executor.refusal(&serial)?.is_some() {
             condition
         } else {
             serial
@@ -76,21 +86,21 @@ impl Inquiry<'_> {
     }
 
     /// Confirms the culprits behind this run's result, or failing that its whole order.
-    fn explain(&mut self, condition: Condition, trial: &Trial) -> Step<Option<Proof>> {
-        let (news, alone) = (trial.fate, self.base.clone());
+    fn explain(&mut self, condition: Condition, trial: &Trial) -> Step<Option<Confirmation>> {
+        let (sought, alone) = (trial.outcome, self.base.clone());
         if trial.observation.before.is_empty() {
             return Ok(None);
         }
         if let Some((culprits, arranged)) = self.shrink(&condition, trial)?
-            && let Some(proof) = self.confirm_news(news, &arranged, &alone, Claim::MoreOften)?
+            && let Some(confirmation) = self.confirm_sought(sought, &arranged, &alone, Claim::MoreOften)?
         {
-            return Ok(Some(Proof { culprits, ..proof }));
+            return Ok(Some(Confirmation { culprits, ..confirmation }));
         }
-        self.settle()?;
+        self.measure_base()?;
         let whole = self.serial(condition)?;
-        if self.is_noisy() || self.news() != news || self.run(&whole, &whole.label())?.fate != news {
+        if self.is_noisy() || self.sought() != sought || self.run(&whole, &whole.label())?.outcome != sought {
             return Ok(None);
         }
-        self.confirm_news(news, &whole, &alone, Claim::MoreOften)
+        self.confirm_sought(sought, &whole, &alone, Claim::MoreOften)
     }
 }

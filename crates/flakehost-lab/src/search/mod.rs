@@ -1,11 +1,12 @@
 //! The search for a trigger. Cheap screening runs pick a candidate; only fresh runs against a control confirm it.
 
+mod arrivals;
 mod confirm;
-mod notebook;
 mod order;
+mod screen;
 mod seeds;
 mod shrink;
-mod surroundings;
+mod trial;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -14,18 +15,19 @@ use anyhow::{Result, anyhow};
 use flakehost_core::Signature;
 use flakehost_plugin::{Attempt, TestId};
 
-pub use notebook::{Row, Tally};
+pub use trial::{Row, Tally};
 
-use self::notebook::{Fate, Trial};
-use crate::{Bench, Condition, Factor, Halt, Seen};
+use self::trial::{Outcome, Trial};
+use crate::{Condition, Executor, Factor, Halt, TestResult};
 
 /// One run of the whole suite may take this share of the budget. Finding a culprit costs about three.
 const SUITE_SHARE: u32 = 4;
 /// A suite that takes this many times as long as the test alone is run only after the cheap factors.
-const DEAR: u32 = 20;
+const SLOW_SUITE: u32 = 20;
 
+/// What to look for.
 #[derive(Debug, Clone)]
-pub struct Question {
+pub struct SearchOptions {
     pub factors: Vec<Factor>,
     /// When there are any, only a failure with one of these counts.
     pub signatures: Vec<Signature>,
@@ -37,7 +39,7 @@ pub struct Question {
 
 /// A trigger that was confirmed.
 #[derive(Debug, Clone)]
-pub struct Proof {
+pub struct Confirmation {
     pub factor: Factor,
     pub trigger: Condition,
     pub control: Condition,
@@ -54,21 +56,22 @@ pub struct Proof {
     pub search_starts: u32,
 }
 
-/// What came of one factor.
+/// The result of trying one factor.
 #[derive(Debug, Clone)]
-pub enum Answer {
-    Confirmed(Box<Proof>),
+pub enum FactorResult {
+    Confirmed(Box<Confirmation>),
+    /// Its conditions reached the test, and made no difference.
     RuledOut,
     NotTried(String),
-    /// The budget, or Ctrl-C, came first.
+    /// The budget ran out, or Ctrl-C was pressed, while it was being tried.
     Unfinished,
 }
 
 #[derive(Debug, Clone)]
 pub struct Findings {
     pub test: TestId,
-    /// Every factor that was asked about, in the order in which they were taken up.
-    pub answers: Vec<(Factor, Answer)>,
+    /// Every factor that was asked about, in the order in which they were tried.
+    pub answers: Vec<(Factor, FactorResult)>,
     pub rows: Vec<Row>,
     /// Whether each run with nothing changed passed, in their order.
     pub unchanged: Vec<bool>,
@@ -80,9 +83,9 @@ pub struct Findings {
 }
 
 impl Findings {
-    pub fn proofs(&self) -> impl Iterator<Item = &Proof> {
+    pub fn proofs(&self) -> impl Iterator<Item = &Confirmation> {
         self.answers.iter().filter_map(|(_, answer)| match answer {
-            Answer::Confirmed(proof) => Some(&**proof),
+            FactorResult::Confirmed(confirmation) => Some(&**confirmation),
             _ => None,
         })
     }
@@ -90,29 +93,33 @@ impl Findings {
 
 type Step<T> = Result<T, Halt>;
 
-struct Inquiry<'a> {
-    bench: &'a mut dyn Bench,
-    question: &'a Question,
+struct Search<'a> {
+    executor: &'a mut dyn Executor,
+    options: &'a SearchOptions,
     random: fastrand::Rng,
     findings: Findings,
-    /// What each factor but order is a change to: the test alone, where its harness can run it so.
+    /// The condition that each factor but order modifies: the test alone if its harness can select it, else the suite.
     base: Condition,
-    /// How the base has fared, and how long it took.
+    /// The results of the base condition, and its shortest duration.
     usual: Tally,
-    pace: Duration,
+    usual_duration: Duration,
+    /// How many other tests ran when it was selected alone.
+    neighbours_alone: usize,
     /// The first run of the whole suite, or why there is none. Empty until it is needed.
     suite: Option<Result<Trial, String>>,
-    /// The factor that runs are booked to.
+    /// The factor that runs are counted under.
     factor: Option<Factor>,
     /// How many confirmations each factor has begun.
     attempts: BTreeMap<Factor, i32>,
-    seeds: seeds::Hunt,
+    seeds: seeds::SeedSearch,
+    /// Whether the conditions of the current factor reached the test.
+    arrivals: arrivals::Arrivals,
 }
 
 /// Tries each factor until one is confirmed. It is an error if the test cannot be run at all.
-pub fn inquire(bench: &mut dyn Bench, question: &Question) -> Result<Findings> {
+pub fn find_trigger(executor: &mut dyn Executor, options: &SearchOptions) -> Result<Findings> {
     let findings = Findings {
-        test: bench.test(),
+        test: executor.test(),
         answers: Vec::new(),
         rows: Vec::new(),
         unchanged: Vec::new(),
@@ -121,21 +128,23 @@ pub fn inquire(bench: &mut dyn Bench, question: &Question) -> Result<Findings> {
         interrupted: false,
         out_of_time: false,
     };
-    let mut inquiry = Inquiry {
-        bench,
-        question,
-        random: fastrand::Rng::with_seed(question.seed),
+    let mut search = Search {
+        executor,
+        options,
+        random: fastrand::Rng::with_seed(options.seed),
         findings,
         base: Condition::default(),
         usual: Tally::default(),
-        pace: Duration::ZERO,
+        usual_duration: Duration::ZERO,
+        neighbours_alone: 0,
         suite: None,
         factor: None,
         attempts: BTreeMap::new(),
-        seeds: seeds::Hunt::default(),
+        seeds: seeds::SeedSearch::default(),
+        arrivals: arrivals::Arrivals::default(),
     };
-    let halt = inquiry.pursue().err();
-    let Inquiry { bench, mut findings, .. } = inquiry;
+    let halt = search.try_factors().err();
+    let Search { executor, mut findings, .. } = search;
     let why_not = match halt {
         Some(Halt::Fault(error)) => return Err(error),
         Some(Halt::OutOfTime) => "the budget ran out",
@@ -144,22 +153,22 @@ pub fn inquire(bench: &mut dyn Bench, question: &Question) -> Result<Findings> {
     };
     (findings.out_of_time, findings.interrupted) =
         (matches!(halt, Some(Halt::OutOfTime)), matches!(halt, Some(Halt::Interrupted)));
-    for &factor in &question.factors {
+    for &factor in &options.factors {
         if !findings.answers.iter().any(|&(answered, _)| answered == factor) {
-            findings.answers.push((factor, Answer::NotTried(why_not.into())));
+            findings.answers.push((factor, FactorResult::NotTried(why_not.into())));
         }
     }
-    Ok(Findings { test: bench.test(), starts: bench.starts(), ..findings })
+    Ok(Findings { test: executor.test(), starts: executor.starts(), ..findings })
 }
 
-impl Inquiry<'_> {
-    fn pursue(&mut self) -> Step<()> {
+impl Search<'_> {
+    fn try_factors(&mut self) -> Step<()> {
         self.find_base()?;
-        for factor in self.agenda()? {
-            if self.take_up(factor)? {
+        for factor in self.factor_order()? {
+            if self.try_factor(factor)? {
                 // A test that others pollute often pollutes itself, and a fix to them would leave that.
                 if factor == Factor::Order && self.is_open(Factor::Repeat) && self.usually_passes() {
-                    self.take_up(Factor::Repeat)?;
+                    self.try_factor(Factor::Repeat)?;
                 }
                 return Ok(());
             }
@@ -168,33 +177,35 @@ impl Inquiry<'_> {
     }
 
     fn is_open(&self, factor: Factor) -> bool {
-        self.question.factors.contains(&factor) && !self.findings.answers.iter().any(|&(known, _)| known == factor)
+        self.options.factors.contains(&factor) && !self.findings.answers.iter().any(|&(known, _)| known == factor)
     }
 
-    /// Runs the test alone. Failing that, the suite shows its harness and its whole id, and may have to be the base.
+    /// Makes the test alone the base. If it cannot be selected yet, a run of the suite reveals its harness and full id;
+    /// if it still cannot, the suite stays the base.
     fn find_base(&mut self) -> Step<()> {
-        self.bench.announce("running it as it is");
+        self.executor.announce("running it as it is");
         if self.try_alone()? {
             return Ok(());
         }
         let trial = self.run_within(&Condition::default(), "in the suite", Duration::MAX)?;
-        if let Seen::Nothing(reason) = &trial.observation.seen {
-            return Err(anyhow!("cannot diagnose `{}`: {reason}", self.bench.test()).into());
+        if let TestResult::Nothing(reason) = &trial.observation.seen {
+            return Err(anyhow!("cannot diagnose `{}`: {reason}", self.executor.test()).into());
         }
         self.suite = Some(Ok(trial));
         self.try_alone().map(drop)
     }
 
     fn try_alone(&mut self) -> Step<bool> {
-        let alone = Condition::alone(&self.bench.test());
-        if self.bench.refusal(&alone)?.is_some() {
+        let alone = Condition::alone(&self.executor.test());
+        if self.executor.refusal(&alone)?.is_some() {
             return Ok(false);
         }
         let trial = self.run_within(&alone, "alone", Duration::MAX)?;
-        if trial.fate == Fate::Void {
+        if trial.outcome == Outcome::NoResult {
             return Ok(false);
         }
-        (self.base, self.usual) = (Condition::alone(&self.bench.test()), Tally::default());
+        (self.base, self.usual) = (Condition::alone(&self.executor.test()), Tally::default());
+        self.neighbours_alone = trial.observation.before.len() + trial.observation.after.len();
         self.findings.unchanged.clear();
         self.count_as_usual(&trial);
         Ok(true)
@@ -205,44 +216,45 @@ impl Inquiry<'_> {
         if let Some(known) = &self.suite {
             return Ok(known.clone());
         }
-        let (limit, factor) = (self.bench.left() / SUITE_SHARE, self.factor.take());
-        self.bench.announce("running it in the suite");
+        let (limit, factor) = (self.executor.left() / SUITE_SHARE, self.factor.take());
+        self.executor.announce("running it in the suite");
         let trial = self.run_within(&Condition::default(), "in the suite", limit)?;
         self.factor = factor;
         let result = match &trial.observation.seen {
-            Seen::TooSlow => {
+            TestResult::TooSlow => {
                 Err("the suite takes over a quarter of the budget; raise it, or narrow the command".into())
             }
-            Seen::Nothing(reason) => Err(format!("in the suite, {reason}")),
+            TestResult::Nothing(reason) => Err(format!("in the suite, {reason}")),
             _ => Ok(trial),
         };
         Ok(self.suite.insert(result).clone())
     }
 
-    fn agenda(&mut self) -> Step<Vec<Factor>> {
-        let Question { factors, hunch, .. } = self.question;
+    /// Likely factors first, and `order` last when the suite is slow.
+    fn factor_order(&mut self) -> Step<Vec<Factor>> {
+        let SearchOptions { factors, hunch, .. } = self.options;
         let is_suggested = |factor: Factor| hunch.as_ref().is_some_and(|hunch| factor.is_suggested_by(hunch));
         let suite = if factors.contains(&Factor::Order) { self.suite()?.ok() } else { None };
-        let order_rank = suite.map_or(2, |suite| match suite.observation.duration > self.pace * DEAR {
-            _ if (suite.fate == Fate::Passed) != self.usually_passes() => 0,
+        let order_rank = suite.map_or(2, |suite| match suite.observation.duration > self.usual_duration * SLOW_SUITE {
+            _ if (suite.outcome == Outcome::Passed) != self.usually_passes() => 0,
             true => 3,
             false => 2,
         });
-        let mut agenda = factors.clone();
-        agenda.sort_by_key(|&factor| match factor {
+        let mut factor_order = factors.clone();
+        factor_order.sort_by_key(|&factor| match factor {
             Factor::Order if order_rank == 0 => (0, factor),
             _ if is_suggested(factor) => (1, factor),
             Factor::Order => (order_rank, factor),
             _ => (2, factor),
         });
-        Ok(agenda)
+        Ok(factor_order)
     }
 
-    /// Says whether the factor was confirmed.
-    fn take_up(&mut self, factor: Factor) -> Step<bool> {
-        self.answer(factor, Answer::Unfinished);
-        self.factor = Some(factor);
-        self.bench.announce(&format!("{factor}: looking for a trigger"));
+    /// Returns whether the factor was confirmed.
+    fn try_factor(&mut self, factor: Factor) -> Step<bool> {
+        self.answer(factor, FactorResult::Unfinished);
+        (self.factor, self.arrivals) = (Some(factor), arrivals::Arrivals::default());
+        self.executor.announce(&format!("{factor}: looking for a trigger"));
         let answer = match factor {
             Factor::Order => self.order()?,
             Factor::HashSeed | Factor::RandomSeed => self.common_seeds(factor)?,
@@ -254,12 +266,13 @@ impl Inquiry<'_> {
             Factor::Network => self.network()?,
             Factor::CpuLoad => self.cpu_load()?,
         };
-        let confirmed = matches!(answer, Answer::Confirmed(_));
+        let answer = self.require_arrival(answer)?;
+        let confirmed = matches!(answer, FactorResult::Confirmed(_));
         self.answer(factor, answer);
         Ok(confirmed)
     }
 
-    fn answer(&mut self, factor: Factor, answer: Answer) {
+    fn answer(&mut self, factor: Factor, answer: FactorResult) {
         match self.findings.answers.iter_mut().find(|(known, _)| *known == factor) {
             Some((_, known)) => *known = answer,
             None => self.findings.answers.push((factor, answer)),

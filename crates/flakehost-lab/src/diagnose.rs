@@ -1,0 +1,61 @@
+//! A whole diagnosis of one test of a real suite.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use flakehost_core::Score;
+use flakehost_plugin::TestId;
+use flakehost_report::Page;
+
+use crate::suite_executor::SuiteExecutor;
+use crate::{ExperimentRunner, Factor, Report, SearchOptions, Watcher, Witnesses, find_trigger};
+
+/// Searches for the test's trigger, and tries the command that reproduces it from the folder `from`.
+pub fn diagnose(
+    runner: ExperimentRunner,
+    witnesses: Witnesses,
+    test: TestId,
+    options: &SearchOptions,
+    budget: Duration,
+    from: &Path,
+    watcher: &dyn Watcher,
+) -> Result<Report> {
+    let mut executor = SuiteExecutor::new(runner, witnesses, test, budget, watcher);
+    let findings = find_trigger(&mut executor, options)?;
+    let repro = findings.proofs().next().map(|confirmation| executor.repro(confirmation, from)).transpose()?;
+    Ok(Report { findings, repro, spent: executor.spent(), next: Page::new() })
+}
+
+impl SearchOptions {
+    /// Options for a test with this score in the ledger. With no seed, a random one is used.
+    ///
+    /// The signatures are those with which the test flakes, or with which it fails if it was never seen to flake.
+    pub fn new(factors: &[Factor], score: Option<&Score>, seed: Option<u32>) -> Self {
+        let has_flaked = score.is_some_and(|score| score.flaky_signatures().next().is_some());
+        let groups = score.into_iter().flat_map(|score| &score.signatures);
+        let telling = groups.filter(|group| group.sample.is_some() && (group.flaky_failures > 0 || !has_flaked));
+        Self {
+            factors: Factor::chosen(factors),
+            signatures: telling.map(|group| group.signature.clone()).collect(),
+            hunch: score.and_then(|score| Some(score.cause.as_ref()?.category.clone())),
+            seed: seed.map_or_else(|| fastrand::u64(..), u64::from),
+        }
+    }
+}
+
+impl Report {
+    /// Says what to do next. `suggest` spells a command of flakehost's for the same suite.
+    pub fn suggest_next(&mut self, budget: Duration, suggest: &dyn Fn(&[&str]) -> String) {
+        let test = self.findings.test.as_str();
+        let longer = format!("{}m", (budget.as_secs().saturating_mul(4)).div_ceil(60).max(5));
+        let (words, command): (_, &[&str]) = if self.repro.is_some() {
+            ("Next, fix it, and confirm the fix under this trigger:", &["verify", test])
+        } else if self.findings.out_of_time {
+            ("The budget ran out. Next, give it more time:", &["diagnose", test, "--budget", &longer])
+        } else {
+            ("Next, collect its failures, with their messages:", &["run", "--shake", "-n", "30"])
+        };
+        self.next.text(words).command(&suggest(command));
+    }
+}
