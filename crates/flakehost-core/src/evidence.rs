@@ -42,6 +42,13 @@ pub fn is_cached(sections: &[Section]) -> bool {
     sections.iter().any(|Section { parsed: Parsed { cached, .. }, .. }| *cached)
 }
 
+/// Whether a run failed no test, and has only passes that may have come from a cache.
+pub fn is_replay(sections: &[Section]) -> bool {
+    let (tests, run_is_cached) = (|| sections.iter().flat_map(|section| &section.parsed.tests), is_cached(sections));
+    (run_is_cached || tests().any(|test| test.cached))
+        && tests().all(|test| test.outcome() == Outcome::Skipped || is_replayed_pass(test, run_is_cached))
+}
+
 /// Whether this is a pass that may have come from a cache. Failures are never cached.
 pub fn is_replayed_pass(test: &Test, run_is_cached: bool) -> bool {
     (run_is_cached || test.cached) && test.outcome() == Outcome::Passed

@@ -151,6 +151,8 @@ pub enum Doubt {
     OtherExitCode(i32),
     /// A test failed and passed within the run. The runner may have forgiven that as a retry, or counted it as a repeat.
     MixedAttempts,
+    /// It was a rerun, and had fewer tests than the run that it was to repeat.
+    FewerTests,
 }
 
 impl fmt::Display for Doubt {
@@ -163,6 +165,7 @@ impl fmt::Display for Doubt {
             Self::UnknownRunner => "its tests cannot be selected",
             Self::ExitCodesUnknown => "its plugin does not say which exit code means that only tests failed",
             Self::OtherExitCode(code) => return write!(f, "exit code {code} can mean more than a failed test"),
+            Self::FewerTests => "a rerun had fewer tests than the first run",
             Self::MixedAttempts => "its exit code does not show whether the runner forgave a test that it ran twice",
         })
     }

@@ -75,7 +75,7 @@ struct Build<'a, 's> {
 impl<'s> Build<'_, 's> {
     fn run(&mut self, mode: RetryMode) -> Result<()> {
         let mut plan = self.gate.suite.plan(&Ask { gating: true, ..Ask::default() })??;
-        let Some((first, run)) = self.execute(&mut plan, |_| {})? else { return Ok(()) };
+        let Some((first, run)) = self.execute(&mut plan, |_, _| {})? else { return Ok(()) };
         self.account.empty = first.empty;
         if !first.recognized {
             self.judge_by_exit_code(first.status);
@@ -135,10 +135,11 @@ impl<'s> Build<'_, 's> {
                 }
             };
             self.announce(&step, &reason, progress.unit_noun());
-            let describe = |run: &mut Run| {
+            let describe = |run: &mut Run, execution: &Execution| {
                 run.kind = Kind::Retry;
                 run.alone = match &step {
                     Step::Alone { fills_units, .. } => !fills_units,
+                    _ if progress.has_fewer_tests(&step, &execution.reading.sections) => true,
                     // It has all the neighbours that it can have.
                     Step::Command { .. } => false,
                     _ => run.alone,
@@ -227,7 +228,11 @@ impl<'s> Build<'_, 's> {
     }
 
     /// Makes one run and stores it, after `describe` has had its say. Ctrl-C gives none.
-    fn execute(&mut self, plan: &mut Plan, describe: impl FnOnce(&mut Run)) -> Result<Option<(Execution, Run)>> {
+    fn execute(
+        &mut self,
+        plan: &mut Plan,
+        describe: impl FnOnce(&mut Run, &Execution),
+    ) -> Result<Option<(Execution, Run)>> {
         let Gate { suite, session, echo, tell, .. } = *self.gate;
         if let Some((started, kept)) = self.whole_run.as_mut().filter(|_| plan.subset) {
             kept.get_or_insert_with(|| suite.keep_reports(*started));
@@ -244,7 +249,12 @@ impl<'s> Build<'_, 's> {
         self.account.runs += 1;
         execution.warnings.iter().for_each(|warning| tell(Event::Warning(warning)));
         let mut run = session.describe(&execution, Kind::Plain)?;
-        describe(&mut run);
+        describe(&mut run, &execution);
+        if execution.is_replay() {
+            // It passes the build as it would with no gate, but is no further run of the suite.
+            (run.kind, run.crash) = (Kind::Retry, None);
+            self.note("The results came from a cache, so the ledger counts none of them.".into());
+        }
         self.history.add(run.clone(), &execution.reading.sections);
         session.store(run.clone(), &execution)?;
         Ok(Some((execution, run)))

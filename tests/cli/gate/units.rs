@@ -79,6 +79,21 @@ fn a_failure_that_wrote_its_snapshot_is_not_retried() {
 }
 
 #[test]
+fn a_snapshot_that_appears_in_the_tree_counts_whatever_the_message_says() {
+    for (file, code) in [("golden/prints.txt", 1), ("golden/prints.actual.txt", 0), ("prints.log", 0)] {
+        let project = planned(&["NP prints"], "");
+        gate(&project, &["--", &format!("mkdir -p golden; touch {file}; ./bats")]).expect(code);
+    }
+}
+
+#[test]
+fn a_rerun_that_has_only_the_last_failures_excuses_nothing() {
+    let project = planned(&["P- sets up", "TP reads"], "");
+    gate(&project, &[]).expect(1).says("a rerun that had fewer tests than the first run");
+    assert_eq!(verdicts(&project), ["reads suspect"]);
+}
+
+#[test]
 fn a_report_does_not_hide_a_failure_on_the_console() {
     let project = planned(&["T pay", "P sums"], &quarantined("*pay"));
     let report =

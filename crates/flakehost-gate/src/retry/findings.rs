@@ -57,6 +57,9 @@ impl Progress<'_> {
     pub(super) fn exit_refusal(&self) -> Option<String> {
         Some(match self.doubt? {
             Doubt::StoppedEarly => "The suite stopped early, so some tests never ran.".into(),
+            Doubt::FewerTests => "The rerun had fewer tests than the first run, so it excuses nothing. Check for an \
+                                  option that runs only the tests that failed last time."
+                .into(),
             // Nothing can leave a quarantined test out of such a command, so the account only warns.
             Doubt::UnknownRunner => {
                 format!("The run has a build error beside its failed tests: {}", self.build_error.as_ref()?)

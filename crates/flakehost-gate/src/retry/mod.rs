@@ -152,6 +152,8 @@ pub(crate) struct Progress<'a> {
     /// The positions in `tests` of those that a run left failed.
     failed: Vec<usize>,
     skipped: Skipped,
+    /// How many of `tests`, from the start, the first run named.
+    first_run_tests: usize,
     /// Whether the first run named every test that it ran.
     names_every_test: bool,
     /// Whether a seed decided the first run's order.
@@ -185,6 +187,7 @@ impl<'a> Progress<'a> {
             tests: IndexMap::new(),
             failed: Vec::new(),
             skipped: Skipped::default(),
+            first_run_tests: 0,
             names_every_test: false,
             is_shuffled: false,
             doubt: None,

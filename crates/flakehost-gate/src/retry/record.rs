@@ -13,6 +13,7 @@ use crate::RetryMode;
 const SKIPPED: &str = "the retry skipped it, which is no pass";
 const ABSENT: &str = "the retry did not run it, which is no pass";
 const CACHED: &str = "the retry printed its result from a cache, which is no pass";
+const NARROWED: &str = "it passed only in a rerun that had fewer tests than the first run";
 const OTHER_FAILURE: &str = "it passed a rerun in which another test failed anew, and so is not shown to be a flake";
 
 impl Progress<'_> {
@@ -25,7 +26,10 @@ impl Progress<'_> {
         let earlier: Vec<TestId> = self.failed_tests().cloned().collect();
         let outcomes = self.add_attempts(step, seen);
         match step {
-            Step::First => self.names_every_test = seen.sections.iter().all(names_every_test),
+            Step::First => {
+                self.names_every_test = seen.sections.iter().all(names_every_test);
+                self.first_run_tests = self.tests.len();
+            }
             Step::Alone { failed, skipped, fills_units } => {
                 self.settle_alone(failed, skipped, &outcomes, &judgement, seen);
                 if *fills_units {
@@ -59,12 +63,31 @@ impl Progress<'_> {
 
     fn judgement_of(&self, step: &Step, seen: &Observation) -> Judgement {
         match seen.judgement {
+            Judgement::Crashed(_) | Judgement::Unexplained(Doubt::StoppedEarly) => seen.judgement.clone(),
+            _ if self.has_fewer_tests(step, seen.sections) => Judgement::Unexplained(Doubt::FewerTests),
             // The cheap way takes the runner's exit code on trust.
             Judgement::Unexplained(Doubt::ExitCodesUnknown) if self.mode == RetryMode::Alone => Judgement::Explained,
             // The command's own exit code is not in question when a failure that a short retry left is tried again.
             Judgement::Unexplained(Doubt::MixedAttempts) if matches!(step, Step::Alone { .. }) => Judgement::Explained,
             ref other => other.clone(),
         }
+    }
+
+    /// Whether a rerun that should have been whole lost tests, as under an option to run only the last failures. Ids that
+    /// change from run to run lose none.
+    pub fn has_fewer_tests(&self, step: &Step, sections: &[Section]) -> bool {
+        let is_due = |record: &&TestRecord| match step {
+            Step::Units(units) => self.unit_of(record).is_some_and(|unit| units.iter().any(|asked| asked == unit)),
+            Step::Command { without } => !without.contains(&record.test.id),
+            _ => false,
+        };
+        let first_run = self.tests.values().take(self.first_run_tests).filter(is_due);
+        let due: Vec<&TestRecord> = first_run.filter(|record| record.test.outcome() != Outcome::Skipped).collect();
+        let named: HashSet<&TestId> =
+            sections.iter().flat_map(|section| &section.parsed.tests).map(|test| &test.id).collect();
+        let is_lost = |record: &&TestRecord| record.failure.is_none() && !named.contains(&record.test.id);
+        let unnamed_skips = sections.iter().map(unnamed_skips).fold(0, u64::saturating_add);
+        (named.len() as u64).saturating_add(unnamed_skips) < due.len() as u64 && due.iter().any(is_lost)
     }
 
     /// Adds the run's attempts to each test's record, and returns what the run showed of each test.
@@ -184,6 +207,7 @@ impl Progress<'_> {
             self.doubt = self.doubt.or(Some(*doubt));
             return;
         }
+        let is_narrowed = *judgement == Judgement::Unexplained(Doubt::FewerTests);
         let spoiled: HashSet<Option<String>> =
             self.new_failures(outcomes).map(|record| self.unit_of(record).map(str::to_owned)).collect();
         for id in earlier {
@@ -194,7 +218,7 @@ impl Progress<'_> {
             }
             let is_spoiled =
                 spoiled.contains(&unit) || (unit.is_none() && !spoiled.is_empty()) || spoiled.contains(&None);
-            let is_enough = self.is_trusted(record) || !is_spoiled;
+            let is_enough = !is_narrowed && (self.is_trusted(record) || !is_spoiled);
             // A hook that failed is named after its class or group, and no run in which it passes names it.
             let is_hook = record.suite_failures.iter().all(|attempt| attempt.outcome == Outcome::Errored);
             let hook_passed = shown.is_none() && is_hook && !is_spoiled && *judgement == Judgement::Green;
@@ -212,8 +236,8 @@ impl Progress<'_> {
             let failure = self.failure_mut(id);
             failure.unproven = why_no_verdict(shown);
             if shown == Some(Shown::Ran(Outcome::Passed)) {
-                failure.passed_in_suite = true;
-                failure.unproven = (!is_enough).then_some(OTHER_FAILURE);
+                failure.passed_in_suite |= !is_narrowed;
+                failure.unproven = (!is_enough).then_some(if is_narrowed { NARROWED } else { OTHER_FAILURE });
                 let excuse = match step {
                     Step::Alone { .. } => Excuse::PassedAlone,
                     Step::Units(_) => Excuse::UnitPassed,
@@ -253,7 +277,7 @@ impl Progress<'_> {
             self.skipped = Skipped {
                 named: skipped.map(|test| test.id.clone()).collect(),
                 newly: seen.newly_skipped.clone(),
-                has_unnamed: seen.sections.iter().any(has_unnamed_skips),
+                has_unnamed: seen.sections.iter().any(|section| unnamed_skips(section) > 0),
             };
         }
     }
@@ -288,10 +312,11 @@ fn why_no_verdict(shown: Option<Shown>) -> Option<&'static str> {
 
 fn names_every_test(section: &Section) -> bool {
     let counts = Counts::of(section);
-    counts.totals.is_none_or(|totals| totals.passed <= counts.named_passes) && !has_unnamed_skips(section)
+    counts.totals.is_none_or(|totals| totals.passed <= counts.named_passes) && unnamed_skips(section) == 0
 }
 
-fn has_unnamed_skips(Section { parsed, .. }: &Section) -> bool {
+/// How many tests were skipped with no name, apart from those that the command's own filters left out.
+fn unnamed_skips(Section { parsed, .. }: &Section) -> u64 {
     let named = parsed.tests.iter().filter(|test| test.outcome() == Outcome::Skipped).count() as u64;
-    parsed.totals.is_some_and(|totals| totals.skipped > named.saturating_add(parsed.deselected))
+    parsed.totals.map_or(0, |totals| totals.skipped.saturating_sub(named).saturating_sub(parsed.deselected))
 }

@@ -79,7 +79,7 @@ impl Trial<'_, '_> {
                 (Some(test), _) if test.ever_failed() => {
                     Ending::Failed { message: test.message().map(str::to_owned), output }
                 }
-                (_, Some(crash)) if !execution.empty => Ending::Crashed(crash.clone()),
+                (_, Some(crash)) if !execution.empty && !execution.is_replay() => Ending::Crashed(crash.clone()),
                 _ if outcome_in(self.test.as_str(), &run, sections, &history) == Some(Outcome::Passed) => {
                     passed(clean + 1);
                     continue;

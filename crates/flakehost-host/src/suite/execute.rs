@@ -1,10 +1,10 @@
 //! Runs a plan, reads what it printed and wrote, and says whether it crashed.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail};
-use flakehost_core::{Section, redact};
+use flakehost_core::{Section, evidence, redact};
 use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, Test};
 use jiff::Timestamp;
 
@@ -49,6 +49,11 @@ pub struct Execution {
 impl Execution {
     pub fn is_green(&self) -> bool {
         self.crash.is_none() && self.reading.failed().next().is_none()
+    }
+
+    /// Whether it exited 0 and every pass that it printed may have come from a cache. Such a run has crashed too.
+    pub fn is_replay(&self) -> bool {
+        self.status.is_success() && evidence::is_replay(&self.reading.sections)
     }
 
     /// The last lines of the output, without colour or secrets.
@@ -113,6 +118,14 @@ impl Suite<'_> {
         // A replay can restore reports and print no test at all, so its mark goes on whatever was read.
         let Reading { log, sections, .. } = &mut execution.reading;
         log.iter().try_for_each(|log| self.reader.mark_replay(&log.text, sections))?;
+        super::written_snapshots::mark(
+            sections,
+            &self.spec.dir,
+            SystemTime::UNIX_EPOCH + started.as_duration().unsigned_abs(),
+        );
+        if execution.is_replay() {
+            execution.crash = Some("its results came from a cache. Switch that off, so that the tests run".into());
+        }
         execution.warnings.extend(warnings.into_iter().chain(execution.reading.warnings().map(str::to_owned)));
         Ok(execution)
     }

@@ -9,6 +9,7 @@ mod plan;
 mod reports;
 mod shape;
 mod unmask;
+mod written_snapshots;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
