@@ -8,6 +8,7 @@ mod compat;
 pub mod declared;
 pub mod files;
 pub mod git;
+pub mod git_ignore;
 pub mod guard;
 pub mod install;
 pub mod ledger;

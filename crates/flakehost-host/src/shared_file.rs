@@ -71,7 +71,7 @@ impl LockedFile {
 
     /// Replaces the file in one step. A link to it stays a link.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
-        let scratch = self.path.with_added_extension(crate::unique_id());
-        replace(&self.path, &scratch, bytes).with_context(|| format!("cannot change {}", self.path.display()))
+        crate::write::replace_with(&self.path, |file| file.write_all(bytes).and_then(|()| file.sync_all()))
+            .with_context(|| format!("cannot change {}", self.path.display()))
     }
 }

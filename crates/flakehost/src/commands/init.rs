@@ -1,11 +1,9 @@
 //! `flakehost init`: write a config that works for this repository.
 
-use std::fs;
-use std::path::Path;
-
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 use flakehost_host::command::CommandLine;
-use flakehost_host::{STATE_DIR, files, guard, source, suggest, write};
+use flakehost_host::shared_file::LockedFile;
+use flakehost_host::{files, git_ignore, guard, suggest, write};
 use flakehost_report::json::Json;
 use flakehost_report::{Document, Line, Page, json_document};
 use schemars::JsonSchema;
@@ -44,9 +42,12 @@ json_document!(Written, "init");
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     let path = context.dir.join(FILE_NAME);
-    if path.symlink_metadata().is_ok() && !args.force {
-        bail!("{} exists already. Edit it, or replace it with --force", path.display());
-    }
+    let may_write = || {
+        let is_free = args.force || path.symlink_metadata().is_err();
+        ensure!(is_free, "{} exists already. Edit it, or replace it with --force", path.display());
+        Ok(())
+    };
+    may_write()?;
     let mut found = match args.command.as_slice() {
         [] => suggest::commands(&context.registry, &context.dir)?,
         [script] => vec![(String::new(), script.clone())],
@@ -56,12 +57,15 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         bail!("found no tests in {}. Give their command, as in `flakehost init -- make test`", context.dir.display());
     }
     let (_, command) = found.remove(0);
+    // A link is replaced, so the file that it leads to needs no lock.
+    let _lock = (!path.is_symlink()).then(|| LockedFile::open(&path)).transpose()?;
+    may_write()?;
     if path.symlink_metadata().is_ok_and(|meta| meta.is_file()) {
         let kept = guard::keep_copy(&context.dir, &path)?;
         output::note(format_args!("The old {FILE_NAME} is kept as {}", files::shown(&kept, &context.dir)));
     }
     write::replace(&path, config(&command, &found)).with_context(|| format!("cannot write {}", path.display()))?;
-    ignore_state(&context.dir)?;
+    git_ignore::ignore_state_dir(&context.dir)?;
     context.emit(&Written { command, suites: found.into_iter().map(|(name, _)| name).collect() })?;
     Ok(vec![])
 }
@@ -92,23 +96,6 @@ timeout = \"30m\"
         string(command),
         suites.iter().map(suite).collect::<String>()
     )
-}
-
-fn ignore_state(dir: &Path) -> Result<()> {
-    let path = &dir.join(".gitignore");
-    if path.is_symlink() {
-        // Git does not follow it either. The state folder has an ignore file of its own.
-        return flakehost_host::state_dir(dir).map(drop);
-    }
-    let mut bytes =
-        if path.exists() { fs::read(path).with_context(|| format!("cannot read {}", path.display()))? } else { vec![] };
-    if source::decode(bytes.clone()).lines().any(|line| line.trim().trim_matches('/') == STATE_DIR) {
-        return Ok(());
-    }
-    let newline = if bytes.contains(&b'\r') { "\r\n" } else { "\n" };
-    let open_line = if bytes.last().is_some_and(|&byte| byte != b'\n') { newline } else { "" };
-    bytes.extend(format!("{open_line}{STATE_DIR}/{newline}").bytes());
-    write::replace(path, bytes).with_context(|| format!("cannot write {}", path.display()))
 }
 
 impl Document for Written {
