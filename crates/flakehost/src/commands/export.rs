@@ -95,12 +95,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         output::note(format_args!("Wrote {} to {}", count(rows, "row"), path.display()));
     }
     if let (Some(name), None) = (args.table, &args.out) {
-        match export.write(name.table().1, encoding, &mut io::stdout().lock()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                return Err(error).context("cannot write to stdout");
-            }
-            _ => {}
-        }
+        output::print_table(&export, name.table().1, encoding)?;
     }
     Ok(vec![])
 }
