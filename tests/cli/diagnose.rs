@@ -119,6 +119,12 @@ fn a_shaken_failure_is_flaky_and_in_no_rate() {
 }
 
 #[test]
+fn shaken_runs_are_counted_as_they_were_asked_for() {
+    let done = failing_when("false", "no").sh("flakehost run --shake --factor parallelism -n 5").expect(0);
+    done.says("5 runs, 3 shaken and 2 plain. Plain: 2 green").says("Shaken: 3 runs");
+}
+
+#[test]
 fn a_test_that_fails_in_every_plain_run_stays_broken_when_shaken() {
     let project = failing_when(r#"[ "$TZ" = UTC ]"#, "wrong day");
     let done = project.sh("flakehost run --shake --factor timezone -n 3 --json").expect(1);

@@ -32,17 +32,35 @@ pub fn add_exposed(analysis: &mut Analysis, history: &History) {
     }
 }
 
-pub fn describe(seed: u32, analysis: &Analysis, history: &History, diagnose: &dyn Fn(&TestId) -> String) -> Shaken {
+/// `doubles` are the conditions whose one run starts the command twice.
+pub fn describe(
+    seed: u32,
+    doubles: &[String],
+    analysis: &Analysis,
+    history: &History,
+    diagnose: &dyn Fn(&TestId) -> String,
+) -> Shaken {
     let pooled = pooled(history);
     let all = analyze(&pooled, &Policy::default());
     let shaken =
         || all.runs.iter().enumerate().filter_map(|(at, entry)| Some((at, *entry, entry.run.condition.as_ref()?)));
     let failed = |entry: &Entry| entry.results.iter().filter(|result| result.failures().next().is_some()).count();
-    let runs = shaken().map(|(_, entry, condition)| ShakenRun {
-        condition: condition.clone(),
-        failed_tests: failed(entry) as u64,
-        crash: entry.run.crash.clone(),
-    });
+    let (mut runs, mut first_copy) = (Vec::<ShakenRun>::new(), None::<usize>);
+    for (_, entry, condition) in shaken() {
+        let run = ShakenRun {
+            condition: condition.clone(),
+            failed_tests: failed(entry) as u64,
+            crash: entry.run.crash.clone(),
+        };
+        let is_double = doubles.contains(condition);
+        if let Some(first) = first_copy.take_if(|_| is_double).map(|at| &mut runs[at]) {
+            (first.failed_tests, first.crash) =
+                (first.failed_tests.max(run.failed_tests), first.crash.take().or(run.crash));
+            continue;
+        }
+        first_copy = first_copy.or(is_double.then_some(runs.len()));
+        runs.push(run);
+    }
     let test = |natural: &Score| {
         let score = all.score(natural.id.as_str())?;
         let mut conditions: Vec<Under> = Vec::new();
@@ -69,5 +87,5 @@ pub fn describe(seed: u32, analysis: &Analysis, history: &History, diagnose: &dy
             diagnose: diagnose(&natural.id),
         })
     };
-    Shaken { seed, runs: runs.collect(), tests: analysis.tests.iter().filter_map(test).collect() }
+    Shaken { seed, runs, tests: analysis.tests.iter().filter_map(test).collect() }
 }

@@ -151,8 +151,9 @@ impl<'a, 's> Shake<'a, 's> {
     ) -> Result<Shaken> {
         let known = analysis.tests.len();
         add_exposed(analysis, history);
-        let shaken = exposed::describe(self.seed, analysis, history, diagnose);
         let used = self.state().used.clone();
+        let doubles = used.iter().filter(|condition| condition.twice == Some(Twice::AtOnce)).map(Condition::changes);
+        let shaken = exposed::describe(self.seed, &Vec::from_iter(doubles), analysis, history, diagnose);
         for Score { id, repro, .. } in analysis.tests[known..].iter_mut().filter(|score| score.repro.is_none()) {
             let under = shaken.tests.iter().filter(|test| test.id == id.as_str()).flat_map(|test| &test.conditions);
             let name = under.filter(|under| under.failures > 0).map(|under| &under.condition).next();

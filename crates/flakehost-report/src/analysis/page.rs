@@ -13,7 +13,7 @@ const STRIP: usize = 20;
 
 pub fn page(report: &Report) -> Page {
     let (mut page, analysis) = (Page::new(), report.analysis);
-    page.text(totals(analysis));
+    page.text(totals(report));
     flaky(&mut page, report);
     broken(&mut page, report);
     listed(&mut page, analysis, Verdict::Suspect, "Suspect: scattered failures, none on a revision that also passed");
@@ -37,11 +37,13 @@ pub fn closing(report: &Report) -> Page {
     page
 }
 
-fn totals(Analysis { summary, .. }: &Analysis) -> Line {
+fn totals(Report { analysis: Analysis { summary, .. }, shaken, .. }: &Report) -> Line {
     let figure = |number: u64, word: &str, tone| {
         Line::new().toned(if number > 0 { tone } else { Tone::Plain }, format!("{number} {word}"))
     };
-    (Line::new().toned(Tone::Strong, count(summary.runs, "run")).text(": "))
+    let shaken = shaken.as_ref().map_or(0, |shaken| shaken.runs.len() as u64);
+    let plain = if shaken > 0 { format!(", {shaken} shaken and {} plain. Plain: ", summary.runs) } else { ": ".into() };
+    (Line::new().toned(Tone::Strong, count(summary.runs + shaken, "run")).text(plain))
         .then(figure(summary.green_runs, "green", Tone::Good).text(", "))
         .then(figure(summary.crashed_runs, "crashed", Tone::Bad).text(". "))
         .then(Line::new().toned(Tone::Strong, count(summary.tests, "test")).text(": "))
