@@ -15,6 +15,8 @@ use serde_json::Value;
 pub struct Condition {
     /// The tests to run, when not all.
     pub tests: Option<Vec<TestId>>,
+    /// Tests that run after those, in this order. Only for [`Order::Given`].
+    pub followers: Option<Vec<TestId>>,
     pub order: Option<Order>,
     pub twice: Option<Twice>,
     pub hash_seed: Option<u32>,
@@ -88,7 +90,7 @@ impl Condition {
             Order::Shuffled(seed) => Some(Want::Shuffled(seed)),
         });
         let wants = [
-            self.tests.clone().map(select),
+            self.tests.as_ref().map(|tests| select([tests, self.followers.as_deref().unwrap_or_default()].concat())),
             order,
             (self.twice == Some(Twice::InOneProcess)).then_some(Want::Repeat(2)),
             self.hash_seed.map(Want::HashSeed),
@@ -134,6 +136,11 @@ impl Condition {
 
     /// Its changes, or where the test runs if there are none.
     pub fn label(&self) -> String {
+        match self.followers.as_deref() {
+            Some([only]) => return format!("before {only}"),
+            Some(followers) => return format!("before {}", count(followers.len(), "other test")),
+            None => {}
+        }
         match (self.tests.as_deref(), self.changes()) {
             (Some([only, _]), _) => format!("after {only}"),
             (Some([others @ .., _]), _) if !others.is_empty() => format!("after {}", count(others.len(), "other test")),

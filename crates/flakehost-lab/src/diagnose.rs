@@ -9,7 +9,7 @@ use flakehost_plugin::TestId;
 use flakehost_report::Page;
 
 use crate::suite_executor::SuiteExecutor;
-use crate::{ExperimentRunner, Factor, Report, SearchOptions, Watcher, Witnesses, find_trigger};
+use crate::{Executor, ExperimentRunner, Factor, Report, SearchOptions, Watcher, Witnesses, find_trigger};
 
 /// Searches for the test's trigger, and tries the command that reproduces it from the folder `from`.
 pub fn diagnose(
@@ -22,8 +22,9 @@ pub fn diagnose(
     watcher: &dyn Watcher,
 ) -> Result<Report> {
     let mut executor = SuiteExecutor::new(runner, witnesses, test, budget, watcher);
-    let findings = find_trigger(&mut executor, options)?;
+    let mut findings = find_trigger(&mut executor, options)?;
     let repro = findings.proofs().next().map(|confirmation| executor.repro(confirmation, from)).transpose()?;
+    findings.out_of_time |= executor.left().is_zero();
     Ok(Report { findings, repro, spent: executor.spent(), next: Page::new() })
 }
 

@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use crate::{Confirmation, Factor, FactorResult, Findings, Tally, Twice};
 
+const NAMED_CULPRITS: usize = 5;
 const SAMPLE_LINES: usize = 4;
 const SAMPLE_COLUMNS: usize = 200;
 
@@ -70,11 +71,20 @@ impl Report {
             );
         }
         page.text(format!("Fix: {}", hint(confirmation)));
-        if let Some(Repro { command, failed }) = &self.repro {
-            let words =
-                if *failed { "Make it fail:" } else { "This should make it fail, but passed when it was tried:" };
+        if let Some(Repro { command, .. }) = &self.repro {
+            let words = match self.repro_failed() {
+                Some(true) => "Make it fail:",
+                Some(false) => "This should make it fail, but passed when it was tried:",
+                None => "This should make it fail, but there was no time left to try it:",
+            };
             page.text(words).command(command);
         }
+    }
+
+    /// None if the command was not tried to its end.
+    fn repro_failed(&self) -> Option<bool> {
+        let was_cut_short = self.findings.out_of_time || self.findings.interrupted;
+        self.repro.as_ref().map(|repro| repro.failed).filter(|&failed| failed || !was_cut_short)
     }
 
     fn inconclusive(&self, page: &mut Page) {
@@ -148,21 +158,30 @@ fn sample(page: &mut Page, message: Option<&str>) {
     }
 }
 
-fn needs_earlier_tests(confirmation: &Confirmation) -> bool {
-    confirmation.factor == Factor::Order && confirmation.trigger.tests.as_ref().is_some_and(|tests| tests.len() == 1)
+fn needs_other_tests(confirmation: &Confirmation) -> bool {
+    let Confirmation { factor, trigger, .. } = confirmation;
+    *factor == Factor::Order
+        && trigger.followers.is_none()
+        && trigger.tests.as_ref().is_some_and(|tests| tests.len() == 1)
 }
 
 fn finding(confirmation: &Confirmation) -> Line {
     let (trigger, control) = (confirmation.trigger.label(), confirmation.control.label());
     let named = |start: &str| {
         let each = |line: Line, (at, test): (usize, &TestId)| line.text(if at > 0 { " and " } else { "" }).code(test);
-        confirmation.culprits.iter().enumerate().fold(Line::from(start), each)
+        let more = confirmation.culprits.len().checked_sub(NAMED_CULPRITS).filter(|&more| more > 0);
+        let line = confirmation.culprits.iter().take(NAMED_CULPRITS).enumerate().fold(Line::from(start), each);
+        line.text(more.map(|more| format!(" and {more} more")).unwrap_or_default())
     };
     let fails = if confirmation.triggered.passes() == 0 { "fails" } else { "often fails" };
     let passes = if confirmation.controlled.failures == 0 { "passes" } else { "fails less often" };
     let is_base = |condition: &crate::Condition| condition.changes().is_empty();
     match (confirmation.factor, confirmation.trigger.twice) {
-        _ if !confirmation.culprits.is_empty() && needs_earlier_tests(confirmation) => {
+        _ if confirmation.control.followers.is_some() => named("It fails alone: it needs ").text(" to run after it."),
+        _ if confirmation.trigger.followers.is_some() => {
+            named(&format!("It {passes} alone, and {fails} before ")).text(".")
+        }
+        _ if !confirmation.culprits.is_empty() && needs_other_tests(confirmation) => {
             named("It fails alone: it needs ").text(" to run first.")
         }
         _ if !confirmation.culprits.is_empty() => named(&format!("It {passes} alone, and {fails} after ")).text("."),
@@ -182,7 +201,10 @@ fn finding(confirmation: &Confirmation) -> Line {
 }
 
 fn hint(confirmation: &Confirmation) -> &'static str {
-    if needs_earlier_tests(confirmation) {
+    if confirmation.trigger.followers.is_some() || confirmation.control.followers.is_some() {
+        return "Look at the teardown of its class or file, which counts against whichever test runs last.";
+    }
+    if needs_other_tests(confirmation) {
         "Move the set-up that it relies on into a fixture of its own."
     } else {
         confirmation.factor.hint()
@@ -218,7 +240,7 @@ impl Document for Report {
             factor: confirmation.map(|confirmation| confirmation.factor.name()),
             culprits: confirmation.iter().flat_map(|confirmation| &confirmation.culprits).map(TestId::as_str).collect(),
             repro: self.repro.as_ref().map(|repro| repro.command.as_str()),
-            repro_failed: self.repro.as_ref().map(|repro| repro.failed),
+            repro_failed: self.repro_failed(),
             invocations: findings.starts,
             search_invocations: confirmation.map_or(findings.starts, |confirmation| confirmation.search_starts),
             finding: confirmation.map_or_else(|| self.summary().into(), |confirmation| finding(confirmation).plain()),

@@ -158,7 +158,7 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
         let worst = executions.into_iter().max_by_key(badness).context("the command was not started")?;
         // Without its culprit, a test passes whether or not anything was fixed.
         let ran = |test: &str| worst.reading.executed().any(|id| id == test);
-        let gone = condition.tests.iter().flatten().find(|test| !ran(test.as_str()));
+        let gone = condition.tests.iter().chain(&condition.followers).flatten().find(|test| !ran(test.as_str()));
         Ok(match (gone, arrival) {
             _ if badness(&worst) != (false, false, false) => Ok(worst),
             (Some(gone), _) if ran(diagnosis.test.as_str()) => {

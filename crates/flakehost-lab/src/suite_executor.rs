@@ -82,11 +82,12 @@ impl<'a, 's> SuiteExecutor<'a, 's> {
         };
         self.announce("trying the command to paste");
         let argv = CommandLine::script(&command).argv();
-        let launch = Launch { argv, dir: from.into(), timeout: Some(self.budget), ..Launch::default() };
+        let mut launch = Launch { argv, dir: from.into(), ..Launch::default() };
         let mut failed = false;
         for _ in 0..REPRO_TRIES {
-            if !failed && !process::interrupted() {
+            if !failed && !process::interrupted() && !self.left().is_zero() {
                 self.runner.guard.before_run()?;
+                launch.timeout = Some(self.left());
                 let finished = process::run(&launch);
                 self.runner.guard.after_run(None)?;
                 failed = matches!(finished?.status, Status::Exited(1..=125) | Status::Signalled(_));

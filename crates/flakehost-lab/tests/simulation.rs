@@ -16,6 +16,7 @@ const MESSAGE: &str = "the total is wrong";
 struct Moment<'a> {
     condition: &'a Condition,
     before: &'a [TestId],
+    after: &'a [TestId],
     /// How often it has run before.
     count: u32,
     random: &'a mut fastrand::Rng,
@@ -34,6 +35,9 @@ struct Simulated<F> {
     starts: u32,
     /// Whether the harness takes a sequence and a reversal, or only a seed to shuffle by.
     takes_orders: bool,
+    /// The start that hangs until its limit. Every other takes a second.
+    hangs_at: Option<u32>,
+    left: Duration,
 }
 
 fn id(number: usize) -> TestId {
@@ -50,10 +54,17 @@ impl<F: FnMut(Moment) -> bool> Executor for Simulated<F> {
         Ok(is_refused.then(|| "no such order".into()))
     }
 
-    fn observe(&mut self, condition: &Condition, _limit: Duration) -> Result<Observation, Halt> {
+    fn observe(&mut self, condition: &Condition, limit: Duration) -> Result<Observation, Halt> {
+        let hangs = self.hangs_at == Some(self.starts);
+        let took = if hangs { limit } else { Duration::from_secs(1) };
+        self.left = self.left.checked_sub(took).ok_or(Halt::OutOfTime)?;
+        if hangs {
+            self.starts += 1;
+            return Ok(TestResult::TooSlow.into());
+        }
         let mut tests = condition.tests.clone().unwrap_or_else(|| (0..TESTS).map(id).collect());
         match condition.order {
-            Some(Order::Given) => {}
+            Some(Order::Given) => tests.extend(condition.followers.iter().flatten().cloned()),
             Some(Order::Reversed) => tests.reverse(),
             Some(Order::Shuffled(seed)) => fastrand::Rng::with_seed(seed.into()).shuffle(&mut tests),
             _ => tests.sort(),
@@ -61,7 +72,13 @@ impl<F: FnMut(Moment) -> bool> Executor for Simulated<F> {
         let (before, rest) = tests.split_at(tests.iter().position(|test| *test == id(PLACE)).unwrap());
         let mut failed = false;
         for _ in 0..1 + u32::from(condition.twice.is_some()) {
-            failed |= (self.fails)(Moment { condition, before, count: self.count, random: &mut self.random });
+            failed |= (self.fails)(Moment {
+                condition,
+                before,
+                after: &rest[1..],
+                count: self.count,
+                random: &mut self.random,
+            });
             self.count += 1;
         }
         self.starts += 1;
@@ -74,7 +91,7 @@ impl<F: FnMut(Moment) -> bool> Executor for Simulated<F> {
     }
 
     fn left(&self) -> Duration {
-        Duration::from_secs(3600)
+        self.left
     }
 
     fn starts(&self) -> u32 {
@@ -90,7 +107,19 @@ fn options(seed: u64) -> SearchOptions {
 
 fn ask(options: &SearchOptions, takes_orders: bool, fails: impl FnMut(Moment) -> bool) -> Findings {
     let random = fastrand::Rng::with_seed(!options.seed);
-    find_trigger(&mut Simulated { fails, random, count: 0, starts: 0, takes_orders }, options).unwrap()
+    find_trigger(
+        &mut Simulated {
+            fails,
+            random,
+            count: 0,
+            starts: 0,
+            takes_orders,
+            hangs_at: None,
+            left: Duration::from_secs(3600),
+        },
+        options,
+    )
+    .unwrap()
 }
 
 fn diagnose(seed: u64, fails: impl FnMut(Moment) -> bool) -> Findings {
@@ -156,6 +185,28 @@ fn the_test_that_it_needs_is_named() {
 }
 
 #[test]
+fn a_polluter_is_found_although_every_other_test_cleans_up_after_it() {
+    for polluter in [3, 30] {
+        assert_eq!(culprits(&diagnose(1, |now| now.before.last() == Some(&id(polluter)))), [id(polluter)]);
+    }
+}
+
+#[test]
+fn a_test_that_must_follow_it_is_named() {
+    for needed in [26, 37] {
+        let findings = diagnose(1, |now| !now.after.contains(&id(needed)));
+        assert_eq!(culprits(&findings), [id(needed)]);
+        assert!(findings.proofs().all(|found| found.control.label() == format!("before {}", id(needed))));
+    }
+}
+
+#[test]
+fn culprits_are_shrunk_when_any_tests_will_do_that_take_long_enough() {
+    let findings = diagnose(1, |now| now.before.iter().skip_while(|test| **test != id(2)).count() > 7);
+    assert_eq!((culprits(&findings).len(), &culprits(&findings)[0]), (8, &id(2)));
+}
+
+#[test]
 fn a_polluter_is_found_by_shuffles_alone() {
     for polluter in [2, 24, 26, 39] {
         assert_eq!(culprits(&ask(&options(1), false, |now| now.ran(polluter))), [id(polluter)]);
@@ -169,6 +220,28 @@ fn a_trigger_is_found_through_noise() {
     let racing = |now: Moment| now.condition.twice == Some(Twice::AtOnce) && now.random.f64() < 0.4;
     let raced = (0..100).filter(|&seed| factor(&diagnose(seed, racing)) == Some(Factor::Parallelism)).count();
     assert!(found >= 95 && raced >= 80, "{found} and {raced} of 100");
+}
+
+/// A search of 60 seconds for one factor.
+fn hurried(factor: Factor, hangs_at: Option<u32>, fails: impl FnMut(Moment) -> bool) -> Findings {
+    let (random, left) = (fastrand::Rng::with_seed(1), Duration::from_secs(60));
+    let mut simulated = Simulated { fails, random, count: 0, starts: 0, takes_orders: true, hangs_at, left };
+    find_trigger(&mut simulated, &SearchOptions { factors: vec![factor], ..options(1) }).unwrap()
+}
+
+#[test]
+fn one_hung_run_does_not_use_up_the_budget() {
+    for hangs_at in 0..7 {
+        let abroad = |now: Moment| now.condition.timezone.as_deref() == Some("Asia/Kolkata");
+        assert_eq!(factor(&hurried(Factor::Timezone, Some(hangs_at), abroad)), Some(Factor::Timezone), "{hangs_at}");
+    }
+}
+
+#[test]
+fn what_hung_or_was_not_covered_is_not_ruled_out() {
+    let reason = |findings: Findings| format!("{:?}", findings.answers[0].1);
+    assert!(reason(hurried(Factor::Timezone, Some(5), |_| false)).contains("the run hung"));
+    assert!(reason(hurried(Factor::Order, None, |_| false)).contains("of the 39 other tests"));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::trial::{Outcome, Trial};
 use super::{FactorResult, Search, Step};
-use crate::{Arrival, Condition};
+use crate::{Arrival, Condition, TestResult};
 
 /// How many more runs a condition gets when each of its runs ended before its processes could be seen.
 const EXTRA_RUNS: u32 = 8;
@@ -32,6 +32,9 @@ impl Arrivals {
 impl Search<'_> {
     pub(super) fn note_arrival(&mut self, condition: &Condition, label: &str, trial: &Trial, arrival: Arrival) {
         if trial.outcome == Outcome::NoResult {
+            if trial.observation.seen == TestResult::TooSlow {
+                self.arrivals.doubt.get_or_insert(format!("{}, the run hung or took too long", condition.label()));
+            }
             return;
         }
         let is_reordered =

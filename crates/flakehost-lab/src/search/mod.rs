@@ -3,6 +3,7 @@
 mod arrivals;
 mod confirm;
 mod order;
+mod pairs;
 mod screen;
 mod seeds;
 mod shrink;
@@ -20,8 +21,9 @@ pub use trial::{Row, Tally};
 use self::trial::{Outcome, Trial};
 use crate::{Condition, Executor, Factor, Halt, TestResult};
 
-/// One run of the whole suite may take this share of the budget. Finding a culprit costs about three.
-const SUITE_SHARE: u32 = 4;
+/// One run may take this share of the budget, so that a hung one does not end the search. Finding a culprit costs about
+/// three runs of the suite.
+const RUN_SHARE: u32 = 4;
 /// A suite that takes this many times as long as the test alone is run only after the cheap factors.
 const SLOW_SUITE: u32 = 20;
 
@@ -103,6 +105,8 @@ struct Search<'a> {
     /// The results of the base condition, and its shortest duration.
     usual: Tally,
     usual_duration: Duration,
+    /// A run's share of the whole budget.
+    run_limit: Duration,
     /// How many other tests ran when it was selected alone.
     neighbours_alone: usize,
     /// The first run of the whole suite, or why there is none. Empty until it is needed.
@@ -129,6 +133,7 @@ pub fn find_trigger(executor: &mut dyn Executor, options: &SearchOptions) -> Res
         out_of_time: false,
     };
     let mut search = Search {
+        run_limit: executor.left() / RUN_SHARE,
         executor,
         options,
         random: fastrand::Rng::with_seed(options.seed),
@@ -173,7 +178,10 @@ impl Search<'_> {
                 return Ok(());
             }
         }
-        self.rare_seeds()
+        if !self.order_by_pairs()? {
+            self.rare_seeds()?;
+        }
+        Ok(())
     }
 
     fn is_open(&self, factor: Factor) -> bool {
@@ -187,7 +195,10 @@ impl Search<'_> {
         if self.try_alone()? {
             return Ok(());
         }
-        let trial = self.run_within(&Condition::default(), "in the suite", Duration::MAX)?;
+        let mut trial = self.run_within(&Condition::default(), "in the suite", self.run_limit)?;
+        if trial.observation.seen == TestResult::TooSlow {
+            trial = self.run_within(&Condition::default(), "in the suite", Duration::MAX)?;
+        }
         if let TestResult::Nothing(reason) = &trial.observation.seen {
             return Err(anyhow!("cannot diagnose `{}`: {reason}", self.executor.test()).into());
         }
@@ -200,7 +211,11 @@ impl Search<'_> {
         if self.executor.refusal(&alone)?.is_some() {
             return Ok(false);
         }
-        let trial = self.run_within(&alone, "alone", Duration::MAX)?;
+        let mut trial = self.run_within(&alone, "alone", self.run_limit)?;
+        if trial.observation.seen == TestResult::TooSlow && self.suite.is_none() {
+            // It may have hung just once, or had to build first.
+            trial = self.run_within(&alone, "alone", self.run_limit * 2)?;
+        }
         if trial.outcome == Outcome::NoResult {
             return Ok(false);
         }
@@ -216,7 +231,7 @@ impl Search<'_> {
         if let Some(known) = &self.suite {
             return Ok(known.clone());
         }
-        let (limit, factor) = (self.executor.left() / SUITE_SHARE, self.factor.take());
+        let (limit, factor) = (self.executor.left() / RUN_SHARE, self.factor.take());
         self.executor.announce("running it in the suite");
         let trial = self.run_within(&Condition::default(), "in the suite", limit)?;
         self.factor = factor;

@@ -88,16 +88,22 @@ impl Search<'_> {
     /// Confirms the culprits behind this run's result, or failing that its whole order.
     fn explain(&mut self, condition: Condition, trial: &Trial) -> Step<Option<Confirmation>> {
         let (sought, alone) = (trial.outcome, self.base.clone());
-        if trial.observation.before.is_empty() {
-            return Ok(None);
+        let (before, after) = (&trial.observation.before, &trial.observation.after);
+        let mut found = if before.is_empty() { None } else { self.shrink(&condition, trial)? };
+        if found.is_none() && !after.is_empty() {
+            found = self.shrink_followers(trial)?;
         }
-        if let Some((culprits, arranged)) = self.shrink(&condition, trial)?
+        if let Some((culprits, arranged)) = found
             && let Some(confirmation) = self.confirm_sought(sought, &arranged, &alone, Claim::MoreOften)?
         {
             return Ok(Some(Confirmation { culprits, ..confirmation }));
         }
+        if before.is_empty() {
+            return Ok(None);
+        }
         self.measure_base()?;
-        let whole = self.serial(condition)?;
+        // The user's own command is confirmed as it is. An order of ours needs one worker.
+        let whole = if condition == Condition::default() { condition } else { self.serial(condition)? };
         if self.is_noisy() || self.sought() != sought || self.run(&whole, &whole.label())?.outcome != sought {
             return Ok(None);
         }

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use super::confirm::Claim;
 use super::trial::Outcome;
 use super::{Confirmation, FactorResult, Search, Step};
-use crate::exact::ARM;
 use crate::{Condition, Factor};
 
 /// The seeds that each factor gets in its turn.
@@ -19,6 +18,12 @@ const FALSE_ALARMS: u32 = 3;
 
 #[derive(Default)]
 pub(super) struct SeedSearch(BTreeMap<Factor, SeedCandidates>);
+
+impl SeedSearch {
+    pub fn is_started(&self) -> bool {
+        !self.0.is_empty()
+    }
+}
 
 #[derive(Default, Clone, Copy)]
 struct SeedCandidates {
@@ -76,7 +81,7 @@ impl Search<'_> {
         };
         let sought = self.sought();
         for seed in seeds {
-            let leaves_time_to_confirm = seed <= COMMON || self.executor.left() > self.usual_duration * 4 * ARM;
+            let leaves_time_to_confirm = seed <= COMMON || self.has_time_for(0);
             if !leaves_time_to_confirm || !factors.iter().any(|&factor| self.is_worth_seeding(factor)) {
                 break;
             }

@@ -1,4 +1,4 @@
-//! Shrinks the tests that ran before this one to the few that decide its result.
+//! Shrinks the tests that ran before or after this one to the few that decide its result.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,7 +10,10 @@ use super::{Search, Step};
 use crate::{Condition, Order, TestResult};
 
 const LABEL: &str = "after a part of the suite";
+/// How many culprits are looked for one by one, before whole parts of the list are dropped instead.
 const MOST_CULPRITS: usize = 5;
+/// Time for this many runs is kept back, since confirming many culprits takes longer than running the test alone.
+const MINIMIZING_RESERVE: u32 = 32;
 /// Where an order can only be had from a seed, how many are tried for one.
 const SEEDS: u32 = 16;
 
@@ -38,6 +41,57 @@ impl Search<'_> {
             Ok(found) => Ok(Some(found)),
             Err(enough) => search.several(enough),
         }
+    }
+
+    /// The culprits among the tests that ran after this one. The last test of a class or file is blamed for what goes
+    /// wrong in its teardown, so what follows a test can decide its result too.
+    pub(super) fn shrink_followers(&mut self, trial: &Trial) -> Step<Option<Found>> {
+        let alone = self.base.clone();
+        let followed =
+            |tests: &[TestId]| alone.with(|it| (it.order, it.followers) = (Some(Order::Given), Some(tests.into())));
+        let suspects = &trial.observation.after;
+        if self.executor.refusal(&followed(suspects))?.is_some() {
+            return Ok(None);
+        }
+        self.measure_base()?;
+        if self.is_noisy() || self.sought() != trial.outcome {
+            return Ok(None);
+        }
+        let shows = |search: &mut Self, tests: &[TestId]| {
+            let outcome = search.run(&followed(tests), "before a part of the suite")?.outcome;
+            Ok((outcome == trial.outcome).then(|| followed(tests)))
+        };
+        // The very next test is the likeliest.
+        for tests in [&suspects[..1], suspects] {
+            if let Some(condition) = shows(self, tests)? {
+                return self.minimize((tests.into(), condition), shows).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Drops ever smaller parts of the culprits while the rest still give the outcome, for as long as the budget allows.
+    fn minimize(
+        &mut self,
+        mut found: Found,
+        shows: impl Fn(&mut Self, &[TestId]) -> Step<Option<Condition>>,
+    ) -> Step<Found> {
+        let mut size = found.0.len();
+        while size > 1 {
+            size = size.div_ceil(2);
+            let mut end = found.0.len();
+            while end > 0 && self.has_time_for(MINIMIZING_RESERVE) {
+                let start = end.saturating_sub(size);
+                let rest = [&found.0[..start], &found.0[end..]].concat();
+                if !rest.is_empty()
+                    && let Some(condition) = shows(self, &rest)?
+                {
+                    found = (rest, condition);
+                }
+                end = start;
+            }
+        }
+        Ok(found)
     }
 }
 
@@ -72,9 +126,10 @@ impl CulpritSearch<'_, '_> {
     /// Finds culprits that are needed together, last first: each ends the shortest prefix that gives the outcome.
     fn several(&mut self, mut enough: Vec<TestId>) -> Step<Option<Found>> {
         self.search.measure_base()?;
-        if enough.len() < 2 || self.search.is_noisy() || self.shows(&enough)?.is_none() {
+        if enough.len() < 2 || self.search.is_noisy() {
             return Ok(None);
         }
+        let Some(all) = self.shows(&enough)?.map(|condition| (enough.clone(), condition)) else { return Ok(None) };
         let mut culprits = Vec::new();
         while !enough.is_empty() && culprits.len() < MOST_CULPRITS {
             let (mut short, mut long) = (0, enough.len());
@@ -89,7 +144,9 @@ impl CulpritSearch<'_, '_> {
                 return Ok(Some((culprits, condition)));
             }
         }
-        Ok(None)
+        // One of them may be interchangeable, as when any tests will do that take long enough together.
+        let (sought, shuffle) = (self.sought, self.shuffle);
+        self.search.minimize(all, |search, tests| CulpritSearch { search, sought, shuffle }.shows(tests)).map(Some)
     }
 
     /// A condition that runs all of these first, if the result is then the one sought.

@@ -7,11 +7,14 @@ use std::time::Duration;
 use flakehost_core::Signature;
 
 use super::{Search, Step};
+use crate::exact::ARM;
 use crate::machine::hang_limit;
 use crate::{Condition, Factor, Observation, TestResult};
 
 /// How many unchanged runs it takes to say what the test usually does.
 const USUAL_RUNS: u32 = 4;
+/// However small the budget, a run may take this many times as long as usual.
+const SLOW_RUN: u32 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Outcome {
@@ -79,9 +82,15 @@ impl Search<'_> {
     }
 
     fn limit(&self, condition: &Condition) -> Duration {
-        let is_alone = condition.tests.as_ref().is_some_and(|tests| tests.len() == 1);
+        let is_alone = condition.tests.as_ref().is_some_and(|tests| tests.len() == 1) && condition.followers.is_none();
         let suite = self.suite.iter().flatten().map(|suite| suite.observation.duration).find(|_| !is_alone);
-        hang_limit(self.usual_duration.max(suite.unwrap_or_default()))
+        let usual = self.usual_duration.max(suite.unwrap_or_default());
+        hang_limit(usual).min(self.run_limit.max(usual * SLOW_RUN))
+    }
+
+    /// Whether the budget still has room for `runs` more runs of the base, after those that a confirmation needs.
+    pub(super) fn has_time_for(&self, runs: u32) -> bool {
+        self.executor.left() > self.usual_duration * (runs + 4 * ARM)
     }
 
     pub(super) fn run_within(&mut self, condition: &Condition, label: &str, limit: Duration) -> Step<Trial> {

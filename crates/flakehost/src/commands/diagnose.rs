@@ -1,7 +1,7 @@
 //! `flakehost diagnose`: prove what triggers a flaky test.
 
 use std::cell::RefCell;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use flakehost_core::Note;
@@ -44,6 +44,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
+    let began = Instant::now();
     let (opened, history) = (args.suite.open(context)?, context.history()?);
     let typed = args.test.trim();
     anyhow::ensure!(!typed.is_empty(), "no test was named. `flakehost analyze` lists the flaky ones");
@@ -62,7 +63,8 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     let runner = ExperimentRunner::guarded(&opened.suite, &context.state_dir()?, guard.clone());
     let display =
         Display { progress: Progress::new(args.budget.as_millis() as u64), context, stage: RefCell::default() };
-    let report = diagnose(runner, witnesses, test, &options, args.budget, &context.dir, &display);
+    let left = args.budget.saturating_sub(began.elapsed());
+    let report = diagnose(runner, witnesses, test, &options, left, &context.dir, &display);
     drop(display);
     guard.finish().iter().for_each(output::note);
 
