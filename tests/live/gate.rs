@@ -2,6 +2,9 @@
 
 mod every_runner;
 mod false_greens;
+mod false_reds;
+mod same_order;
+mod units;
 
 use std::fs;
 
@@ -22,7 +25,7 @@ impl Shop {
     /// attempt, the last of which repeats: `P` passes, `T` times out, `N` has another error, `S` skips and `K` crashes.
     fn gate(&self, plan: &str, arguments: &str) -> Done {
         let plan: String = plan.split_whitespace().map(|test| format!("PLAN_{test} ")).collect();
-        self.0.sh(&format!("rm -f \"$STATE\"/*; {plan}flakehost gate --json {arguments}"))
+        self.0.sh(&format!("rm -rf \"$STATE\"/*; {plan}flakehost gate --json {arguments}"))
     }
 
     /// How often a test ran in the last gate.

@@ -152,3 +152,60 @@ fn the_action_runs_the_real_gate() {
     let ran = action::run(&project, "gate", &[("command", "pytest -q"), ("retries", "0")]);
     ran.done.expect(1).says("::error file=test_a.py,title=Test failed::test_a.py::test_ship");
 }
+
+#[test]
+fn a_test_that_a_known_flake_held_back_must_run() {
+    let shop = Shop::new("python");
+    shop.0.write(
+        "test_b.py",
+        "import pytest, planted\ndone = []\ndef test_cart(): done.append('cart')\n\
+         def test_pay(): planted.act('pay', print); done.append('pay')\n\
+         def test_ship():\n if len(done) < 2: pytest.skip('test_ship depends on test_pay')\n planted.act('ship', print)\n",
+    );
+    shop.gate("pay=TP", "-- pytest -q test_b.py").expect(0);
+    // Beside `pay` alone, `ship` would be skipped again for want of `cart`.
+    assert!(ruling(&shop.gate("pay=TP ship=N", "-- pytest -q test_b.py").expect(1), "ship").starts_with("failed"));
+
+    let php = "<?php class ShopTest extends PHPUnit\\Framework\\TestCase {\n\
+               function testCart() { $this->assertTrue(true); }\n\
+               function testPay() { $this->assertFalse(@mkdir(getenv('STATE') . '/pay')); }\n\
+               /**\n * @depends testCart\n * @depends testPay\n */\n\
+               function testShip() { $this->assertFalse(getenv('PLAN_ship')); } }";
+    shop.0.write("ShopTest.php", php);
+    shop.gate("", "-- phpunit ShopTest.php").expect(0);
+    assert!(ruling(&shop.gate("ship=N", "-- phpunit ShopTest.php").expect(1), "ship").starts_with("failed"));
+}
+
+#[test]
+fn a_dead_worker_is_not_excused() {
+    let shop = Shop::new("python");
+    shop.gate("ship=KP", "-- pytest -q -n1 --dist loadfile").expect(1).says("the worker gw0 died");
+}
+
+#[test]
+fn a_check_in_test_main_counts_beside_a_known_flake() {
+    let shop = Shop::new("go");
+    let main = "package shop\nimport (\"os\"; \"testing\")\nvar leaks = false\n\
+                func TestLeaks(t *testing.T) { leaks = os.Getenv(\"PLAN_leak\") != \"\" }\n\
+                func TestMain(m *testing.M) { code := m.Run(); if leaks { code = 1 }; os.Exit(code) }\n";
+    shop.0.write("main_test.go", main);
+    shop.gate("ship=TP", "-- go test -vet=off ./...").expect(0);
+    shop.gate("ship=TP leak=yes", "-- go test -vet=off ./...").expect(1).says("failed outside its tests");
+}
+
+#[test]
+fn a_binary_with_its_own_harness_counts_beside_a_flake() {
+    let shop = Shop::new("rust");
+    shop.0.write("Cargo.toml", shop.0.read("Cargo.toml") + "[[test]]\nname = 'own'\nharness = false\n");
+    shop.0.write("tests/own.rs", "fn main() { panic!() }");
+    shop.gate("pay=TP", "-- cargo test").expect(1).says("no test to blame");
+}
+
+#[test]
+fn a_threshold_that_a_failure_skips_is_checked_by_a_whole_run() {
+    let shop = Shop::new("javascript");
+    shop.0.write("bunfig.toml", "[test]\ncoverage = true\ncoverageThreshold = 1.0\n");
+    shop.gate("pay=TP", "-- bun test").expect(1);
+    shop.0.write("bunfig.toml", "[test]\ncoverage = true\ncoverageThreshold = 0.1\n");
+    shop.gate("pay=TP", "-- bun test").expect(0);
+}
