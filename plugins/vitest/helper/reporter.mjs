@@ -152,7 +152,8 @@ export default class Reporter {
     }));
     const failures = files.flatMap((file) => file.tests).filter((test) => test.attempts.at(-1)?.outcome === "failed");
     const stopped = (config.bail > 0 && failures.length >= config.bail) || files.some((file) => !file.ended);
-    const ordering = { shared: projects.some(sharesModules), seed: config.sequence.seed?.toString() };
+    const parallel = config.fileParallelism !== false && config.maxWorkers !== 1;
+    const ordering = { isolated: !projects.some(sharesModules), parallel, seed: config.sequence.seed?.toString() };
     const report = { flakehost: "vitest", stopped, ...ordering, unhandled: state.getUnhandledErrors().map(describe), files };
     fs.writeFileSync(path.join(scratch, `vitest-${process.pid}.json`), JSON.stringify(report));
   }

@@ -86,6 +86,9 @@ struct Reader<'a> {
     section: &'a str,
     /// Files and groups that failed, which the summary does not count as tests.
     failed_suites: HashSet<String>,
+    /// The files that were listed with tests, in a run of our own. One that then fails does so in a hook, which the
+    /// side report gives to its tests.
+    loaded: Option<HashSet<String>>,
     unhandled: u64,
     ending: Option<Ending>,
     open: bool,
@@ -94,7 +97,7 @@ struct Reader<'a> {
 pub fn parse(input: &Input) -> Parsed {
     let log = js::repair(input.text);
     let mut lines = log.lines().map(str::trim_end).peekable();
-    let mut reader = Reader::default();
+    let mut reader = Reader { loaded: input.dir.as_ref().map(|_| HashSet::new()), ..Reader::default() };
     let in_message =
         |line: &&str| !line.starts_with('⎯') && fail_line(line).is_none() && !line.starts_with(" Test Files ");
 
@@ -166,6 +169,9 @@ impl<'a> Reader<'a> {
         if indent <= 1 {
             self.groups.clear();
             self.file = count.and_then(|(file, _)| id(file.trim_end())).filter(|id| !id.contains(js::SEPARATOR));
+            if let Some(loaded) = self.loaded.as_mut().filter(|_| !printed.contains(" (0 test")) {
+                loaded.extend(self.file.clone());
+            }
             let id = id(printed).filter(|id| mark != "❯" && id.contains(js::SEPARATOR))?;
             self.open = true;
             self.record(&id, outcome.into(), retries);
@@ -196,7 +202,10 @@ impl<'a> Reader<'a> {
             if is_file || self.section.starts_with("Failed Suites") {
                 let attempt = errored(body.iter().copied());
                 let id = if is_file { id } else { format!("{id} > *") };
-                if self.failed_suites.insert(id.clone()) && is_file {
+                let is_new = self.failed_suites.insert(id.clone());
+                if self.loaded.as_ref().is_some_and(|loaded| loaded.contains(&id)) {
+                    self.ending = self.ending.max(Some(Ending::StoppedEarly));
+                } else if is_new && is_file {
                     self.results.error(file_error(&id, &attempt));
                 }
                 self.record(&id, attempt, 0);

@@ -11,27 +11,8 @@ const ONE_VALUE: &str = "-r -c -t --testNamePattern --test-name-pattern --root -
     --project --slowTestThreshold --teardownTimeout --maxConcurrency --attachmentsDir --configLoader --workspace \
     --tagsFilter";
 
-/// The key in a run's ordering by which the reporter says that files shared their modules.
-pub const SHARED_MODULES: &str = "shared-modules";
-
-flakehost_plugin::patterns! {
-    /// `--no-isolate`, `isolate: false` or `singleFork: true`
-    NOT_ISOLATED = r#"no-isolate|isolate["']?\s*[:= ]\s*false|single(?:Fork|Thread)"#;
-}
-
-pub fn configs() -> impl Iterator<Item = String> {
-    let names = |stem| ["ts", "mts", "js", "mjs"].map(|extension| format!("{stem}.{extension}"));
-    ["vitest.config", "vite.config", "vitest.workspace"].into_iter().flat_map(names)
-}
-
-/// Whether each file gets its own modules and globals. A setting that is imported from another file shows only in the
-/// earlier run's report.
-fn isolates_files(request: &Request) -> bool {
-    let command = request.command.argv.join(" ");
-    let configs = request.project.texts.iter().filter(|(name, _)| *name != "package.json").map(|(_, text)| text);
-    !configs.chain([&command]).any(|text| NOT_ISOLATED.is_match(text))
-        && request.earlier_order().is_none_or(|order| !order.ordering.contains_key(SHARED_MODULES))
-}
+/// The key in a run's ordering by which the reporter says that files shared their modules in several workers.
+pub const SHARED_WORKERS: &str = "shared-workers";
 
 pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let plan = Plan::of("Vitest", request, |_| true)?;
@@ -70,10 +51,12 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         words.add([if workers == 1 { "--no-file-parallelism" } else { "--file-parallelism" }]);
         words.add((workers > 1).then(|| format!("--maxWorkers={workers}")));
     }
-    if isolates_files(request) {
-        invocation.isolation = Isolation::File;
-        plan.units.iter().for_each(|files| select_files(files.iter().map(String::as_str), &mut words));
-    } else if request.earlier_order().is_some() && !words.has(&["--no-file-parallelism"]) {
+    // Only the running Vitest knows whether its configuration isolates files, so its report says it by `Test::group`.
+    invocation.isolation = Isolation::Group("file".into());
+    if let Some(files) = &plan.units {
+        select_files(files.iter().map(String::as_str), &mut words);
+    }
+    if request.earlier_order().is_some_and(|order| order.ordering.contains_key(SHARED_WORKERS)) {
         invocation.order_not_kept = Some(WORKER_SPLIT.into());
     }
     if let Some(seed) = invocation.earlier_seed(request) {
@@ -96,8 +79,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
 
 /// The user's command, made to run once.
 pub fn words(request: &Request) -> Result<Words, Unsupported> {
-    let selects = request.wants.iter().any(|want| matches!(want, Want::Only(_) | Want::Sequence(_)))
-        || isolates_files(request) && request.wants.iter().any(|want| matches!(want, Want::Units(_)));
+    let selects = request.wants.iter().any(|want| matches!(want, Want::Only(_) | Want::Sequence(_) | Want::Units(_)));
     let mut words = Words::of(request, &["vitest"], &["npx", "vitest", "run"])?;
     if words.subcommand(&["bench", "list", "init"]) {
         return Err(Unsupported::new("this Vitest command runs no tests"));

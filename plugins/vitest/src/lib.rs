@@ -31,7 +31,7 @@ impl Plugin for Vitest {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(["Test Files  ", "RUN  v", "FAIL  "])
-            .reads(["package.json".to_owned()].into_iter().chain(drive::configs()))
+            .reads(["package.json"])
     }
 
     fn detect(&self, input: &Input) -> Confidence {

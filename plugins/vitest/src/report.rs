@@ -1,5 +1,7 @@
 //! The side report of helper/reporter.mjs, and the reports of Vitest's own `json` and `junit` reporters.
 
+use std::sync::Arc;
+
 use flakehost_plugin::shared::js;
 use flakehost_plugin::shared::junit::{self, Repeats};
 use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Test, text};
@@ -10,8 +12,11 @@ use crate::{errored, failure, file_error, unhandled_error};
 #[derive(Deserialize)]
 struct SideReport {
     stopped: bool,
+    /// Whether each file had its own modules and globals.
     #[serde(default)]
-    shared: bool,
+    isolated: bool,
+    #[serde(default)]
+    parallel: bool,
     seed: Option<String>,
     unhandled: Vec<String>,
     files: Vec<SideFile>,
@@ -75,16 +80,19 @@ fn add_file_error(id: &str, path: &str, message: &str, parsed: &mut Parsed) {
 
 fn side_report(report: SideReport) -> Parsed {
     let mut parsed = Parsed::new(Vec::new(), if report.stopped { Ending::StoppedEarly } else { Ending::Finished });
-    parsed.ordering.extend(report.shared.then(|| (crate::drive::SHARED_MODULES.into(), String::new())));
+    parsed
+        .ordering
+        .extend((report.parallel && !report.isolated).then(|| (crate::drive::SHARED_WORKERS.into(), String::new())));
     report.seed.inspect(|seed| parsed.add_seed(seed));
     for file in report.files {
+        let group = report.isolated.then(|| Arc::from(file.path.replace('\\', "/")));
         for mut test in file.tests.into_iter().filter(|test| !test.attempts.is_empty()) {
             for attempt in &mut test.attempts {
                 let Some(message) = attempt.message.take() else { continue };
                 let read = if attempt.outcome == Outcome::Errored { errored } else { failure };
                 *attempt = read(message.lines());
             }
-            test.in_file(&file.path);
+            test.in_file(&file.path).group.clone_from(&group);
             parsed.tests.push(test);
         }
         if let Some(error) = file.error {

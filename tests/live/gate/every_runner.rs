@@ -9,24 +9,29 @@ struct Runner {
     fail_fast: &'static str,
     /// The id of `pay`.
     pay: &'static str,
+    /// How often `pay`, `more`, `ship` and `last` run when `pay` is a new flake, and when it is a known one.
+    costs: [[u64; 4]; 2],
     /// Whether a test can skip itself as it runs.
     skips: bool,
     /// A file for one more test, with its text.
     new_test: (&'static str, &'static str),
 }
 
-fn excuses_and_refuses(Runner { language, command, fail_fast, pay, skips, new_test }: Runner) {
+const WHOLE_COMMAND: [[u64; 4]; 2] = [[3, 2, 2, 2], [2, 1, 1, 1]];
+/// `last` is in another file or test binary than the rest.
+const FIRST_UNIT: [[u64; 4]; 2] = [[3, 2, 2, 1], [2, 2, 2, 1]];
+
+fn excuses_and_refuses(Runner { language, command, fail_fast, pay, costs, skips, new_test }: Runner) {
     let shop = Shop::new(language);
     let gate = |plan: &str, options: &str| shop.gate(plan, &format!("{options} -- {command}"));
 
     let unseen = gate("pay=TP", "--fail-on-new-flakes").expect(3);
     assert_eq!(unseen.json()["tests"][0]["id"], pay);
-    assert_eq!(["pay", "more", "ship", "last"].map(|key| shop.attempts(key)), [2, 1, 1, 1]);
+    let cost = || ["pay", "more", "ship", "last"].map(|key| shop.attempts(key));
+    assert_eq!(cost(), costs[0]);
     let seen = ruling(&gate("pay=TP", "--fail-on-new-flakes").expect(0), "pay");
-    assert!(
-        seen.starts_with("retried: it passed on attempt 2") && seen.contains("is likely order-dependent:"),
-        "{seen}"
-    );
+    assert!(seen.starts_with("retried: it passed on attempt 2") && seen.contains("is a known flake"), "{seen}");
+    assert_eq!(cost(), costs[1]);
 
     shop.quarantine(pay);
     assert!(ruling(&gate("pay=T", "--retries 0").expect(0), "pay").starts_with("quarantined"));
@@ -36,15 +41,17 @@ fn excuses_and_refuses(Runner { language, command, fail_fast, pay, skips, new_te
     assert_eq!(["pay", "more", "ship"].map(|key| shop.attempts(key)), [1, 1, 1]);
     shop.0.write(".flake.toml", "");
 
-    let failed = gate(if skips { "ship=N pay=TS" } else { "ship=N" }, "--retries 1").expect(1);
+    let failed = gate("ship=N", "--retries 1").expect(1);
     assert_eq!(ruling(&failed, "ship"), "failed: it failed all 2 attempts");
-    assert!(!skips || ruling(&failed, "pay") == "failed: the retry skipped it, which is no pass");
+    if skips {
+        gate("pay=TS", "--retries 1").expect(1).says("the retry skipped it, which is no pass");
+    }
     gate("pay=TP ship=TP", "--max-failures 1").expect(1).says("a mass failure is not retried");
     let crashed = gate("pay=TP ship=KP", "--retries 1").expect(1).stdout;
     assert!(crashed.contains("crash") || crashed.contains("failed outside its tests"), "{crashed}");
 
     let stopped = shop.gate("pay=TP last=N", &format!("--retries 1 -- {fail_fast}")).expect(1);
-    assert!(ruling(&stopped, "pay").starts_with("retried") && shop.attempts("last") > 0);
+    assert!(ruling(&stopped, "last").starts_with("failed") && shop.attempts("pay") > 0);
 
     let (file, text) = new_test;
     shop.0.write(file, text);
@@ -61,6 +68,7 @@ fn pytest() {
         command: "pytest -q",
         fail_fast: "pytest -qx",
         pay: r#"test_a.py::test_pay[it's "a+b" [1]]"#,
+        costs: WHOLE_COMMAND,
         skips: true,
         new_test: ("test_b.py", "from planted import act\ndef test_new(): act('new', print)\n"),
     });
@@ -73,6 +81,7 @@ fn unittest() {
         command: "python -m unittest discover -s cases -p 'check*'",
         fail_fast: "python -m unittest discover -f -s cases -p 'check*'",
         pay: "check_a.Shop.test_pay",
+        costs: WHOLE_COMMAND,
         skips: true,
         new_test: (
             "cases/check_b.py",
@@ -91,6 +100,7 @@ fn jest() {
         // With no cache, the larger file goes first.
         fail_fast: "jest -i --transform '{}' --bail --no-cache",
         pay: r#"a.test.js > the (shop) pay it's "a+b" [1] $.*"#,
+        costs: FIRST_UNIT,
         skips: true,
         new_test: NEW_SCRIPT,
     });
@@ -101,8 +111,9 @@ fn vitest() {
     excuses_and_refuses(Runner {
         language: "javascript",
         command: "vitest run --globals --no-isolate --maxWorkers=1",
-        fail_fast: "vitest run --globals --no-isolate --maxWorkers=1 --bail 1",
+        fail_fast: "vitest run --globals --no-isolate --maxWorkers=1 --bail 1 --no-cache",
         pay: r#"a.test.js > the (shop) > pay it's "a+b" [1] $.*"#,
+        costs: WHOLE_COMMAND,
         skips: true,
         new_test: NEW_SCRIPT,
     });
@@ -115,9 +126,10 @@ fn cargo_test() {
     excuses_and_refuses(Runner {
         language: "rust",
         command: "cargo test -q -- --test-threads=1",
-        // Through a variable, cargo's own habit of stopping cannot be switched off.
-        fail_fast: "cargo test $NO_FLAGS",
+        // With a variable in the command, flakehost cannot add `--no-fail-fast`.
+        fail_fast: "'cargo test $NO_FLAGS'",
         pay: "größe::pay",
+        costs: FIRST_UNIT,
         skips: false,
         new_test: NEW_BINARY,
     });
@@ -130,6 +142,7 @@ fn nextest() {
         command: "cargo nextest run",
         fail_fast: "cargo nextest run --fail-fast -j1",
         pay: "shop größe::pay",
+        costs: [[2, 1, 1, 1]; 2],
         skips: false,
         new_test: NEW_BINARY,
     });
@@ -142,6 +155,7 @@ fn go_test() {
         command: "go test -vet=off ./...",
         fail_fast: "go test -vet=off -failfast ./...",
         pay: r#"example.com/shop::TestPay/it's_"a+b"_[1]"#,
+        costs: [[3, 2, 2, 2], [2, 2, 2, 2]],
         skips: true,
         new_test: ("b_test.go", "package shop\nimport \"testing\"\nfunc TestNew(t *testing.T) { act(t, \"new\") }\n"),
     });

@@ -12,7 +12,7 @@ fn pytest_checks_coverage_beside_a_flake_and_keeps_the_whole_run_s_reports() {
     shop.0.write("pytest.ini", "[pytest]\naddopts = --junitxml=out/junit.xml --cov=planted --no-cov-on-fail\n");
     shop.gate("pay=TP", "-- pytest -q --cov-fail-under=99").expect(1).says("failed outside its tests");
     shop.gate("pay=TP", "-- pytest -q --cov-fail-under=10").expect(0);
-    assert_eq!((shop.0.read("out/junit.xml").matches("<testcase ").count(), shop.attempts("ship")), (4, 1));
+    assert_eq!((shop.0.read("out/junit.xml").matches("<testcase ").count(), shop.attempts("ship")), (4, 2));
 }
 
 #[test]
@@ -32,14 +32,9 @@ fn a_teardown_error_is_not_excused_with_the_test_that_is_blamed_for_it() {
             "import os, pytest\n@pytest.fixture(scope='{scope}', autouse=True)\ndef pool():\n yield\n if {fails}: raise OSError('leak')\n"
         )
     };
-    shop.0.write(
-        "conftest.py",
-        fixture(
-            "session",
-            "len(os.listdir(os.environ['STATE'])) > 1 and not os.path.exists('once') and not os.mkdir('once')",
-        ),
-    );
-    shop.gate("", "-- pytest -q").expect(1).says("a shared fixture's teardown failed");
+    // It fails only after the whole suite, so the test that is blamed for it passes alone.
+    shop.0.write("conftest.py", fixture("session", "'test_a' in __import__('sys').modules"));
+    shop.gate("", "--retry alone --retries 1 -- pytest -q").expect(1).says("OSError: leak");
 
     shop.0.write("conftest.py", fixture("function", "os.getenv('LEAK')"));
     shop.gate("ship=TP", "-- pytest -q -k ship").expect(0);
@@ -49,7 +44,8 @@ fn a_teardown_error_is_not_excused_with_the_test_that_is_blamed_for_it() {
     let class = "import unittest\nclass A(unittest.TestCase):\n leaks = []\n def test_a(self): self.leaks.append(1)\n \
                  def test_b(self): pass\n @classmethod\n def tearDownClass(cls): assert not cls.leaks\n";
     shop.0.write("leaky.py", class);
-    shop.gate("", "-- python -m unittest leaky").expect(1).says("failed outside its tests: tearDownClass");
+    let done = shop.gate("", "--retry alone -- python -m unittest leaky").expect(1);
+    assert!(ruling(&done, "test_b").starts_with("failed"));
 }
 
 #[test]
@@ -110,7 +106,7 @@ fn cargo_reaches_its_later_binaries_and_its_doctests() {
         shop.0.read("src/lib.rs").replace("pub fn act", "/// ```\n/// shop::act(\"doc\");\n/// ```\npub fn act"),
     );
     shop.gate("pay=TP doc=TP", "-- cargo test").expect(0);
-    assert_eq!(["pay", "last", "doc"].map(|key| shop.attempts(key)), [2, 1, 2]);
+    assert_eq!(["pay", "last", "doc"].map(|key| shop.attempts(key)), [3, 2, 3]);
     shop.quarantine("größe::pay");
     shop.gate("pay=T", "--retries 0 -- 'cargo test $NO_FLAGS'").expect(1).says("some tests never ran");
 }
@@ -145,7 +141,7 @@ fn vitest_s_threshold_and_unhandled_rejection_count_beside_a_flake() {
 
 #[test]
 fn the_action_runs_the_real_gate() {
-    let project: Project = Shop::new("python").0.env("PLAN_pay", "TP").env("PLAN_ship", "PN");
+    let project: Project = Shop::new("python").0.env("PLAN_pay", "TP").env("PLAN_ship", "PPN");
     let ran = action::run(&project, "gate", &[("command", "pytest -q"), ("labels", "py=3"), ("junit", "out/all.xml")]);
     assert!(ran.summary.contains("Gate passed") && project.read("out/all.xml").contains("<flakyFailure"), "{ran:?}");
     ran.done.expect(0).says("::warning file=test_a.py,title=Excused failure::");
@@ -204,6 +200,7 @@ fn a_binary_with_its_own_harness_counts_beside_a_flake() {
 #[test]
 fn a_threshold_that_a_failure_skips_is_checked_by_a_whole_run() {
     let shop = Shop::new("javascript");
+    shop.0.write("planted.cjs", shop.0.read("planted.cjs") + "module.exports.unused = () => 1;\n");
     shop.0.write("bunfig.toml", "[test]\ncoverage = true\ncoverageThreshold = 1.0\n");
     shop.gate("pay=TP", "-- bun test").expect(1);
     shop.0.write("bunfig.toml", "[test]\ncoverage = true\ncoverageThreshold = 0.1\n");
