@@ -62,8 +62,10 @@ fn a_test_that_fails_by_itself_never_or_always_gets_no_factor() {
         let diagnose = "flakehost diagnose cart --json --seed 1 --factor order,repeat,hash-seed,timezone";
         let found = failing_when(condition, "no").sh(diagnose).expect(3).says(summary).json();
         assert_eq!((&found["status"], &found["factor"]), (&"inconclusive".into(), &serde_json::Value::Null));
-        assert_eq!(found["ruled_out"], serde_json::json!(["repeat", "timezone"]));
-        assert_eq!(found["not_tried"].as_array().unwrap().len(), 2, "{found:#}");
+        // Only Linux shows whether a variable reached a script's test.
+        let ruled_out = &["repeat", "timezone"][..if cfg!(target_os = "linux") { 2 } else { 1 }];
+        assert_eq!(found["ruled_out"], serde_json::json!(ruled_out), "{found:#}");
+        assert_eq!(found["not_tried"].as_array().unwrap().len(), 4 - ruled_out.len(), "{found:#}");
     }
 }
 
