@@ -68,6 +68,16 @@ fn is_denial(words: &str) -> bool {
     words.contains(" after ") || before_the_verb.any(|word| word == "not" || word.ends_with("n't"))
 }
 
+/// Whether the command itself ran fewer tests when the test passed, as under an option to run only the last failures.
+pub(crate) fn lost_neighbours(test: TestKey, failed: &Entry, passed: &Entry) -> bool {
+    let is_whole =
+        !passed.run.subset && passed.roster.contains(test) && passed.run.counts.iter().all(|counts| counts.finished);
+    let is_lost = |other: TestKey| !passed.skipped.contains(other) && failed.result(other).is_none();
+    is_whole
+        && passed.roster.len() + passed.skipped.len() < failed.roster.len()
+        && failed.roster.without(&passed.roster).iter().any(is_lost)
+}
+
 /// Whether a failure only moved to another case of the same test between two runs.
 ///
 /// Cases that are known by their position, such as `test_row[1]`, swap ids when their data has no fixed order. The id

@@ -139,7 +139,8 @@ impl<'a> KnownFlakes<'a> {
         let is_default = |run: &Run| run.branch.as_deref().is_none_or(|name| self.scope.is_default_branch(name));
         let (mut builds, mut passed_alone) = (0, false);
         for (at, entry @ Entry { run, .. }) in self.analysis.runs.iter().enumerate().rev() {
-            if !is_own(run) && !(at < first_own && is_here(run) && is_default(run)) {
+            let is_inherited = at < first_own && is_here(run) && is_default(run);
+            if !is_own(run) && !is_inherited {
                 continue;
             }
             match (run.alone, self.analysis.passed_in(score, at)) {

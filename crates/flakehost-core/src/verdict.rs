@@ -100,8 +100,13 @@ impl Record<'_> {
             (true, true) => failed.roster == passed.roster,
             (failed_alone, passed_alone) => failed_alone == passed_alone,
         };
-        let may_have_moved = failure != pass && passed.run.command_key.is_some();
-        same_neighbours && !(may_have_moved && evidence::failure_moved(self.history, self.test, failed, passed))
+        // Runs from files and from the first release are taken as they always were.
+        let is_checked = failure != pass && passed.run.command_key.is_some();
+        let is_another_test = || {
+            evidence::lost_neighbours(self.test, failed, passed)
+                || evidence::failure_moved(self.history, self.test, failed, passed)
+        };
+        same_neighbours && !(is_checked && is_another_test())
     }
 
     fn ran_alone(&self, at: usize) -> bool {

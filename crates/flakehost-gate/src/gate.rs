@@ -15,7 +15,7 @@ use flakehost_plugin::{Failure, Outcome, Test, TestId};
 use flakehost_report::words::count;
 use jiff::Timestamp;
 
-use crate::retry::{Observation, Progress, Runner, Selects, Step};
+use crate::retry::{Capabilities, Observation, RetryState, Selectable, Step};
 use crate::{Account, Options, RetryMode, ledger};
 
 /// Something for the user to see while the gate works.
@@ -81,17 +81,17 @@ impl<'s> Build<'_, 's> {
             self.judge_by_exit_code(first.status);
             return Ok(());
         }
-        let mut progress = Progress::new(self.gate.options, mode, self.runner(&plan, &first)?);
-        progress.record(&Step::First, &self.observe(&Step::First, &first, &run, &progress)?);
+        let mut state = RetryState::new(self.gate.options, mode, self.capabilities(&plan, &first)?);
+        state.record(&Step::First, &self.observe(&Step::First, &first, &run, &state)?);
         drop((plan, first));
 
-        self.follow(&mut progress)?;
-        if let Some(new) = self.new_tests(&progress) {
-            progress.mark_as_new(&new);
+        self.run_until_decided(&mut state)?;
+        if let Some(new) = self.new_tests(&state) {
+            state.mark_as_new(&new);
             self.account.burnt_in = new.len();
-            self.follow(&mut progress)?;
+            self.run_until_decided(&mut state)?;
         }
-        progress.conclude(&mut self.account, |test| (self.known)().builds_passed_only_alone(test));
+        state.conclude(&mut self.account, |test| (self.known)().builds_passed_only_alone(test));
         Ok(())
     }
 
@@ -105,56 +105,55 @@ impl<'s> Build<'_, 's> {
     }
 
     /// Learns from the first run how the command can be steered.
-    fn runner(&mut self, plan: &Plan, first: &Execution) -> Result<Runner> {
+    fn capabilities(&mut self, plan: &Plan, first: &Execution) -> Result<Capabilities> {
         let Gate { suite, options, .. } = self.gate;
         if first.is_green() && options.burn_in == 0 {
-            return Ok(Runner::default());
+            return Ok(Capabilities::default());
         }
         let ordering = first.reading.sections.iter().flat_map(|section| section.parsed.ordering.clone());
         self.order =
             RunOrder::new(first.reading.tests().map(|(_, test)| test.id.clone()).collect(), ordering.collect());
         // Later steps would run after a few tests as if the suite had passed, so such a command is only rerun whole.
-        let selects = match (suite.shape()?, suite.harness()) {
-            (CommandShape::LaterSteps, _) if !options.only_tests => Selects::Nothing(Doubt::LaterSteps.to_string()),
-            (CommandShape::Wrapped, _) if !options.only_tests => Selects::Nothing(Doubt::Wrapped.to_string()),
+        let selectable = match (suite.shape()?, suite.harness()) {
+            (CommandShape::LaterSteps, _) if !options.only_tests => Selectable::Nothing(Doubt::LaterSteps.to_string()),
+            (CommandShape::Wrapped, _) if !options.only_tests => Selectable::Nothing(Doubt::Wrapped.to_string()),
             (shape, Some(entry)) if shape == CommandShape::RunnerLast || options.only_tests => {
-                Selects::TestsOf(entry.info.name.clone())
+                Selectable::TestsOf(entry.info.name.clone())
             }
-            _ => Selects::default(),
+            _ => Selectable::default(),
         };
-        Ok(Runner { isolation: plan.isolation().clone(), selects })
+        Ok(Capabilities { isolation: plan.isolation().clone(), selectable })
     }
 
-    fn follow(&mut self, progress: &mut Progress) -> Result<()> {
-        while let Some((step, reason)) = progress.next_step().filter(|_| !self.account.interrupted) {
-            let (mut plan, step) = match self.plan(step.clone(), progress)? {
+    fn run_until_decided(&mut self, state: &mut RetryState) -> Result<()> {
+        while let Some((step, reason)) = state.next_step().filter(|_| !self.account.interrupted) {
+            let (mut plan, step) = match self.plan(step.clone(), state)? {
                 Ok(planned) => planned,
                 Err(unsupported) => {
-                    progress.cannot_run(&step, unsupported.reason);
+                    state.cannot_run(&step, unsupported.reason);
                     continue;
                 }
             };
-            self.announce(&step, &reason, progress.unit_noun());
+            self.announce(&step, &reason, state.unit_noun());
             let describe = |run: &mut Run, execution: &Execution| {
                 run.kind = Kind::Retry;
                 run.alone = match &step {
-                    Step::Alone { fills_units, .. } => !fills_units,
-                    _ if progress.has_fewer_tests(&step, &execution.reading.sections) => true,
-                    // It has all the neighbours that it can have.
-                    Step::Command { .. } => false,
+                    Step::Alone { covers_whole_units, .. } => !covers_whole_units,
+                    _ if state.has_fewer_tests(&step, &execution.reading.sections) => true,
+                    Step::Command { without } => !without.is_empty(),
                     _ => run.alone,
                 };
-                run.trusted_alone = if run.alone { progress.trusted_alone() } else { Vec::new() };
+                run.trusted_alone = if run.alone { state.trusted_alone() } else { Vec::new() };
             };
             if let Some((execution, run)) = self.execute(&mut plan, describe)? {
-                progress.record(&step, &self.observe(&step, &execution, &run, progress)?);
+                state.record(&step, &self.observe(&step, &execution, &run, state)?);
             }
         }
         Ok(())
     }
 
     /// Plans a step. When quarantined failures cannot be left out, the step that comes back leaves out none.
-    fn plan(&mut self, step: Step, progress: &Progress) -> Steered<(Plan<'s>, Step)> {
+    fn plan(&mut self, step: Step, state: &RetryState) -> Steered<(Plan<'s>, Step)> {
         let only = |tests: Vec<TestId>| Ask { gating: true, ..Ask::only(tests) };
         let whole = |wants: Vec<Want>| Ask { wants, keep_going: true, gating: true, ..Ask::default() };
         let plan = match &step {
@@ -166,15 +165,15 @@ impl<'s> Build<'_, 's> {
             Step::Command { without } if !without.is_empty() => {
                 let mut wants = vec![Want::Except(without.clone())];
                 // A list would empty any second suite in a script, which has not named its tests yet.
-                let rest = progress.all_tests_but(without).filter(|_| !self.gate.suite.is_hidden());
+                let rest = state.all_tests_but(without).filter(|_| !self.gate.suite.is_hidden());
                 wants.extend(rest.map(Want::Only));
                 for want in wants {
-                    // Gating would widen a list of tests to take the failures in again.
+                    // With `gating`, the plugin could add the left-out tests back to a list.
                     if let Ok(plan) = self.plan_in_order(Ask { gating: false, ..whole(vec![want]) })? {
                         return Ok(Ok((plan, step)));
                     }
                 }
-                return self.plan(Step::Command { without: Vec::new() }, progress);
+                return self.plan(Step::Command { without: Vec::new() }, state);
             }
             _ => self.plan_in_order(whole(Vec::new()))?,
         };
@@ -227,7 +226,7 @@ impl<'s> Build<'_, 's> {
         ran.into_iter().for_each(|note| self.note(note));
     }
 
-    /// Makes one run and stores it, after `describe` has had its say. Ctrl-C gives none.
+    /// Makes one run and stores it. `describe` may edit the run first. Returns none if it was interrupted.
     fn execute(
         &mut self,
         plan: &mut Plan,
@@ -265,7 +264,7 @@ impl<'s> Build<'_, 's> {
         step: &Step,
         execution: &'e Execution,
         run: &Run,
-        progress: &Progress,
+        state: &RetryState,
     ) -> Result<Observation<'e>> {
         let (reading, suite) = (&execution.reading, self.gate.suite);
         // A selection that matched nothing says nothing against the suite; its tests just stay failed.
@@ -273,7 +272,7 @@ impl<'s> Build<'_, 's> {
             Step::Alone { .. } | Step::Units(_) => {
                 !reading.has_results() && matches!(execution.status, Status::Exited(0..=128))
             }
-            _ => execution.subset && execution.empty,
+            _ => execution.subset && execution.empty && execution.status.is_success(),
         };
         let judgement =
             if matched_nothing { Judgement::Green } else { suite.judge(execution, self.gate.options.only_tests)? };
@@ -294,7 +293,7 @@ impl<'s> Build<'_, 's> {
         Ok(Observation {
             sections: &reading.sections,
             newly_skipped: ids(&mut tests().filter(is_newly_skipped)),
-            inferred_passes: progress.failed_tests().filter(is_inferred).cloned().collect(),
+            inferred_passes: state.failed_tests().filter(is_inferred).cloned().collect(),
             build_error: cause.filter(|cause| cause.category == "build").map(|cause| cause.evidence),
             known_flakes,
             judgement,
@@ -309,15 +308,15 @@ impl<'s> Build<'_, 's> {
     }
 
     /// The tests that are due a burn-in, once the build would otherwise pass.
-    fn new_tests(&mut self, progress: &Progress) -> Option<Vec<TestId>> {
-        if self.gate.options.burn_in == 0 || self.account.interrupted || !progress.has_passed() {
+    fn new_tests(&mut self, state: &RetryState) -> Option<Vec<TestId>> {
+        if self.gate.options.burn_in == 0 || self.account.interrupted || !state.has_passed() {
             return None;
         }
         if !self.history.ordered().into_iter().any(ledger::names_its_passes) {
             self.note("No burn-in: the runner does not name the tests that pass.".into());
             return None;
         }
-        let new = ledger::new_tests(self.gate.before, self.gate.session, progress.unquarantined_tests());
+        let new = ledger::new_tests(self.gate.before, self.gate.session, state.unquarantined_tests());
         if new.is_none() {
             self.note("No burn-in: the ledger has no earlier list of this suite's tests.".into());
         }

@@ -1,6 +1,6 @@
 //! Commands that are more than a runner: an excused test must hide no other step.
 
-use super::{calls, gate, planned, quarantined};
+use super::{calls, gate, planned, quarantined, replan};
 use crate::support::Project;
 
 /// Each way to spell "the tests, then `./lint`".
@@ -103,4 +103,30 @@ fn a_stale_report_is_no_pass() {
         r#"<testsuite name="s"><testcase classname="c" name="pay"><failure message="no"/></testcase></testsuite>"#;
     project.write("red.xml", case).write("once.sh", "[ -e r.xml ] && exit 0\ncp red.xml r.xml\nexit 1\n");
     gate(&project, &["-r", "r.xml", "--", "sh", "once.sh"]).expect(1).says("its report is stale");
+}
+
+#[test]
+fn vouching_for_other_steps_does_not_skip_a_second_suite() {
+    let project = planned(&["T pay"], &quarantined("pay"));
+    project.write("more/plan", "N sums\n");
+    gate(&project, &["--only-tests", "--", "./bats && cd more && ../bats"]).expect(1);
+}
+
+#[test]
+fn a_test_that_needs_a_left_out_one_is_not_called_flaky() {
+    let project = with_lint(&["T pay", "A reads"], &quarantined("pay"), 0);
+    gate(&project, &["--", "./bats && ./lint"]).expect(1);
+    assert_eq!(project.flakehost(&["analyze", "--json"]).verdicts(), ["pay broken", "reads suspect"]);
+}
+
+#[test]
+fn a_quarantined_failure_neither_ends_a_burn_in_nor_fails_it() {
+    for (command, old, new, code) in
+        [("./bats && ./lint", "T pay", "P new", 0), ("./bats", "PT pay later", "PPT new", 3)]
+    {
+        let project = with_lint(&["P adds"], &quarantined("pay*"), 0);
+        gate(&project, &["--", command]).expect(0);
+        replan(&project, &["P adds", old, new]);
+        gate(&project, &["--burn-in", "3", "--", command]).expect(code);
+    }
 }

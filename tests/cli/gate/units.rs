@@ -50,6 +50,7 @@ fn a_test_that_needs_its_earlier_steps_falls_back_to_the_unit() {
         gate(&project, &[]).expect(0);
         assert_eq!(calls(&project).len(), if config.is_empty() { 3 } else { 2 });
     }
+    gate(&planned(&["P books", "TA boards"], ""), &["--retry-on", "Timeout"]).expect(0);
 }
 
 #[test]
@@ -91,6 +92,8 @@ fn a_rerun_that_has_only_the_last_failures_excuses_nothing() {
     let project = planned(&["P- sets up", "TP reads"], "");
     gate(&project, &[]).expect(1).says("a rerun that had fewer tests than the first run");
     assert_eq!(verdicts(&project), ["reads suspect"]);
+    let project = planned(&["P- sets up", "TP reads"], "");
+    assert_eq!(project.flakehost(&["run", "-n", "2", "--json"]).verdicts(), ["reads suspect"]);
 }
 
 #[test]

@@ -3,12 +3,12 @@
 use flakehost_core::judge::Doubt;
 use flakehost_core::rules::Standing;
 
-use super::{Alone, Excuse, Failure, Progress, TestRecord};
+use super::{AloneResult, Excuse, Failure, RetryState, TestRecord};
 use crate::{Account, Decision, Finding};
 
 const UNCHECKED_STEPS: &str = "The command never exited 0. If it has other steps than its tests, they are unchecked.";
 
-impl Progress<'_> {
+impl RetryState<'_> {
     /// Fills in the account. `earlier_builds` says in how many builds before this one a test passed only alone.
     pub fn conclude(self, account: &mut Account, earlier_builds: impl Fn(&str) -> usize) {
         account.refusals.extend(self.refusals.iter().cloned());
@@ -92,12 +92,12 @@ impl Progress<'_> {
     fn why_failed(&self, record: &TestRecord, failure: &Failure) -> String {
         let failures = record.test.attempts.iter().filter(|attempt| attempt.outcome.is_failure()).count();
         let unit = self.unit_of(record).map_or("the whole command".into(), |_| format!("its {}", self.unit_noun()));
-        match failure.unproven {
+        match failure.why_not_excused {
             Some(reason) => reason.into(),
             None if failure.passes_alone > 0 && !failure.passed_in_suite && failure.failed_runs > 1 => {
                 format!("it passed alone, but failed all {} runs of {unit}", failure.failed_runs)
             }
-            None if failure.alone == Alone::Passed || !record.test.ended_failed() => {
+            None if failure.alone == AloneResult::Passed || !record.test.ended_failed() => {
                 format!(
                     "it passed alone, which does not excuse it, and {unit} was not rerun for a build that fails anyway"
                 )

@@ -1,6 +1,6 @@
 //! The retry loop, as a pure function from what has been seen to the next step.
 //!
-//! The caller makes each run that [`Progress::next_step`] asks for and hands it to [`Progress::record`], until there is
+//! The caller makes each run that [`RetryState::next_step`] asks for and hands it to [`RetryState::record`], until there is
 //! no next step. Every failure starts out unexcused, and only a recorded run changes that.
 
 mod findings;
@@ -31,7 +31,7 @@ pub(crate) enum Step {
         /// Tests that one of the failures may have held back.
         skipped: Vec<TestId>,
         /// Whether they happen to be every test of their units, so that the run is a rerun of those units too.
-        fills_units: bool,
+        covers_whole_units: bool,
     },
     /// These units, each whole.
     Units(Vec<String>),
@@ -64,19 +64,19 @@ pub(crate) struct Observation<'a> {
 
 /// What the first run showed of how the command can be steered.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Runner {
+pub(crate) struct Capabilities {
     pub isolation: Isolation,
     /// The harness whose tests can be selected. Otherwise, why only the whole command can be run.
-    pub selects: Selects,
+    pub selectable: Selectable,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) enum Selects {
+pub(crate) enum Selectable {
     TestsOf(String),
     Nothing(String),
 }
 
-impl Default for Selects {
+impl Default for Selectable {
     fn default() -> Self {
         Self::Nothing(Doubt::UnknownRunner.to_string())
     }
@@ -103,7 +103,7 @@ struct Failure {
     /// The rerun that excuses its latest failure among its neighbours.
     excused_by: Option<Excuse>,
     /// What retries alone have shown since that failure.
-    alone: Alone,
+    alone: AloneResult,
     /// How many of its retries were alone, and how many of those it passed.
     retries_alone: u32,
     passes_alone: u32,
@@ -113,7 +113,7 @@ struct Failure {
     /// Whether a run that left out the quarantined failures was the only kind in which it failed.
     only_without_quarantined: bool,
     /// Why its latest rerun did not excuse it, if it did not fail.
-    unproven: Option<&'static str>,
+    why_not_excused: Option<&'static str>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -124,7 +124,7 @@ enum Excuse {
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
-enum Alone {
+enum AloneResult {
     #[default]
     Untried,
     /// It failed as it had among its neighbours.
@@ -144,10 +144,10 @@ struct Skipped {
 }
 
 /// All that the gate's runs have shown so far.
-pub(crate) struct Progress<'a> {
+pub(crate) struct RetryState<'a> {
     options: &'a Options,
     mode: RetryMode,
-    runner: Runner,
+    capabilities: Capabilities,
     tests: IndexMap<TestId, TestRecord>,
     /// The positions in `tests` of those that a run left failed.
     failed: Vec<usize>,
@@ -156,6 +156,8 @@ pub(crate) struct Progress<'a> {
     first_run_tests: usize,
     /// Whether the first run named every test that it ran.
     names_every_test: bool,
+    /// Whether its filters left tests out. A runner still loads those, and loading one can pollute the others.
+    has_deselected: bool,
     /// Whether a seed decided the first run's order.
     is_shuffled: bool,
     /// Why the whole command has yet to show that nothing but its excused tests is wrong.
@@ -174,21 +176,22 @@ pub(crate) struct Progress<'a> {
     mass_failure: Option<String>,
 }
 
-impl<'a> Progress<'a> {
-    pub fn new(options: &'a Options, mode: RetryMode, runner: Runner) -> Self {
-        let cannot_select = match &runner.selects {
-            Selects::TestsOf(_) => None,
-            Selects::Nothing(reason) => Some(reason.clone()),
+impl<'a> RetryState<'a> {
+    pub fn new(options: &'a Options, mode: RetryMode, capabilities: Capabilities) -> Self {
+        let cannot_select = match &capabilities.selectable {
+            Selectable::TestsOf(_) => None,
+            Selectable::Nothing(reason) => Some(reason.clone()),
         };
         Self {
             options,
             mode,
-            runner,
+            capabilities,
             tests: IndexMap::new(),
             failed: Vec::new(),
             skipped: Skipped::default(),
             first_run_tests: 0,
             names_every_test: false,
+            has_deselected: false,
             is_shuffled: false,
             doubt: None,
             build_error: None,
@@ -208,7 +211,7 @@ impl<'a> Progress<'a> {
             Step::Units(_) => self.cannot_select_units = Some(reason),
             Step::Alone { skipped, failed, .. } if !skipped.is_empty() => {
                 let reason = "the tests that were skipped cannot be selected beside it";
-                failed.iter().for_each(|id| self.failure_mut(id).alone = Alone::Inconclusive(reason));
+                failed.iter().for_each(|id| self.failure_mut(id).alone = AloneResult::Inconclusive(reason));
             }
             _ => self.cannot_select_tests = Some(reason),
         }
@@ -238,7 +241,7 @@ impl<'a> Progress<'a> {
     /// Those of them whose passes count although they ran alone.
     pub fn trusted_alone(&self) -> Vec<TestId> {
         self.failures()
-            .filter(|(record, _)| self.is_trusted(record))
+            .filter(|(record, _)| self.one_pass_is_enough(record))
             .map(|(record, _)| record.test.id.clone())
             .collect()
     }
@@ -265,7 +268,7 @@ impl<'a> Progress<'a> {
     }
 
     /// Whether one pass on a retry is enough for the test.
-    fn is_trusted(&self, record: &TestRecord) -> bool {
+    fn one_pass_is_enough(&self, record: &TestRecord) -> bool {
         record.is_known_flake || self.mode == RetryMode::Alone
     }
 
@@ -286,7 +289,7 @@ impl<'a> Progress<'a> {
             _ if failures().any(flakehost_core::evidence::wrote_its_snapshot) => {
                 "it wrote the snapshot that it lacked, so a retry would prove nothing. Review the file, and commit it"
             }
-            _ if !self.options.retry_on.is_empty() && !failures().all(is_retried) => {
+            _ if !self.options.retry_on.is_empty() && !record.suite_failures.iter().all(is_retried) => {
                 "its error matches no retry-on pattern"
             }
             _ => return None,
@@ -295,7 +298,7 @@ impl<'a> Progress<'a> {
 
     /// The name of the test's unit, or none when that is the whole command.
     fn unit_of<'t>(&self, TestRecord { harness, test, .. }: &'t TestRecord) -> Option<&'t str> {
-        match &self.runner.isolation {
+        match &self.capabilities.isolation {
             _ if !self.is_selectable(harness) => None,
             Isolation::Test => Some(test.id.as_str()),
             Isolation::File => test.file.as_deref(),
@@ -305,12 +308,12 @@ impl<'a> Progress<'a> {
     }
 
     fn is_selectable(&self, harness: &str) -> bool {
-        matches!(&self.runner.selects, Selects::TestsOf(own) if own == harness)
+        matches!(&self.capabilities.selectable, Selectable::TestsOf(own) if own == harness)
     }
 
     /// The runner's word for a unit.
     pub fn unit_noun(&self) -> &str {
-        match &self.runner.isolation {
+        match &self.capabilities.isolation {
             Isolation::File => "file",
             Isolation::Group(noun) => noun,
             _ => "test",

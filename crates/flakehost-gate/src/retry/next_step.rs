@@ -5,13 +5,13 @@ use std::collections::{BTreeSet, HashSet};
 use flakehost_plugin::TestId;
 use flakehost_plugin::drive::Isolation;
 
-use super::{Alone, Failure, Progress, Step, TestRecord};
+use super::{AloneResult, Failure, RetryState, Step, TestRecord};
 use crate::RetryMode;
 
 const NEW_FLAKE: &str = "a new flake must pass among its neighbours too";
 const KNOWN_FLAKE: &str = "that is the retry of a known flake";
 
-impl Progress<'_> {
+impl RetryState<'_> {
     /// The next run, with why it must be so wide, or none when the build is decided.
     pub fn next_step(&self) -> Option<(Step, String)> {
         if !self.refusals.is_empty() || self.mass_failure.is_some() {
@@ -24,8 +24,9 @@ impl Progress<'_> {
     /// Whether reruns are still worth their time.
     pub(super) fn can_still_pass(&self) -> bool {
         let has_reruns_left = |record| self.reruns_of(self.unit_of(record)) < self.options.retries;
-        let failed_burn_in = |record: &TestRecord| record.is_new_test && record.test.ever_failed();
-        self.unexcused().all(|(record, failure)| failure.alone != Alone::Failed && has_reruns_left(record))
+        let failed_burn_in =
+            |record: &TestRecord| record.is_new_test && record.test.ever_failed() && !self.is_quarantined(record);
+        self.unexcused().all(|(record, failure)| failure.alone != AloneResult::Failed && has_reruns_left(record))
             && self
                 .tests
                 .values()
@@ -49,33 +50,33 @@ impl Progress<'_> {
             return None;
         }
         // The rerun of a new flake's unit has the skipped tests anyway. For the others, this retry is the only one.
-        let last_chance = due.iter().filter(|record| self.is_trusted(record) || self.is_quarantined(record));
+        let last_chance = due.iter().filter(|record| self.one_pass_is_enough(record) || self.is_quarantined(record));
         let units: HashSet<_> =
             last_chance.filter(|_| self.doubt.is_none()).map(|record| self.unit_of(record)).collect();
         let may_be_held_back = |id: &&TestId| {
             let record = &self.tests[*id];
             // Where each test is a unit, one can still wait for another.
-            let is_near = units.contains(&self.unit_of(record)) || self.runner.isolation == Isolation::Test;
+            let is_near = units.contains(&self.unit_of(record)) || self.capabilities.isolation == Isolation::Test;
             !units.is_empty() && is_near && self.is_selectable(&record.harness)
         };
         let skipped: Vec<TestId> = self.skipped.named.iter().filter(may_be_held_back).cloned().collect();
         let failed: Vec<TestId> = due.iter().map(|record| record.test.id.clone()).collect();
-        let fills_units = self.fills_units(&due, failed.iter().chain(&skipped).collect());
-        Some(Step::Alone { failed, skipped, fills_units })
+        let covers_whole_units = self.covers_whole_units(&due, failed.iter().chain(&skipped).collect());
+        Some(Step::Alone { failed, skipped, covers_whole_units })
     }
 
     fn is_due_alone(&self, record: &TestRecord, failure: &Failure) -> bool {
         let unit_is_the_retry = self.mode == RetryMode::Unit
             && record.is_known_flake
-            && self.runner.isolation != Isolation::Test
+            && self.capabilities.isolation != Isolation::Test
             && self.cannot_select_units.is_none()
             && self.unit_of(record).is_some()
             && !self.is_quarantined(record);
         failure.excused_by.is_none()
-            && matches!(failure.alone, Alone::Untried | Alone::Failed)
+            && matches!(failure.alone, AloneResult::Untried | AloneResult::Failed)
             && failure.retries_alone < self.options.retries
             // One that has passed alone is no plain bug, and another such pass would not excuse it.
-            && (failure.passes_alone == 0 || self.is_trusted(record))
+            && (failure.passes_alone == 0 || self.one_pass_is_enough(record))
             && !unit_is_the_retry
             && !record.is_new_test
             && self.is_selectable(&record.harness)
@@ -83,13 +84,17 @@ impl Progress<'_> {
     }
 
     /// Whether a selection has every test of these tests' units.
-    fn fills_units(&self, due: &[&TestRecord], selected: HashSet<&TestId>) -> bool {
+    fn covers_whole_units(&self, due: &[&TestRecord], selected: HashSet<&TestId>) -> bool {
         let units: HashSet<Option<&str>> = due.iter().map(|record| self.unit_of(record)).collect();
         let is_in_a_unit = |record: &&TestRecord| units.contains(&None) || units.contains(&self.unit_of(record));
         let has_them_all = || self.tests.values().filter(is_in_a_unit).all(|record| selected.contains(&record.test.id));
         let keeps_the_order = !self.is_shuffled || selected.len() == 1;
-        self.runner.isolation == Isolation::Test
-            || (self.names_every_test && self.doubt.is_none() && keeps_the_order && has_them_all())
+        self.capabilities.isolation == Isolation::Test
+            || (self.names_every_test
+                && !self.has_deselected
+                && self.doubt.is_none()
+                && keeps_the_order
+                && has_them_all())
     }
 
     fn rerun(&self) -> Option<(Step, String)> {
@@ -113,15 +118,18 @@ impl Progress<'_> {
         }
         let reason = self.why_not_alone(first);
         let units: Option<BTreeSet<&str>> = self.unexcused().map(|(record, _)| self.unit_of(record)).collect();
-        Some(match units.filter(|_| self.runner.isolation != Isolation::Test && self.cannot_select_units.is_none()) {
-            Some(units) => (Step::Units(units.into_iter().map(str::to_owned).collect()), reason),
-            None => (Step::Command { without: Vec::new() }, reason),
-        })
+        Some(
+            match units.filter(|_| self.capabilities.isolation != Isolation::Test && self.cannot_select_units.is_none())
+            {
+                Some(units) => (Step::Units(units.into_iter().map(str::to_owned).collect()), reason),
+                None => (Step::Command { without: Vec::new() }, reason),
+            },
+        )
     }
 
     fn why_not_alone(&self, (record, failure): (&TestRecord, &Failure)) -> String {
         match (&self.cannot_select_tests, &failure.alone) {
-            (_, Alone::Inconclusive(reason)) => (*reason).into(),
+            (_, AloneResult::Inconclusive(reason)) => (*reason).into(),
             (Some(reason), _) => reason.clone(),
             _ if !self.is_selectable(&record.harness) => {
                 format!("the tests that {} named cannot be selected", record.harness)

@@ -7,7 +7,7 @@ use flakehost_core::{Counts, Section, Signature, evidence};
 use flakehost_plugin::{Outcome, Test, TestId};
 use flakehost_report::words::count;
 
-use super::{Alone, Excuse, Observation, Progress, Skipped, Step, TestRecord};
+use super::{AloneResult, Excuse, Observation, RetryState, Skipped, Step, TestRecord};
 use crate::RetryMode;
 
 const SKIPPED: &str = "the retry skipped it, which is no pass";
@@ -16,7 +16,7 @@ const CACHED: &str = "the retry printed its result from a cache, which is no pas
 const NARROWED: &str = "it passed only in a rerun that had fewer tests than the first run";
 const OTHER_FAILURE: &str = "it passed a rerun in which another test failed anew, and so is not shown to be a flake";
 
-impl Progress<'_> {
+impl RetryState<'_> {
     pub fn record(&mut self, step: &Step, seen: &Observation) {
         let judgement = self.judgement_of(step, seen);
         if let Judgement::Crashed(fault) = &judgement {
@@ -24,35 +24,36 @@ impl Progress<'_> {
         }
         let had_unexcused = self.unexcused().next().is_some();
         let earlier: Vec<TestId> = self.failed_tests().cloned().collect();
-        let outcomes = self.add_attempts(step, seen);
+        let results = self.add_attempts(step, seen);
         match step {
             Step::First => {
                 self.names_every_test = seen.sections.iter().all(names_every_test);
+                self.has_deselected = seen.sections.iter().any(|section| section.parsed.deselected > 0);
                 self.first_run_tests = self.tests.len();
             }
-            Step::Alone { failed, skipped, fills_units } => {
-                self.settle_alone(failed, skipped, &outcomes, &judgement, seen);
-                if *fills_units {
+            Step::Alone { failed, skipped, covers_whole_units } => {
+                self.record_retry_alone(failed, skipped, &results, &judgement, seen);
+                if *covers_whole_units {
                     let units = failed.iter().map(|id| self.unit_of(&self.tests[id]).map(str::to_owned)).collect();
-                    self.settle_units(step, units, &earlier, &outcomes, &judgement);
+                    self.record_unit_rerun(step, units, &earlier, &results, &judgement);
                 }
             }
             Step::Units(units) => {
-                self.settle_units(step, units.iter().cloned().map(Some).collect(), &earlier, &outcomes, &judgement);
+                self.record_unit_rerun(step, units.iter().cloned().map(Some).collect(), &earlier, &results, &judgement);
             }
             Step::Command { .. } if had_unexcused => {
-                self.settle_units(step, [None].into(), &earlier, &outcomes, &judgement)
+                self.record_unit_rerun(step, [None].into(), &earlier, &results, &judgement)
             }
             Step::Command { .. } => self.reruns_for_exit_code += 1,
             Step::BurnIn { tests, .. } => {
                 self.burn_in_rounds += 1;
-                let absent = tests.iter().find(|id| outcomes.get(*id).is_none_or(|&ran| ran.outcome().is_none()));
+                let absent = tests.iter().find(|id| results.get(*id).is_none_or(|&ran| ran.outcome().is_none()));
                 let absent = absent.filter(|_| self.refusals.is_empty());
                 self.refusals.extend(absent.map(|id| format!("Burn-in did not run the new test {id}.")));
             }
         }
         if step.is_whole_command() {
-            self.settle_command(step, seen, &outcomes, &judgement);
+            self.record_whole_command(step, seen, &results, &judgement);
         }
         let failed = self.unexcused().count();
         if failed > self.options.max_failures {
@@ -91,21 +92,21 @@ impl Progress<'_> {
     }
 
     /// Adds the run's attempts to each test's record, and returns what the run showed of each test.
-    fn add_attempts<'o>(&mut self, step: &Step, seen: &'o Observation) -> Outcomes<'o> {
-        let (mut outcomes, is_cached) = (Outcomes::new(), evidence::is_cached(seen.sections));
+    fn add_attempts<'o>(&mut self, step: &Step, seen: &'o Observation) -> Results<'o> {
+        let (mut results, is_cached) = (Results::new(), evidence::is_cached(seen.sections));
         for Section { harness, parsed } in seen.sections {
             self.is_shuffled |= !parsed.ordering.is_empty();
             for test in &parsed.tests {
                 let is_replay = evidence::is_replayed_pass(test, is_cached);
-                outcomes.insert(&test.id, if is_replay { Shown::Cached } else { Shown::Ran(test.outcome()) });
+                results.insert(&test.id, if is_replay { TestResult::Cached } else { TestResult::Ran(test.outcome()) });
                 self.add_test(step, harness, test, is_replay, seen.known_flakes.contains(&test.id));
             }
         }
         for id in &seen.inferred_passes {
             self.tests[id].test.attempts.push(Outcome::Passed.into());
-            outcomes.insert(id, Shown::Ran(Outcome::Passed));
+            results.insert(id, TestResult::Ran(Outcome::Passed));
         }
-        outcomes
+        results
     }
 
     fn add_test(&mut self, step: &Step, harness: &str, test: &Test, is_replay: bool, is_known_flake: bool) {
@@ -122,7 +123,7 @@ impl Progress<'_> {
                 is_new_test: false,
             });
         let is_retry_alone =
-            matches!(step, Step::Alone { failed, fills_units: false, .. } if failed.contains(&test.id));
+            matches!(step, Step::Alone { failed, covers_whole_units: false, .. } if failed.contains(&test.id));
         if is_retry_alone || !test.ever_failed() {
             return;
         }
@@ -134,39 +135,43 @@ impl Progress<'_> {
             let leaves_out = matches!(step, Step::Command { without } if !without.is_empty());
             let is_fresh = failure.failed_runs == 0 || failure.excused_by.is_some();
             failure.only_without_quarantined = leaves_out && (is_fresh || failure.only_without_quarantined);
-            (failure.excused_by, failure.alone, failure.unproven) = (None, Alone::Untried, None);
+            (failure.excused_by, failure.alone, failure.why_not_excused) = (None, AloneResult::Untried, None);
             failure.failed_runs += 1;
         }
     }
 
-    fn settle_alone(
+    fn record_retry_alone(
         &mut self,
         failed: &[TestId],
         skipped: &[TestId],
-        outcomes: &Outcomes,
+        results: &Results,
         judgement: &Judgement,
         seen: &Observation,
     ) {
-        let doubt = self.doubt_about_skipped(skipped, outcomes, judgement);
+        let doubt = self.doubt_about_skipped(skipped, results, judgement);
         for id in failed {
-            let (record, shown) = (&self.tests[id], outcomes.get(id).copied());
+            let (record, result) = (&self.tests[id], results.get(id).copied());
             let fails_as_before = || {
                 let mut named = seen.sections.iter().flat_map(|section| &section.parsed.tests);
                 let now = named.find(|test| test.id == *id).and_then(|test| test.attempts.last()).map(Signature::of);
                 now.is_some_and(|now| record.suite_failures.iter().any(|before| Signature::of(before).matches(&now)))
             };
-            let alone = match shown.and_then(Shown::outcome) {
-                Some(Outcome::Passed) if self.is_trusted(record) => doubt.map_or(Alone::Passed, Alone::Inconclusive),
-                Some(Outcome::Passed) => Alone::Passed,
-                Some(_) if fails_as_before() => Alone::Failed,
-                Some(_) => Alone::Inconclusive("a test failed in another way alone, and may need the tests before it"),
-                None => Alone::Inconclusive("a retry of the failed tests alone did not run them all"),
+            let alone = match result.and_then(TestResult::outcome) {
+                Some(Outcome::Passed) if self.one_pass_is_enough(record) => {
+                    doubt.map_or(AloneResult::Passed, AloneResult::Inconclusive)
+                }
+                Some(Outcome::Passed) => AloneResult::Passed,
+                Some(_) if fails_as_before() => AloneResult::Failed,
+                Some(_) => {
+                    AloneResult::Inconclusive("a test failed in another way alone, and may need the tests before it")
+                }
+                None => AloneResult::Inconclusive("a retry of the failed tests alone did not run them all"),
             };
-            let is_excused = alone == Alone::Passed && self.is_trusted(record) && self.doubt.is_none();
+            let is_excused = alone == AloneResult::Passed && self.one_pass_is_enough(record) && self.doubt.is_none();
             let failure = self.failure_mut(id);
             failure.retries_alone += 1;
-            failure.passes_alone += u32::from(shown == Some(Shown::Ran(Outcome::Passed)));
-            (failure.alone, failure.unproven) = (alone, why_no_verdict(shown));
+            failure.passes_alone += u32::from(result == Some(TestResult::Ran(Outcome::Passed)));
+            (failure.alone, failure.why_not_excused) = (alone, why_no_verdict(result));
             failure.excused_by = is_excused.then_some(Excuse::PassedAlone);
         }
     }
@@ -175,10 +180,10 @@ impl Progress<'_> {
     fn doubt_about_skipped(
         &self,
         skipped: &[TestId],
-        outcomes: &Outcomes,
+        results: &Results,
         judgement: &Judgement,
     ) -> Option<&'static str> {
-        let is_skipped_again = |id: &TestId| outcomes.get(id).is_some_and(|shown| shown.outcome().is_none());
+        let is_skipped_again = |id: &TestId| results.get(id).is_some_and(|result| result.outcome().is_none());
         let is_strict = self.mode == RetryMode::Unit;
         if matches!(judgement, Judgement::Unexplained(_)) {
             Some("a retry of the failed tests alone left its exit code unexplained")
@@ -186,7 +191,7 @@ impl Progress<'_> {
             Some("the runner does not name the tests that it skipped")
         } else if is_strict && skipped.iter().any(|id| self.skipped.newly.contains(id) && is_skipped_again(id)) {
             Some("a test that usually runs was skipped, and may depend on the one that failed")
-        } else if is_strict && skipped.iter().any(|id| !outcomes.contains_key(id)) {
+        } else if is_strict && skipped.iter().any(|id| !results.contains_key(id)) {
             Some("the retry left out a test that was skipped")
         } else {
             None
@@ -194,12 +199,12 @@ impl Progress<'_> {
     }
 
     /// Excuses the earlier failures that passed in a rerun of these units. The whole command is the unit with no name.
-    fn settle_units(
+    fn record_unit_rerun(
         &mut self,
         step: &Step,
         units: HashSet<Option<String>>,
         earlier: &[TestId],
-        outcomes: &Outcomes,
+        results: &Results,
         judgement: &Judgement,
     ) {
         let is_whole = units.contains(&None);
@@ -208,36 +213,37 @@ impl Progress<'_> {
             return;
         }
         let is_narrowed = *judgement == Judgement::Unexplained(Doubt::FewerTests);
-        let spoiled: HashSet<Option<String>> =
-            self.new_failures(outcomes).map(|record| self.unit_of(record).map(str::to_owned)).collect();
+        let units_with_new_failures: HashSet<Option<String>> =
+            self.new_failures(results).map(|record| self.unit_of(record).map(str::to_owned)).collect();
         for id in earlier {
-            let (record, shown) = (&self.tests[id], outcomes.get(id).copied());
+            let (record, result) = (&self.tests[id], results.get(id).copied());
             let unit = self.unit_of(record).map(str::to_owned);
             if !(is_whole || units.contains(&unit)) || record.failure.as_ref().is_some_and(|f| f.excused_by.is_some()) {
                 continue;
             }
-            let is_spoiled =
-                spoiled.contains(&unit) || (unit.is_none() && !spoiled.is_empty()) || spoiled.contains(&None);
-            let is_enough = !is_narrowed && (self.is_trusted(record) || !is_spoiled);
+            let has_new_failure = units_with_new_failures.contains(&unit)
+                || (unit.is_none() && !units_with_new_failures.is_empty())
+                || units_with_new_failures.contains(&None);
+            let is_enough = !is_narrowed && (self.one_pass_is_enough(record) || !has_new_failure);
             // A hook that failed is named after its class or group, and no run in which it passes names it.
             let is_hook = record.suite_failures.iter().all(|attempt| attempt.outcome == Outcome::Errored);
-            let hook_passed = shown.is_none() && is_hook && !is_spoiled && *judgement == Judgement::Green;
-            let shown = if hook_passed && !outcomes.is_empty() && !matches!(step, Step::Alone { .. }) {
+            let hook_passed = result.is_none() && is_hook && !has_new_failure && *judgement == Judgement::Green;
+            let result = if hook_passed && !results.is_empty() && !matches!(step, Step::Alone { .. }) {
                 self.tests[id].test.attempts.push(Outcome::Passed.into());
-                Some(Shown::Ran(Outcome::Passed))
+                Some(TestResult::Ran(Outcome::Passed))
             } else {
-                shown
+                result
             };
             let record = &self.tests[id];
-            let lost_by_selection = shown.is_none() && matches!(step, Step::Units(_)) && !self.is_quarantined(record);
+            let lost_by_selection = result.is_none() && matches!(step, Step::Units(_)) && !self.is_quarantined(record);
             if lost_by_selection {
                 self.cannot_select_units = Some(format!("a rerun of its {} did not have the test", self.unit_noun()));
             }
             let failure = self.failure_mut(id);
-            failure.unproven = why_no_verdict(shown);
-            if shown == Some(Shown::Ran(Outcome::Passed)) {
+            failure.why_not_excused = why_no_verdict(result);
+            if result == Some(TestResult::Ran(Outcome::Passed)) {
                 failure.passed_in_suite |= !is_narrowed;
-                failure.unproven = (!is_enough).then_some(if is_narrowed { NARROWED } else { OTHER_FAILURE });
+                failure.why_not_excused = (!is_enough).then_some(if is_narrowed { NARROWED } else { OTHER_FAILURE });
                 let excuse = match step {
                     Step::Alone { .. } => Excuse::PassedAlone,
                     Step::Units(_) => Excuse::UnitPassed,
@@ -247,26 +253,30 @@ impl Progress<'_> {
             }
         }
         // A retry that could not select its tests has not rerun their units.
-        if !matches!(step, Step::Alone { .. }) || !outcomes.is_empty() {
+        if !matches!(step, Step::Alone { .. }) || !results.is_empty() {
             units.into_iter().for_each(|unit| *self.reruns.entry(unit).or_default() += 1);
         }
     }
 
     /// The tests that this run left failed, and that are neither known flakes nor quarantined.
-    fn new_failures(&self, outcomes: &Outcomes) -> impl Iterator<Item = &TestRecord> {
+    fn new_failures(&self, results: &Results) -> impl Iterator<Item = &TestRecord> {
         let failed_here = |record: &&TestRecord| {
-            outcomes.get(&record.test.id).is_some_and(|shown| shown.outcome().is_some_and(Outcome::is_failure))
+            results.get(&record.test.id).is_some_and(|result| result.outcome().is_some_and(Outcome::is_failure))
         };
         let records = self.failures().map(|(record, _)| record);
-        records.filter(failed_here).filter(|record| !self.is_trusted(record) && !self.is_quarantined(record))
+        records.filter(failed_here).filter(|record| !self.one_pass_is_enough(record) && !self.is_quarantined(record))
     }
 
     /// Takes in what a run of the whole command says of its exit code, and of the tests that it skipped.
-    fn settle_command(&mut self, step: &Step, seen: &Observation, outcomes: &Outcomes, judgement: &Judgement) {
-        let is_clean = self.new_failures(outcomes).next().is_none();
+    fn record_whole_command(&mut self, step: &Step, seen: &Observation, results: &Results, judgement: &Judgement) {
+        let is_clean = self.new_failures(results).next().is_none();
         self.doubt = match *judgement {
             // It has exited 0, as a run that is not explained must.
             Judgement::Unexplained(Doubt::ExitCodeLost) if is_clean => None,
+            // A burn-in leaves no quarantined failure out, and takes nothing back from a run that exited 0.
+            Judgement::Unexplained(_) if matches!(step, Step::BurnIn { .. }) && self.unexcused().next().is_none() => {
+                self.doubt
+            }
             Judgement::Unexplained(doubt) => Some(doubt),
             _ => self.doubt.filter(|_| !is_clean),
         };
@@ -284,15 +294,15 @@ impl Progress<'_> {
 }
 
 /// What one run showed of each test that it named.
-type Outcomes<'o> = HashMap<&'o TestId, Shown>;
+type Results<'o> = HashMap<&'o TestId, TestResult>;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Shown {
+enum TestResult {
     Ran(Outcome),
     Cached,
 }
 
-impl Shown {
+impl TestResult {
     /// A pass or a failure.
     fn outcome(self) -> Option<Outcome> {
         match self {
@@ -302,11 +312,11 @@ impl Shown {
     }
 }
 
-fn why_no_verdict(shown: Option<Shown>) -> Option<&'static str> {
-    match shown {
+fn why_no_verdict(result: Option<TestResult>) -> Option<&'static str> {
+    match result {
         None => Some(ABSENT),
-        Some(Shown::Cached) => Some(CACHED),
-        Some(Shown::Ran(outcome)) => (outcome == Outcome::Skipped).then_some(SKIPPED),
+        Some(TestResult::Cached) => Some(CACHED),
+        Some(TestResult::Ran(outcome)) => (outcome == Outcome::Skipped).then_some(SKIPPED),
     }
 }
 

@@ -27,7 +27,9 @@ impl Suite<'_> {
         }
         let (failure_exit, shape) = (self.failure_exit()?, self.shape()?);
         let mut facts = self.facts(execution, &failure_exit)?;
-        (facts.shape, facts.only_tests) = (shape, only_tests);
+        // The user's word is about other steps than tests. A failure can still keep a second suite from running.
+        let runners = self.steps.iter().filter(|(_, runner)| runner.is_some()).count();
+        (facts.shape, facts.only_tests) = (shape, only_tests && runners < 2);
         Ok(judge::judge(&facts))
     }
 

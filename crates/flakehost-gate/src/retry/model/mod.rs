@@ -12,7 +12,7 @@ use flakehost_plugin::drive::{FailureExit, Isolation};
 use flakehost_plugin::{Ending, Outcome, Parsed, Test, TestId, Totals};
 
 use self::suite::{BUG, FLAKE, Output, Suite};
-use super::{Observation, Progress, Runner, Selects, Step};
+use super::{Capabilities, Observation, RetryState, Selectable, Step};
 use crate::{Account, Options, RetryMode};
 
 /// A rule, switched off by keeping from the loop the one fact that the rule acts on.
@@ -85,9 +85,12 @@ impl Build<'_> {
         let options = self.options();
         let isolation =
             if self.lacks(Weakened::UnitsAreWhole) { Isolation::Test } else { self.suite.isolation.clone() };
-        let selects =
-            if self.shape() == CommandShape::RunnerLast { Selects::TestsOf("h".into()) } else { Selects::default() };
-        let mut progress = Progress::new(&options, RetryMode::Unit, Runner { isolation, selects });
+        let selectable = if self.shape() == CommandShape::RunnerLast {
+            Selectable::TestsOf("h".into())
+        } else {
+            Selectable::default()
+        };
+        let mut state = RetryState::new(&options, RetryMode::Unit, Capabilities { isolation, selectable });
         let mut next = Some(Step::First);
         while let Some(mut step) = next {
             assert!(self.executed.len() < 40, "the loop does not end: {:#?}", self.suite);
@@ -95,19 +98,17 @@ impl Build<'_> {
                 without.clear();
             }
             match step {
-                Step::Alone { .. } | Step::Units(_) if !self.suite.can_select => {
-                    progress.cannot_run(&step, String::new())
-                }
-                _ => self.run(&step, &mut progress),
+                Step::Alone { .. } | Step::Units(_) if !self.suite.can_select => state.cannot_run(&step, String::new()),
+                _ => self.run(&step, &mut state),
             }
-            next = progress.next_step().map(|(step, _)| step);
+            next = state.next_step().map(|(step, _)| step);
         }
         let mut account = Account::default();
-        progress.conclude(&mut account, |_| 0);
+        state.conclude(&mut account, |_| 0);
         account.passed()
     }
 
-    fn run(&mut self, step: &Step, progress: &mut Progress) {
+    fn run(&mut self, step: &Step, state: &mut RetryState) {
         self.steps.push(step.clone());
         let is_chosen = |&at: &usize| match step {
             Step::Alone { failed, skipped, .. } => failed.contains(&id(at)) || skipped.contains(&id(at)),
@@ -151,7 +152,7 @@ impl Build<'_> {
             inferred_passes: Vec::new(),
             build_error: None,
         };
-        progress.record(step, &seen);
+        state.record(step, &seen);
     }
 
     /// What a plugin would read from the output.
