@@ -8,7 +8,7 @@ use flakehost_host::command::CommandLine;
 use flakehost_host::process::Status;
 use flakehost_host::read::Reader;
 use flakehost_host::registry::{Origin, Registry};
-use flakehost_host::suite::{Ask, Execution, Spec, Suite};
+use flakehost_host::suite::{Execution, RunRequest, Spec, Suite};
 use flakehost_plugin::drive::Command;
 use flakehost_plugin::launch::{Launcher, Question, Starts};
 use flakehost_plugin::{Confidence, Hook, Info, Plugin};
@@ -198,8 +198,8 @@ fn a_cache_is_switched_off_and_a_replay_is_marked() {
 fn a_selection_too_long_for_a_command_line_is_refused() {
     let tests = |count| (0..count).map(|n| format!("adds item number {n}").into()).collect();
     with_suite(&project(), "bats test", |suite| {
-        assert!(suite.plan(&Ask::only(tests(3))).unwrap().is_ok());
-        let refusal = suite.plan(&Ask::only(tests(10_000))).unwrap().err().unwrap();
+        assert!(suite.plan(&RunRequest::only(tests(3))).unwrap().is_ok());
+        let refusal = suite.plan(&RunRequest::only(tests(10_000))).unwrap().err().unwrap();
         assert!(refusal.reason.contains("do not fit on a command line"), "{refusal}");
     });
 }

@@ -11,7 +11,7 @@ use flakehost_host::process::Status;
 use flakehost_host::read::{Hints, Reader, Reading};
 use flakehost_host::session::Session;
 use flakehost_host::source;
-use flakehost_host::suite::Ask;
+use flakehost_host::suite::RunRequest;
 
 use crate::audit::flaky_between;
 use crate::names::Names;
@@ -113,7 +113,8 @@ impl Workspace<'_> {
         observer: &dyn Observer,
     ) -> Result<Run> {
         observer.starting("\nflakehost: running the suite again, to tell a miss from a flake");
-        let execution = self.suite.execute(&self.suite.plan(&Ask { keep_going: true, ..Ask::default() })??)?;
+        let execution =
+            self.suite.execute(&self.suite.plan(&RunRequest { keep_going: true, ..RunRequest::default() })??)?;
         ensure!(execution.status != Status::Interrupted, "interrupted");
         let run = session.describe(&execution, Kind::Plain)?;
         session.store(run.clone(), &execution)?;

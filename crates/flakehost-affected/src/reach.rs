@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use anyhow::{Result, ensure};
 use flakehost_core::redact::{self, Redacted};
 use flakehost_host::process::Status;
-use flakehost_host::suite::{Ask, Execution, Plan, Steered, Suite};
+use flakehost_host::suite::{Execution, Plan, PlanOrUnsupported, RunRequest, Suite};
 use flakehost_host::{files, log};
 use flakehost_plugin::drive::{Unsupported, Want};
 use flakehost_plugin::reach::{Answer, Question, Reply, Stage};
@@ -36,7 +36,7 @@ pub fn has_hook(suite: &Suite) -> bool {
 }
 
 /// Asks once.
-pub fn ask_once<'a>(suite: &Suite<'a>, ask: &Ask, question: Question) -> Result<Response<'a>> {
+pub fn ask_once<'a>(suite: &Suite<'a>, ask: &RunRequest, question: Question) -> Result<Response<'a>> {
     if !has_hook(suite) {
         return Ok(Response::Answer(Box::default()));
     }
@@ -73,9 +73,9 @@ fn masked(mut answer: Answer) -> Answer {
 }
 
 /// Asks until the plugin concludes.
-pub fn ask_until_answered(suite: &Suite, mut question: Question) -> Steered<Answer> {
+pub fn ask_until_answered(suite: &Suite, mut question: Question) -> PlanOrUnsupported<Answer> {
     for _ in 0..PROBES {
-        match ask_once(suite, &Ask::default(), question.clone())? {
+        match ask_once(suite, &RunRequest::default(), question.clone())? {
             Response::Probe(plan, keep) => question.replies.push(probe(suite, &plan, keep.as_deref())?),
             Response::Answer(answer) => return Ok(Ok(*answer)),
             Response::Refusal(refusal) => return Ok(Err(refusal)),
@@ -85,9 +85,9 @@ pub fn ask_until_answered(suite: &Suite, mut question: Question) -> Steered<Answ
 }
 
 /// Lists the suite's tests, or those of some groups, through the drive hook.
-pub fn list(suite: &Suite, groups: Option<Vec<TestId>>) -> Steered<Reply> {
+pub fn list(suite: &Suite, groups: Option<Vec<TestId>>) -> PlanOrUnsupported<Reply> {
     let wants = groups.map(Want::Only).into_iter().chain([Want::List]).collect();
-    match suite.plan(&Ask { wants, keep_going: true, no_thresholds: true, ..Ask::default() })? {
+    match suite.plan(&RunRequest { wants, keep_going: true, no_thresholds: true, ..RunRequest::default() })? {
         Ok(plan) => probe(suite, &plan, None).map(Ok),
         Err(refusal) => Ok(Err(refusal)),
     }

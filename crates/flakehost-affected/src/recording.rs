@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use flakehost_core::{Environment, digest};
-use flakehost_host::suite::{Ask, Execution, Plan, Suite};
+use flakehost_host::suite::{Execution, Plan, RunRequest, Suite};
 use flakehost_host::{redact, unique_id};
 use flakehost_plugin::reach::Stage;
 use flakehost_plugin::{Outcome, TestId};
@@ -95,7 +95,7 @@ pub struct RecordingRun<'a> {
 
 impl<'a> RecordingRun<'a> {
     pub fn new(suite: &Suite<'a>, repository: &Repository, sources: &[String]) -> Result<Self> {
-        let ask = Ask { keep_going: true, ..Ask::default() };
+        let ask = RunRequest { keep_going: true, ..RunRequest::default() };
         let question = reach::question(Stage::Record, repository, sources);
         Ok(match reach::ask_once(suite, &ask, question)? {
             Response::Probe(plan, keep) => Self { plan: *plan, keep },

@@ -7,7 +7,7 @@ use flakehost_core::{Kind, Run};
 use flakehost_host::process::{Echo, Status};
 use flakehost_host::read::Reading;
 use flakehost_host::session::Session;
-use flakehost_host::suite::{Ask, Execution, Suite};
+use flakehost_host::suite::{Execution, RunRequest, Suite};
 use flakehost_plugin::TestId;
 use flakehost_report::json::Json;
 use flakehost_report::words::count;
@@ -51,7 +51,7 @@ json_document!(Ran, "affected-run");
 
 impl Ran {
     /// What to ask of the harness to run the same tests again.
-    pub fn ask(&self) -> Ask {
+    pub fn ask(&self) -> RunRequest {
         ask(self.targets.clone())
     }
 
@@ -92,8 +92,8 @@ impl Workspace<'_> {
     }
 }
 
-fn ask(targets: Option<Vec<TestId>>) -> Ask {
-    targets.map_or_else(|| Ask { keep_going: true, ..Ask::default() }, Ask::only)
+fn ask(targets: Option<Vec<TestId>>) -> RunRequest {
+    targets.map_or_else(|| RunRequest { keep_going: true, ..RunRequest::default() }, RunRequest::only)
 }
 
 /// Runs the selection, or everything if the harness cannot run just that.

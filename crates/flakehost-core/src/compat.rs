@@ -13,3 +13,9 @@ impl Analysis<'_> {
         self.run_costs()
     }
 }
+
+#[deprecated(note = "renamed to `TestInfo`")]
+pub type Known = crate::TestInfo;
+
+/// Deprecated: renamed to `RuleMatch`. A type alias would break an import of its variants.
+pub use crate::rules::RuleMatch as Standing;

@@ -16,7 +16,7 @@ pub type TestKey = usize;
 /// What is known of a test apart from its results.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
-pub struct Known {
+pub struct TestInfo {
     pub harness: Arc<str>,
     pub file: Option<String>,
 }
@@ -67,7 +67,7 @@ impl Entry {
 #[derive(Debug, Clone, Default)]
 pub struct History {
     /// Shared with copies of the history until one of them adds a test.
-    tests: Arc<IndexMap<TestId, Known, RandomState>>,
+    tests: Arc<IndexMap<TestId, TestInfo, RandomState>>,
     harnesses: Vec<Arc<str>>,
     entries: Vec<Entry>,
     by_id: HashMap<String, usize>,
@@ -138,7 +138,7 @@ impl History {
             });
             let slot = Arc::make_mut(&mut self.tests).entry(redact::name(id).as_ref().into());
             let key = slot.index();
-            slot.or_insert(Known { harness, file: None });
+            slot.or_insert(TestInfo { harness, file: None });
             key
         })
     }
@@ -200,12 +200,12 @@ impl History {
     }
 
     /// The test with a key from this history.
-    pub fn test(&self, key: TestKey) -> (&TestId, &Known) {
+    pub fn test(&self, key: TestKey) -> (&TestId, &TestInfo) {
         self.tests.get_index(key).expect("keys come from this history")
     }
 
     /// Every test, in the order of their keys.
-    pub fn tests(&self) -> impl ExactSizeIterator<Item = (&TestId, &Known)> {
+    pub fn tests(&self) -> impl ExactSizeIterator<Item = (&TestId, &TestInfo)> {
         self.tests.iter()
     }
 

@@ -26,10 +26,10 @@ mod window;
 pub use analysis::{Analysis, EnvironmentScore, Policy, Score, Summary, analyze};
 pub use bits::Bits;
 #[allow(deprecated)]
-pub use compat::Toll;
+pub use compat::{Known, Toll};
 pub use cost::{RunCost, TotalCost};
 pub use explain::{Classifier, LikelyCause, SignatureGroup};
-pub use history::{Entry, History, Known, TestKey, TestResult};
+pub use history::{Entry, History, TestInfo, TestKey, TestResult};
 pub use notes::{Diagnosis, Note, Verification};
 pub use queries::{CrashGroup, FailedRunResult};
 pub use run::{CiJob, Counts, Environment, Kind, Revision, Run, Section};

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use jiff::civil::Date;
 
+pub use crate::compat::Standing;
 use crate::{Signature, redact};
 
 /// A test whose known failures do not fail the gate.
@@ -58,7 +59,7 @@ pub struct Rules {
 
 /// What the rules say about one failure.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Standing<'a> {
+pub enum RuleMatch<'a> {
     /// It is never excused, whatever else is known.
     NeverFlaky,
     Excused(&'a Quarantine),
@@ -92,15 +93,15 @@ impl Rules {
         self.quarantine.iter().filter(move |entry| matches(&entry.test, test))
     }
 
-    pub fn standing(&self, test: &str, signature: &Signature, today: Date) -> Standing<'_> {
+    pub fn standing(&self, test: &str, signature: &Signature, today: Date) -> RuleMatch<'_> {
         if self.is_never_flaky(test) {
-            return Standing::NeverFlaky;
+            return RuleMatch::NeverFlaky;
         }
         let current = || self.entries_for(test).filter(|entry| !entry.is_expired(today));
-        (current().find(|entry| entry.knows(signature)).map(Standing::Excused))
-            .or_else(|| current().next().map(Standing::NewSignature))
-            .or_else(|| self.entries_for(test).next().map(Standing::Expired))
-            .unwrap_or(Standing::Ordinary)
+        (current().find(|entry| entry.knows(signature)).map(RuleMatch::Excused))
+            .or_else(|| current().next().map(RuleMatch::NewSignature))
+            .or_else(|| self.entries_for(test).next().map(RuleMatch::Expired))
+            .unwrap_or(RuleMatch::Ordinary)
     }
 }
 
@@ -191,11 +192,11 @@ mod tests {
         let (last_day, signatures) = (date(2027, 2, 1), vec![known.clone()]);
         let entry = Quarantine { test: "t".into(), expires: Some(last_day), signatures, ..Quarantine::default() };
         let mut rules = Rules { quarantine: vec![entry.clone()], never_flaky: vec![] };
-        assert_eq!(rules.standing("t", &known, last_day), Standing::Excused(&entry));
-        assert_eq!(rules.standing("t", &other, last_day), Standing::NewSignature(&entry));
-        assert_eq!(rules.standing("t", &known, date(2027, 2, 2)), Standing::Expired(&entry));
-        assert_eq!(rules.standing("u", &known, last_day), Standing::Ordinary);
+        assert_eq!(rules.standing("t", &known, last_day), RuleMatch::Excused(&entry));
+        assert_eq!(rules.standing("t", &other, last_day), RuleMatch::NewSignature(&entry));
+        assert_eq!(rules.standing("t", &known, date(2027, 2, 2)), RuleMatch::Expired(&entry));
+        assert_eq!(rules.standing("u", &known, last_day), RuleMatch::Ordinary);
         rules.never_flaky.push("*".into());
-        assert_eq!(rules.standing("t", &known, last_day), Standing::NeverFlaky);
+        assert_eq!(rules.standing("t", &known, last_day), RuleMatch::NeverFlaky);
     }
 }

@@ -1,7 +1,7 @@
 //! The gate's options, and what becomes of a test that failed.
 
 use flakehost_core::Signature;
-use flakehost_core::rules::{Quarantine, Rules, Standing};
+use flakehost_core::rules::{Quarantine, RuleMatch, Rules};
 use flakehost_plugin::{Attempt, Test, TestId};
 use jiff::civil::Date;
 use regex::Regex;
@@ -74,9 +74,9 @@ impl Finding {
 
 impl Options {
     /// What the rules say of a test's failed attempts: the least favourable word on any of them.
-    pub(crate) fn standing(&self, test: &TestId, failures: &[Attempt]) -> Standing<'_> {
+    pub(crate) fn standing(&self, test: &TestId, failures: &[Attempt]) -> RuleMatch<'_> {
         let each =
             failures.iter().map(|failure| self.rules.standing(test.as_str(), &Signature::of(failure), self.today));
-        each.min_by_key(|standing| matches!(standing, Standing::Excused(_))).unwrap_or(Standing::Ordinary)
+        each.min_by_key(|standing| matches!(standing, RuleMatch::Excused(_))).unwrap_or(RuleMatch::Ordinary)
     }
 }

@@ -9,7 +9,7 @@ use flakehost_core::known::{FlakeStatus, KnownFlakes};
 use flakehost_core::{History, Kind, Run, Signature, evidence};
 use flakehost_host::process::{Echo, Status};
 use flakehost_host::session::Session;
-use flakehost_host::suite::{Ask, Execution, Kept, Plan, Steered, Suite};
+use flakehost_host::suite::{Execution, Plan, PlanOrUnsupported, RunRequest, SavedReports, Suite};
 use flakehost_plugin::drive::{RunOrder, Want};
 use flakehost_plugin::{Failure, Outcome, Test, TestId};
 use flakehost_report::words::count;
@@ -69,12 +69,12 @@ struct Build<'a, 's> {
     /// The first run's.
     order: RunOrder,
     /// When the latest whole run began, and its reports once a smaller run has followed it.
-    whole_run: Option<(Timestamp, Option<Kept>)>,
+    whole_run: Option<(Timestamp, Option<SavedReports>)>,
 }
 
 impl<'s> Build<'_, 's> {
     fn run(&mut self, mode: RetryMode) -> Result<()> {
-        let mut plan = self.gate.suite.plan(&Ask { gating: true, ..Ask::default() })??;
+        let mut plan = self.gate.suite.plan(&RunRequest { gating: true, ..RunRequest::default() })??;
         let Some((first, run)) = self.execute(&mut plan, |_, _| {})? else { return Ok(()) };
         self.account.empty = first.empty;
         if !first.recognized {
@@ -153,14 +153,14 @@ impl<'s> Build<'_, 's> {
     }
 
     /// Plans a step. When quarantined failures cannot be left out, the step that comes back leaves out none.
-    fn plan(&mut self, step: Step, state: &RetryState) -> Steered<(Plan<'s>, Step)> {
-        let only = |tests: Vec<TestId>| Ask { gating: true, ..Ask::only(tests) };
-        let whole = |wants: Vec<Want>| Ask { wants, keep_going: true, gating: true, ..Ask::default() };
+    fn plan(&mut self, step: Step, state: &RetryState) -> PlanOrUnsupported<(Plan<'s>, Step)> {
+        let only = |tests: Vec<TestId>| RunRequest { gating: true, ..RunRequest::only(tests) };
+        let whole = |wants: Vec<Want>| RunRequest { wants, keep_going: true, gating: true, ..RunRequest::default() };
         let plan = match &step {
             Step::Alone { failed, skipped, .. } => self.gate.suite.plan(&only([&failed[..], skipped].concat()))?,
             Step::BurnIn { tests, whole: false, .. } => self.gate.suite.plan(&only(tests.clone()))?,
             Step::Units(units) => {
-                self.plan_in_order(Ask { no_thresholds: true, ..whole(vec![Want::Units(units.clone())]) })?
+                self.plan_in_order(RunRequest { no_thresholds: true, ..whole(vec![Want::Units(units.clone())]) })?
             }
             Step::Command { without } if !without.is_empty() => {
                 let mut wants = vec![Want::Except(without.clone())];
@@ -169,7 +169,7 @@ impl<'s> Build<'_, 's> {
                 wants.extend(rest.map(Want::Only));
                 for want in wants {
                     // With `gating`, the plugin could add the left-out tests back to a list.
-                    if let Ok(plan) = self.plan_in_order(Ask { gating: false, ..whole(vec![want]) })? {
+                    if let Ok(plan) = self.plan_in_order(RunRequest { gating: false, ..whole(vec![want]) })? {
                         return Ok(Ok((plan, step)));
                     }
                 }
@@ -181,7 +181,7 @@ impl<'s> Build<'_, 's> {
     }
 
     /// Plans a rerun in the first run's order, as far as the plugin can keep it.
-    fn plan_in_order(&mut self, ask: Ask) -> Steered<Plan<'s>> {
+    fn plan_in_order(&mut self, ask: RunRequest) -> PlanOrUnsupported<Plan<'s>> {
         let mut in_order = ask.clone();
         in_order.wants.push(Want::SameOrder(self.order.clone()));
         let (plan, lost) = match self.gate.suite.plan(&in_order)? {

@@ -52,3 +52,12 @@ impl crate::revision::Snapshot {
         self.record_written_files();
     }
 }
+
+#[deprecated(note = "renamed to `RunRequest`")]
+pub type Ask = crate::suite::RunRequest;
+
+#[deprecated(note = "renamed to `PlanOrUnsupported`")]
+pub type Steered<T> = crate::suite::PlanOrUnsupported<T>;
+
+#[deprecated(note = "renamed to `SavedReports`")]
+pub type Kept = crate::suite::SavedReports;

@@ -9,7 +9,7 @@ use flakehost_core::{Analysis, Verdict};
 use crate::command::CommandLine;
 use crate::read::Reader;
 use crate::registry::Registry;
-use crate::suite::{Ask, COMMAND_HARNESS, Spec, Suite};
+use crate::suite::{COMMAND_HARNESS, RunRequest, Spec, Suite};
 
 /// Nobody reads further, and each command costs a call to a plugin.
 const MOST: usize = 1000;
@@ -24,11 +24,11 @@ pub fn fill(analysis: &mut Analysis, registry: &Registry, root: &Path, from: &Pa
         let Some(run) = score.failed_runs.last().map(|&at| &analysis.runs[at].run) else { continue };
         let own = run.command.as_deref().filter(|_| run.ci.is_none()).unwrap_or("");
         let dir = run.environment.dir.as_deref().map_or(root, Path::new);
-        let mut only = Ask::default();
+        let mut only = RunRequest::default();
         if *score.harness != *COMMAND_HARNESS {
-            only = Ask { keep_going: false, ..Ask::only(vec![score.id.clone()]) };
+            only = RunRequest { keep_going: false, ..RunRequest::only(vec![score.id.clone()]) };
         }
-        for (command, ask) in [(own, &only), ("", &only), (own, &Ask::default())] {
+        for (command, ask) in [(own, &only), ("", &only), (own, &RunRequest::default())] {
             let key = (command, dir, score.harness.clone());
             if !suites.contains_key(&key) {
                 let dir = if own.is_empty() { from.to_owned() } else { root.join(dir) };

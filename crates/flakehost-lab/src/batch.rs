@@ -8,7 +8,7 @@ use anyhow::Result;
 use flakehost_core::{History, Kind, Policy, Run, Summary, analyze};
 use flakehost_host::process::{self, Status};
 use flakehost_host::session::Session;
-use flakehost_host::suite::{Ask, Execution, Plan, Suite};
+use flakehost_host::suite::{Execution, Plan, RunRequest, Suite};
 
 use crate::Condition;
 use crate::shake::{Shake, add_exposed};
@@ -85,7 +85,7 @@ struct State {
 struct Runner<'a> {
     suite: &'a Suite<'a>,
     session: &'a Session,
-    ask: &'a Ask,
+    ask: &'a RunRequest,
     shake: Option<&'a Shake<'a, 'a>>,
     limits: Limits,
     observer: &'a dyn Observer,
@@ -97,7 +97,7 @@ struct Runner<'a> {
 pub fn run(
     suite: &Suite,
     session: &Session,
-    ask: &Ask,
+    ask: &RunRequest,
     shake: Option<&Shake>,
     limits: Limits,
     observer: &dyn Observer,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use flakehost_host::guard::Guard;
-use flakehost_host::suite::{Execution, Steered, Suite};
+use flakehost_host::suite::{Execution, PlanOrUnsupported, Suite};
 use flakehost_plugin::TestId;
 
 /// The former name of [`Executor`]. A trait cannot have a deprecated alias.
@@ -46,7 +46,7 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
         condition: &Condition,
         limit: Option<Duration>,
         clean_up: &mut dyn FnMut() -> Result<()>,
-    ) -> Steered<Vec<Execution>> {
+    ) -> PlanOrUnsupported<Vec<Execution>> {
         self.execute_with(condition, limit, clean_up)
     }
 }

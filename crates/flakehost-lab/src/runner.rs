@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use flakehost_core::{Diagnosis, digest};
 use flakehost_host::guard::Guard;
 use flakehost_host::process::Status;
-use flakehost_host::suite::{Ask, Execution, Plan, Steered, Suite};
+use flakehost_host::suite::{Execution, Plan, PlanOrUnsupported, RunRequest, Suite};
 use flakehost_host::write;
 use flakehost_plugin::drive::Unsupported;
 use tempfile::TempDir;
@@ -25,7 +25,7 @@ pub struct ExperimentRunner<'a, 's> {
     state: PathBuf,
 }
 
-/// Like `?`, for the inner error of a [`Steered`].
+/// Like `?`, for the inner error of a [`PlanOrUnsupported`].
 macro_rules! supported {
     ($answer:expr) => {
         match $answer {
@@ -47,7 +47,7 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
     }
 
     /// Runs a condition, which may start the command twice.
-    pub(crate) fn execute(&self, condition: &Condition, limit: Option<Duration>) -> Steered<Vec<Execution>> {
+    pub(crate) fn execute(&self, condition: &Condition, limit: Option<Duration>) -> PlanOrUnsupported<Vec<Execution>> {
         self.execute_with(condition, limit, &mut || Ok(()))
     }
 
@@ -57,7 +57,7 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
         condition: &Condition,
         limit: Option<Duration>,
         between: &mut dyn FnMut() -> Result<()>,
-    ) -> Steered<Vec<Execution>> {
+    ) -> PlanOrUnsupported<Vec<Execution>> {
         let folder =
             || condition.twice.map(|_| tempfile::tempdir().context("cannot make a temporary folder")).transpose();
         let (shared, began) = (folder()?, Instant::now());
@@ -105,7 +105,7 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
         &self,
         condition: &Condition,
         limit: Option<Duration>,
-    ) -> Steered<(Vec<Execution>, Arrival)> {
+    ) -> PlanOrUnsupported<(Vec<Execution>, Arrival)> {
         if condition.twice.is_some() {
             // The results themselves show whether the test ran twice.
             return Ok(self.execute(condition, limit)?.map(|executions| (executions, Arrival::Arrived)));
@@ -148,7 +148,7 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
     }
 
     /// Runs a stored trigger once. Of two starts, the one in which the test did worse is returned.
-    pub fn run_triggered(&self, diagnosis: &Diagnosis) -> Steered<Execution> {
+    pub fn run_triggered(&self, diagnosis: &Diagnosis) -> PlanOrUnsupported<Execution> {
         let condition = supported!(Condition::from_trigger(&diagnosis.trigger));
         let (executions, arrival) = supported!(self.execute_checked(&condition, None)?);
         let badness = |execution: &Execution| {
@@ -170,7 +170,7 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
     }
 
     /// The condition as one shell line for a person in the folder `from`. Its helper files stay in the state folder.
-    pub fn paste(&self, condition: &Condition, from: &Path) -> Steered<String> {
+    pub fn paste(&self, condition: &Condition, from: &Path) -> PlanOrUnsupported<String> {
         let wrapping = supported!(self.machine.pasteable_wrapping(condition));
         let name = digest([self.suite.spec.command.as_str(), &format!("{:?}", condition.wants())]);
         let helpers = self.state.join("repro").join(&name[..name.len().min(10)]);
@@ -178,11 +178,16 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
             let made = write::folder(&self.state, helpers.strip_prefix(&self.state)?);
             made.with_context(|| format!("cannot make {}", helpers.display()))?;
         }
-        let ask = Ask { keep_going: false, ..ask(condition) };
+        let ask = RunRequest { keep_going: false, ..ask(condition) };
         self.suite.paste(&ask, &wrapping.env, &wrapping.wrapper, &helpers, from)
     }
 
-    fn plan(&self, condition: &Condition, limit: Option<Duration>, temporary: Option<&TempDir>) -> Steered<Plan<'s>> {
+    fn plan(
+        &self,
+        condition: &Condition,
+        limit: Option<Duration>,
+        temporary: Option<&TempDir>,
+    ) -> PlanOrUnsupported<Plan<'s>> {
         if condition.twice == Some(Twice::AtOnce) && !self.suite.spec.reports.is_empty() {
             return Ok(Err(Unsupported::new("two copies would overwrite each other's --report; use {out} instead")));
         }
@@ -204,8 +209,8 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
     }
 }
 
-fn ask(condition: &Condition) -> Ask {
-    Ask { wants: condition.wants(), keep_going: true, no_retries: true, no_thresholds: true, gating: false }
+fn ask(condition: &Condition) -> RunRequest {
+    RunRequest { wants: condition.wants(), keep_going: true, no_retries: true, no_thresholds: true, gating: false }
 }
 
 /// Stops a process group for a moment whenever it has run for long enough.

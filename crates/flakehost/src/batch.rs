@@ -2,7 +2,7 @@
 
 use flakehost_host::command::CommandLine;
 use flakehost_host::session::Session;
-use flakehost_host::suite::{Ask, Execution, Plan, Suite};
+use flakehost_host::suite::{Execution, Plan, RunRequest, Suite};
 use flakehost_lab::batch::{self, Batch, Finished, Limits, Observer};
 use flakehost_lab::shake::Shake;
 use flakehost_report::words::{count, duration};
@@ -27,7 +27,7 @@ pub fn run(
     context: &Context,
     suite: &Suite,
     session: &Session,
-    ask: &Ask,
+    ask: &RunRequest,
     shake: Option<&Shake>,
     limits: Limits,
 ) -> Batch {

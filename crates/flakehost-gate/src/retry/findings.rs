@@ -1,7 +1,7 @@
 //! The decision on each failed test, and on the build, once no run is left to make.
 
 use flakehost_core::judge::Doubt;
-use flakehost_core::rules::Standing;
+use flakehost_core::rules::RuleMatch;
 
 use super::{AloneResult, Excuse, Failure, RetryState, TestRecord};
 use crate::{Account, Decision, Finding};
@@ -23,7 +23,7 @@ impl RetryState<'_> {
             let TestRecord { harness, test, failure, .. } = record;
             let only_alone = failure.as_ref().filter(|failure| failure.passes_alone > 0 && !failure.passed_in_suite);
             let expired = match self.standing(record) {
-                Standing::Expired(entry) => Some(entry.clone()),
+                RuleMatch::Expired(entry) => Some(entry.clone()),
                 _ => None,
             };
             if let Some(excuse) = failure.as_ref().and_then(|failure| failure.excused_by) {
@@ -78,7 +78,7 @@ impl RetryState<'_> {
         let unexcused = record.failure.as_ref().filter(|failure| failure.excused_by.is_none());
         match (self.why_inexcusable(record), self.standing(record), unexcused) {
             (Some(reason), ..) => Decision::Failed(reason.into()),
-            (_, Standing::Excused(entry), _) => Decision::Quarantined(entry.clone()),
+            (_, RuleMatch::Excused(entry), _) => Decision::Quarantined(entry.clone()),
             _ if record.is_new_test => Decision::NewFlake("it is new, and a new test must pass every run".into()),
             (.., Some(failure)) => Decision::Failed(self.why_failed(record, failure)),
             _ if self.options.fail_on_new_flakes && !record.is_known_flake => Decision::NewFlake(

@@ -13,7 +13,7 @@ use std::collections::{HashMap, HashSet};
 
 use flakehost_core::Section;
 use flakehost_core::judge::{Doubt, Judgement};
-use flakehost_core::rules::Standing;
+use flakehost_core::rules::RuleMatch;
 use flakehost_plugin::drive::Isolation;
 use flakehost_plugin::{Attempt, Outcome, Test, TestId};
 use indexmap::IndexMap;
@@ -259,12 +259,12 @@ impl<'a> RetryState<'a> {
         self.failures().filter(|(record, failure)| failure.excused_by.is_none() && !self.is_quarantined(record))
     }
 
-    fn standing(&self, record: &TestRecord) -> Standing<'a> {
+    fn standing(&self, record: &TestRecord) -> RuleMatch<'a> {
         self.options.standing(&record.test.id, &record.suite_failures)
     }
 
     fn is_quarantined(&self, record: &TestRecord) -> bool {
-        matches!(self.standing(record), Standing::Excused(_))
+        matches!(self.standing(record), RuleMatch::Excused(_))
     }
 
     /// Whether one pass on a retry is enough for the test.
@@ -279,13 +279,13 @@ impl<'a> RetryState<'a> {
             self.options.retry_on.iter().any(|pattern| pattern.is_match(attempt.message.as_deref().unwrap_or("")))
         };
         Some(match self.standing(record) {
-            Standing::NeverFlaky => "it is listed under [[never_flaky]], so no retry or quarantine excuses it",
+            RuleMatch::NeverFlaky => "it is listed under [[never_flaky]], so no retry or quarantine excuses it",
             _ if failures().any(|attempt| attempt.outcome == Outcome::Crashed) => {
                 "it crashed, and a crash is never excused"
             }
-            Standing::Excused(_) => return None,
+            RuleMatch::Excused(_) => return None,
             _ if record.failure.is_none() => return None,
-            Standing::NewSignature(_) => "it is quarantined, but this failure has a new signature",
+            RuleMatch::NewSignature(_) => "it is quarantined, but this failure has a new signature",
             _ if failures().any(flakehost_core::evidence::wrote_its_snapshot) => {
                 "it wrote the snapshot that it lacked, so a retry would prove nothing. Review the file, and commit it"
             }

@@ -9,7 +9,7 @@ use flakehost_core::{Diagnosis, History, Kind};
 use flakehost_host::guard::Guard;
 use flakehost_host::process::Status;
 use flakehost_host::session::Session;
-use flakehost_host::suite::{Ask, Execution, Suite};
+use flakehost_host::suite::{Execution, RunRequest, Suite};
 use flakehost_lab::ExperimentRunner;
 use flakehost_plugin::{Outcome, TestId};
 
@@ -98,10 +98,10 @@ impl Trial<'_, '_> {
                     anyhow!("cannot set up the trigger again: {reason}. Give --rate to verify without it")
                 });
             }
-            Setting::Alone => Ask::only(vec![self.test.clone()]),
-            Setting::Suite => Ask { keep_going: true, ..Ask::default() },
+            Setting::Alone => RunRequest::only(vec![self.test.clone()]),
+            Setting::Suite => RunRequest { keep_going: true, ..RunRequest::default() },
         };
-        let plan = self.suite.plan(&Ask { no_retries: true, ..ask })?;
+        let plan = self.suite.plan(&RunRequest { no_retries: true, ..ask })?;
         self.suite.execute(&plan.map_err(|reason| anyhow!("cannot run the test alone: {reason}. Leave out --alone"))?)
     }
 }

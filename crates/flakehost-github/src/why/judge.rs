@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use flakehost_core::judge::OutputFault;
 use flakehost_core::known::{Flake, FlakeStatus, KnownFlakes};
-use flakehost_core::rules::{Rules, Standing};
+use flakehost_core::rules::{RuleMatch, Rules};
 use flakehost_core::{History, Run, Signature};
 use flakehost_plugin::{Attempt, Outcome, Test};
 use jiff::civil::Date;
@@ -119,7 +119,7 @@ impl Judge<'_> {
         let signature = signature_of(test);
         let standing = self.rules.standing(test.id.as_str(), &signature, self.today);
         let failing = |job: &&FailedJob| job.results.failed().any(|other| other.id == test.id);
-        if standing == Standing::NeverFlaky {
+        if standing == RuleMatch::NeverFlaky {
             return ruling(Verdict::LooksReal, NEVER_FLAKY);
         }
         if let Some(job) = self.failures.on_default_branch.iter().find(failing) {
@@ -133,7 +133,7 @@ impl Judge<'_> {
             return citing(Verdict::LooksReal, "It failed on an earlier attempt of this run too.", job);
         }
         let excuse = match standing {
-            Standing::Excused(_) => ruling(Verdict::KnownFlaky, "It is quarantined."),
+            RuleMatch::Excused(_) => ruling(Verdict::KnownFlaky, "It is quarantined."),
             _ => self.by_history(test, &signature, standing),
         };
         if self.failures.earlier_unread && excuse.0 != Verdict::LooksReal {
@@ -145,7 +145,7 @@ impl Judge<'_> {
         excuse
     }
 
-    fn by_history(&self, test: &Test, signature: &Signature, standing: Standing) -> Ruling {
+    fn by_history(&self, test: &Test, signature: &Signature, standing: RuleMatch) -> Ruling {
         let flakes = self.known.flakes(test.id.as_str());
         let examples = flakes.iter().rev().filter(|flake| flake.entry.run.ci.is_some());
         let examples = examples.filter_map(|flake| flake.entry.run.output.clone()).take(3).collect();
@@ -154,10 +154,10 @@ impl Judge<'_> {
             |flake: &Flake| flake.entry.run.ci.as_ref().map_or(flake.entry.run.id.clone(), |ci| ci.run_id.to_string());
         let times = flakes.iter().map(occasion).collect::<HashSet<_>>().len();
         let (verdict, evidence) = match (self.known.status(test.id.as_str(), signature), standing) {
-            (_, Standing::NewSignature(_)) if times == 0 => {
+            (_, RuleMatch::NewSignature(_)) if times == 0 => {
                 (Verdict::LooksReal, "It is quarantined, but for another failure.")
             }
-            (_, Standing::Expired(_)) if times == 0 => {
+            (_, RuleMatch::Expired(_)) if times == 0 => {
                 (Verdict::LooksReal, "Its quarantine has expired, and it has not been seen flaking.")
             }
             (FlakeStatus::VerifiedFixed, _) => (Verdict::LooksReal, "It has not flaked since its fix was verified."),

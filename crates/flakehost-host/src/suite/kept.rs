@@ -21,7 +21,7 @@ const LAG: Duration = Duration::from_millis(20);
 
 /// Some files, as they were.
 #[derive(Default)]
-pub struct Kept {
+pub struct SavedReports {
     /// The project's root, whose leftovers get whatever a restore replaces.
     root: PathBuf,
     /// By their real paths.
@@ -30,7 +30,7 @@ pub struct Kept {
 
 impl Suite<'_> {
     /// Of the files written since then: those that the command or its `reports` name, and any test report nearby.
-    pub fn keep_reports(&self, since: Timestamp) -> Kept {
+    pub fn keep_reports(&self, since: Timestamp) -> SavedReports {
         let since = SystemTime::UNIX_EPOCH + since.as_duration().unsigned_abs().saturating_sub(LAG);
         let is_fresh = |path: &PathBuf| {
             let meta = path.metadata().ok().filter(|meta| meta.is_file() && meta.len() < FILE_BYTES);
@@ -48,7 +48,10 @@ impl Suite<'_> {
         let found =
             documents(&self.spec.dir).filter(is_fresh).filter_map(read).filter(|(_, bytes)| self.is_report(bytes));
         let root = self.spec.dir.ancestors().find(|dir| dir.join(STATE_DIR).is_dir()).unwrap_or(&self.spec.dir);
-        Kept { root: root.into(), files: named.into_iter().filter(is_fresh).filter_map(read).chain(found).collect() }
+        SavedReports {
+            root: root.into(),
+            files: named.into_iter().filter(is_fresh).filter_map(read).chain(found).collect(),
+        }
     }
 
     fn is_report(&self, bytes: &[u8]) -> bool {
@@ -73,7 +76,7 @@ fn is_tracked(file: &Path) -> bool {
     file.parent().is_some_and(|folder| git::run(folder, &args).is_ok())
 }
 
-impl Kept {
+impl SavedReports {
     /// Puts back each file that has changed. What it replaces is kept in the leftovers, and no link is followed.
     pub fn restore(self) -> Result<()> {
         let mut changed = self.files.iter().filter(|(path, old)| !fs::read(path).is_ok_and(|now| now == *old));

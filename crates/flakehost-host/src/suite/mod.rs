@@ -19,11 +19,11 @@ use flakehost_plugin::drive::{Project, Unsupported};
 use flakehost_plugin::{Confidence, Hook};
 
 pub use execute::{COMMAND_HARNESS, Execution};
-pub use kept::Kept;
-pub use plan::{Ask, Plan, Steered};
+pub use kept::SavedReports;
+pub use plan::{Plan, PlanOrUnsupported, RunRequest};
 
 #[allow(deprecated)]
-pub use crate::compat::Sequel;
+pub use crate::compat::{Ask, Kept, Sequel, Steered};
 
 use crate::command::{CommandLine, Kind, Outline, Site, Step};
 use crate::read::Reader;

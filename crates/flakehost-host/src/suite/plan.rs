@@ -20,11 +20,11 @@ use crate::registry::Entry;
 const COMMAND_BYTES: usize = if cfg!(windows) { 8_000 } else { 100_000 };
 
 /// The outer error is a fault. The inner one is the plain answer that this suite cannot be run so.
-pub type Steered<T> = Result<Result<T, Unsupported>>;
+pub type PlanOrUnsupported<T> = Result<Result<T, Unsupported>>;
 
 /// What is wanted of a run. The fields are those of [`Request`]; the default is the user's own run.
 #[derive(Debug, Clone, Default)]
-pub struct Ask {
+pub struct RunRequest {
     pub wants: Vec<Want>,
     pub keep_going: bool,
     pub no_retries: bool,
@@ -32,7 +32,7 @@ pub struct Ask {
     pub gating: bool,
 }
 
-impl Ask {
+impl RunRequest {
     /// These tests alone, each to its end, with no checks that only the whole suite could meet.
     pub fn only(tests: Vec<TestId>) -> Self {
         Self { wants: vec![Want::Only(tests)], keep_going: true, no_thresholds: true, ..Self::default() }
@@ -96,11 +96,11 @@ type Hook<'h> = &'h dyn Fn(&dyn Plugin, &Request) -> Result<Invocation, Unsuppor
 impl<'a> Suite<'a> {
     /// The user's own run, with the harness asked to name its passes where it can be.
     pub fn plain_plan(&self) -> Result<Plan<'a>> {
-        Ok(self.plan(&Ask::default())??)
+        Ok(self.plan(&RunRequest::default())??)
     }
 
     /// Plans a run. A selection that does not fit on a command line is unsupported; a run with no wants never is.
-    pub fn plan(&self, ask: &Ask) -> Steered<Plan<'a>> {
+    pub fn plan(&self, ask: &RunRequest) -> PlanOrUnsupported<Plan<'a>> {
         match self.plan_with(ask, &|plugin, request| plugin.drive(request))? {
             Err(_) if ask.wants.is_empty() => Ok(Ok(self.finish_plan(ask, scratch()?, self.unsteered())?)),
             planned => Ok(planned),
@@ -108,7 +108,7 @@ impl<'a> Suite<'a> {
     }
 
     /// Plans a run whose invocation comes from another hook than `drive`.
-    pub fn plan_with(&self, ask: &Ask, hook: Hook) -> Steered<Plan<'a>> {
+    pub fn plan_with(&self, ask: &RunRequest, hook: Hook) -> PlanOrUnsupported<Plan<'a>> {
         let scratch = scratch()?;
         let mut request = request(ask, scratch.path());
         request.wants = match self.unmask(&ask.wants)? {
@@ -127,13 +127,13 @@ impl<'a> Suite<'a> {
     /// `wrapper` before the command. Any helper files are written to `helpers`, and stay there.
     pub fn paste(
         &self,
-        ask: &Ask,
+        ask: &RunRequest,
         env: &[(String, String)],
         wrapper: &[String],
         helpers: &Path,
         from: &Path,
-    ) -> Steered<String> {
-        let ask = &Ask { wants: super::unmask::showable(&ask.wants), ..ask.clone() };
+    ) -> PlanOrUnsupported<String> {
+        let ask = &RunRequest { wants: super::unmask::showable(&ask.wants), ..ask.clone() };
         let mut request = request(ask, helpers);
         request.for_people = true;
         let mut steering = match self.steer(request, &|plugin, request| plugin.drive(request))? {
@@ -154,7 +154,7 @@ impl<'a> Suite<'a> {
         Steering { command: self.spec.command.clone(), dir: self.spec.dir.clone(), ..Steering::default() }
     }
 
-    fn steer(&self, mut request: Request, hook: Hook) -> Steered<Steering<'a>> {
+    fn steer(&self, mut request: Request, hook: Hook) -> PlanOrUnsupported<Steering<'a>> {
         let (site, entry) = match self.driver() {
             Ok(driver) => driver,
             Err(unsupported) => return Ok(Err(unsupported)),
@@ -205,7 +205,7 @@ impl<'a> Suite<'a> {
         }))
     }
 
-    fn finish_plan(&self, ask: &Ask, scratch: TempDir, steering: Steering<'a>) -> Result<Plan<'a>> {
+    fn finish_plan(&self, ask: &RunRequest, scratch: TempDir, steering: Steering<'a>) -> Result<Plan<'a>> {
         let (mut command, mut out) = (steering.command.clone(), None);
         if self.spec.command.as_str().contains(OUT_TOKEN) {
             let folder = self.spec.out_dir.as_deref().unwrap_or(scratch.path()).join(crate::unique_id());
@@ -235,7 +235,7 @@ fn scratch() -> Result<TempDir> {
     tempfile::Builder::new().prefix("flakehost-").tempdir().context("cannot make a temporary folder")
 }
 
-fn request(ask: &Ask, scratch: &Path) -> Request {
+fn request(ask: &RunRequest, scratch: &Path) -> Request {
     let mut request = Request::default();
     request.wants = ask.wants.clone();
     (request.keep_going, request.no_retries, request.no_thresholds) =

@@ -6,7 +6,7 @@ use flakehost_plugin::Confidence;
 use flakehost_plugin::drive::{Command, Request};
 use flakehost_plugin::launch::{Exit, Failed};
 
-use super::{Ask, Execution, Suite};
+use super::{Execution, RunRequest, Suite};
 use crate::command::{Kind, Outline, Step};
 use crate::process::Status;
 use crate::registry::{Entry, Fault};
@@ -46,7 +46,7 @@ impl Suite<'_> {
     /// Whether the command is seen to do more after its first runner, whatever stands around that.
     pub fn has_later_steps(&self) -> Result<bool> {
         let first = self.steps.iter().position(|(_, runner)| runner.is_some());
-        Ok(first.is_some_and(|at| at + 1 < self.steps.len()) || self.plan(&Ask::default())??.steering.goes_on)
+        Ok(first.is_some_and(|at| at + 1 < self.steps.len()) || self.plan(&RunRequest::default())??.steering.goes_on)
     }
 
     /// Whether the step is a shell script that a plugin takes for its runner only by its arguments, or by a guess.

@@ -4,17 +4,17 @@ use flakehost_core::redact::is_masked;
 use flakehost_plugin::TestId;
 use flakehost_plugin::drive::{RunOrder, Unsupported, Want};
 
-use super::{Ask, Steered, Suite};
+use super::{PlanOrUnsupported, RunRequest, Suite};
 
 impl Suite<'_> {
     /// The wants as the runner spells them. If no run has shown a masked id yet, the runner is asked to list its tests.
-    pub(super) fn unmask(&self, wants: &[Want]) -> Steered<Vec<Want>> {
+    pub(super) fn unmask(&self, wants: &[Want]) -> PlanOrUnsupported<Vec<Want>> {
         let unmasked =
             || wants.iter().map(|want| spell(want, &|name| self.reader.masks.unmask(name))).collect::<Option<_>>();
         if let Some(wants) = unmasked() {
             return Ok(Ok(wants));
         }
-        if let Ok(listing) = self.plan(&Ask { wants: vec![Want::List], ..Ask::default() })? {
+        if let Ok(listing) = self.plan(&RunRequest { wants: vec![Want::List], ..RunRequest::default() })? {
             self.execute(&listing)?;
         }
         Ok(unmasked().ok_or_else(|| Unsupported::new("a test's id holds a secret, which flakehost does not keep")))

@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use flakehost_host::suite::Ask;
+use flakehost_host::suite::RunRequest;
 use flakehost_lab::batch::{Batch, Limits};
 use flakehost_lab::shake::Shake;
 use flakehost_plugin::TestId;
@@ -66,7 +66,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     }
     let session = opened.session(context)?;
     let shake = args.shake.open(context, &opened.suite, None)?;
-    let batch = batch::run(context, &opened.suite, &session, &Ask::default(), shake.as_ref(), limits);
+    let batch = batch::run(context, &opened.suite, &session, &RunRequest::default(), shake.as_ref(), limits);
     report(context, &args.suite, shake.as_ref(), batch)
 }
 
