@@ -58,13 +58,13 @@ it("flaky", () => {
 "#;
 
 /// A project and the plugin that steers its runner.
-struct PlanOrUnsupported {
+struct Steered {
     project: Project,
     plugin: &'static dyn Plugin,
     command: &'static str,
 }
 
-impl PlanOrUnsupported {
+impl Steered {
     fn new(plugin: &'static dyn Plugin, command: &'static str, imports: &str) -> Self {
         let project = Project::new();
         project.link_node_modules().write("package.json", "{}");
@@ -177,7 +177,7 @@ fn sorted(ran: &str) -> String {
 
 #[test]
 fn jest_can_be_steered_and_keeps_its_configuration() {
-    let jest = PlanOrUnsupported::new(&Jest, "jest .test.js", "");
+    let jest = Steered::new(&Jest, "jest .test.js", "");
     jest.project.write("package.json", r#"{"jest": {"setupFilesAfterEnv": ["./setup.js"]}}"#);
     jest.project.write("setup.js", "globalThis.fs = require('node:fs');");
     jest.does_everything();
@@ -186,14 +186,14 @@ fn jest_can_be_steered_and_keeps_its_configuration() {
 
 #[test]
 fn vitest_can_be_steered() {
-    let vitest = PlanOrUnsupported::new(&Vitest, "vitest .test.js", VITEST_IMPORTS);
+    let vitest = Steered::new(&Vitest, "vitest .test.js", VITEST_IMPORTS);
     vitest.does_everything();
     vitest.names_passes_when_sealed();
 }
 
 #[test]
 fn vitest_keeps_its_reporters_and_tells_projects_apart() {
-    let vitest = PlanOrUnsupported::new(&Vitest, "vitest run", VITEST_IMPORTS);
+    let vitest = Steered::new(&Vitest, "vitest run", VITEST_IMPORTS);
     let config = "export default { test: { projects: ['packages/*'], reporters: ['dot', ['junit', { outputFile: 'own.xml' }]] } };";
     let hooked = "describe('db', () => { beforeAll(() => { throw new Error('down'); }); it('reads', () => {}); it.skip('later'); });";
     vitest
@@ -214,22 +214,22 @@ fn vitest_keeps_its_reporters_and_tells_projects_apart() {
 
 #[test]
 fn skip_snippets_work_when_pasted() {
-    let jest = PlanOrUnsupported::new(&Jest, "jest", REQUIRE_FS);
+    let jest = Steered::new(&Jest, "jest", REQUIRE_FS);
     let snippet = Jest.skip_snippet(&["a.test.js > once".into()]).unwrap();
     jest.project.write(&snippet.file, format!("module.exports = {{ {} }};", snippet.text));
     assert_eq!(jest.want(vec![]).1, "45");
 
-    let vitest = PlanOrUnsupported::new(&Vitest, "vitest", VITEST_IMPORTS);
+    let vitest = Steered::new(&Vitest, "vitest", VITEST_IMPORTS);
     let snippet = Vitest.skip_snippet(&["a.test.js > cart > adds".into()]).unwrap();
     vitest.project.write(&snippet.file, format!("export default {{ test: {{ {} }} }};", snippet.text));
     assert_eq!(sorted(&vitest.want(vec![]).1), "2345");
 
-    let mocha = PlanOrUnsupported::new(&Mocha, "mocha a.test.js", REQUIRE_FS);
+    let mocha = Steered::new(&Mocha, "mocha a.test.js", REQUIRE_FS);
     let snippet = Mocha.skip_snippet(&["cart adds".into()]).unwrap();
     mocha.project.write(&snippet.file, format!("{{ {} }}", snippet.text));
     assert_eq!(sorted(&mocha.want(vec![]).1), "23");
 
-    let playwright = PlanOrUnsupported::new(&Playwright, "playwright test", PLAYWRIGHT_IMPORTS);
+    let playwright = Steered::new(&Playwright, "playwright test", PLAYWRIGHT_IMPORTS);
     let snippet = Playwright.skip_snippet(&["a.test.js › cart › adds".into()]).unwrap();
     playwright.project.write(&snippet.file, format!("export default {{ {} }};", snippet.text));
     assert_eq!(sorted(&playwright.want(vec![Want::Shuffled(3), Want::Workers(1)]).1), "2345");
@@ -237,7 +237,7 @@ fn skip_snippets_work_when_pasted() {
 
 #[test]
 fn mocha_can_be_steered() {
-    let mocha = PlanOrUnsupported::new(&Mocha, "mocha a.test.js b.test.js", REQUIRE_FS);
+    let mocha = Steered::new(&Mocha, "mocha a.test.js b.test.js", REQUIRE_FS);
     // Mocha's ids name no file, and it runs a file's top-level tests before its groups.
     mocha.project.write(
         "a.test.js",
@@ -250,7 +250,7 @@ fn mocha_can_be_steered() {
 
 #[test]
 fn mocha_shows_its_retries_and_a_bail_from_its_configuration() {
-    let mocha = PlanOrUnsupported::new(&Mocha, "mocha a.test.js", REQUIRE_FS);
+    let mocha = Steered::new(&Mocha, "mocha a.test.js", REQUIRE_FS);
     mocha.project.write(".mocharc.json", r#"{"bail": true, "retries": 1}"#);
     mocha.project.write("a.test.js", [REQUIRE_FS, PLANTED].concat());
     let (parsed, ..) = mocha.run(mocha.request(vec![]));
@@ -267,7 +267,7 @@ const AWKWARD_TITLE: &str = r#"adds "more" (1 + 1) [x] > $y"#;
 
 #[test]
 fn playwright_selects_by_project_and_lists() {
-    let playwright = PlanOrUnsupported::new(&Playwright, "playwright test", PLAYWRIGHT_IMPORTS);
+    let playwright = Steered::new(&Playwright, "playwright test", PLAYWRIGHT_IMPORTS);
     playwright
         .project
         .write("playwright.config.js", "module.exports = { projects: [{ name: 'x' }, { name: 'x y' }] };");
@@ -278,15 +278,15 @@ fn playwright_selects_by_project_and_lists() {
 
 #[test]
 fn the_other_runners_can_be_steered() {
-    let node = PlanOrUnsupported::new(&NodeTest, "node --test", NODE_IMPORTS);
+    let node = Steered::new(&NodeTest, "node --test", NODE_IMPORTS);
     node.selects(&["last"], "5");
     assert!(node.want(vec![Want::Only(vec![format!("cart > {AWKWARD_TITLE}").into()])]).1.contains('2'));
 
-    let bun = PlanOrUnsupported::new(&Bun, "bun test", BUN_IMPORTS);
+    let bun = Steered::new(&Bun, "bun test", BUN_IMPORTS);
     bun.selects(&["a.test.js > cart > adds", "a.test.js > once"], "13");
     bun.selects(&[&format!("a.test.js > cart > {AWKWARD_TITLE}")], "2");
 
-    let deno = PlanOrUnsupported::new(&Deno, "deno test -A", DENO_IMPORTS);
+    let deno = Steered::new(&Deno, "deno test -A", DENO_IMPORTS);
     deno.selects(&["a.test.js > adds", "a.test.js > once"], "13");
     deno.selects(&[&format!("a.test.js > {AWKWARD_TITLE}")], "2");
 
@@ -297,7 +297,7 @@ fn the_other_runners_can_be_steered() {
     assert_eq!(draw(), draw());
     assert_eq!(bun.want(vec![Want::Shuffled(1)]).1, bun.want(vec![Want::Shuffled(1)]).1);
 
-    let bats = PlanOrUnsupported::new(&Tap, "bats a.bats", "");
+    let bats = Steered::new(&Tap, "bats a.bats", "");
     let test = |name, mark| format!("@test \"{name}\" {{\n  echo {mark} >>\"$STATE/ran\"\n}}\n");
     bats.project.write("a.bats", test("adds (1)", 1) + &test("adds (1) more", 2));
     bats.selects(&["adds (1)"], "1");

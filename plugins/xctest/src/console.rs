@@ -85,9 +85,10 @@ impl<'a> Reader<'a> {
             self.assertions.push(message);
         } else if self.running.is_some() && line.contains("Fatal error: ") {
             self.assertions.extend(line.split_once("Fatal error: ").map(|(_, message)| message));
-        } else if line.contains("** BUILD FAILED") || line.contains("cancelled because the build failed") {
-            self.results.error(line);
-        } else if line.starts_with("error: ") && line.contains(" unexpected signal") && self.running.is_none() {
+        } else if line.contains("** BUILD FAILED")
+            || line.contains("cancelled because the build failed")
+            || (line.starts_with("error: ") && line.contains(" unexpected signal") && self.running.is_none())
+        {
             self.results.error(line);
         } else if line.ends_with("Test run started.") {
             // Swift Testing runs after XCTest's summary, and has a summary of its own.
