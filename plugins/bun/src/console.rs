@@ -6,7 +6,7 @@ use flakehost_plugin::shared::js;
 use flakehost_plugin::text::{self, count_before};
 use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Results, Totals, patterns};
 
-use crate::id;
+use crate::{HOOK, id};
 
 patterns! {
     /// `Ran 10 tests across 3 files. [212.00ms]`
@@ -82,6 +82,10 @@ pub fn parse(input: &Input) -> Parsed {
             if let Some(note) = lines.next_if(|line| line.starts_with("  ^ ")) {
                 message = note.trim_start_matches([' ', '^']).to_owned();
                 outcome = if outcome.is_failure() && note.contains("timed out") { Outcome::TimedOut } else { outcome };
+            }
+            if titles.ends_with(HOOK) && outcome.is_failure() {
+                // The rest of the hook's group does not run, and is not counted.
+                (outcome, ending) = (Outcome::Errored, ending.max(Some(Ending::StoppedEarly)));
             }
             // The recap names no files, so it adds only the failures whose own lines were lost.
             let is_new_failure = outcome.is_failure() && failed.insert(titles);

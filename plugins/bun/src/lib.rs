@@ -110,9 +110,12 @@ impl Plugin for Bun {
     }
 }
 
-/// Bun reports a failed hook as a test called `(unnamed)`; its id selects the hook's whole group.
+/// The title under which Bun reports a failed hook.
+const HOOK: &str = "(unnamed)";
+
+/// A hook's id selects its whole group.
 fn id(file: &str, titles: &str) -> String {
-    let titles = titles.strip_suffix("(unnamed)").map_or(titles.into(), |group| format!("{group}*"));
+    let titles = titles.strip_suffix(HOOK).map_or(titles.into(), |group| format!("{group}*"));
     if file.is_empty() { titles } else { [file, js::SEPARATOR, &titles].concat() }
 }
 

@@ -1,7 +1,7 @@
 //! Reads what a GoogleTest program prints.
 
 use flakehost_plugin::text::{self, count_after};
-use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, Results, Totals, patterns};
+use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Results, Totals, patterns};
 
 pub const MARKERS: [&str; 3] = ["[==========] ", "[ RUN      ] ", "[  FAILED  ] "];
 
@@ -40,11 +40,13 @@ struct Reader<'a> {
     /// Whether a test was skipped from its declaration after a failure, as `--gtest_fail_fast` does.
     stopped: bool,
     failed: bool,
+    is_own_run: bool,
     ending: Option<Ending>,
 }
 
-pub fn parse(log: &str) -> Parsed {
-    let mut reader = Reader::default();
+pub fn parse(input: &Input) -> Parsed {
+    let log = input.text;
+    let mut reader = Reader { is_own_run: input.dir.is_some(), ..Reader::default() };
     let mut repeated = false;
     for (at, line) in text::lines(log) {
         if let Some(round) = line.strip_prefix("Repeating all tests (iteration ") {
@@ -90,7 +92,15 @@ impl<'a> Reader<'a> {
             }
             self.output = end;
         } else if line.contains("SetUpTestSuite or TearDownTestSuite") {
-            self.results.error(line.split_once("] ").map_or(line, |(_, suite)| suite).to_owned() + " failed");
+            let what = line.split_once("] ").map_or(line, |(_, suite)| suite).to_owned() + " failed";
+            match what.split_once(": ").filter(|_| self.is_own_run) {
+                // A retry can select the suite by this id.
+                Some((suite, _)) => {
+                    self.results.record(format!("{suite}.*"), Attempt::new(Outcome::Errored, &what));
+                    self.end(Ending::StoppedEarly);
+                }
+                None => self.results.error(what),
+            }
         } else if let Some(totals) = self.totals.as_mut().filter(|_| !self.open) {
             let (passed, skipped) = (count_after(line, "[  PASSED  ]"), count_after(line, "[  SKIPPED ]"));
             totals.failed = totals.failed.saturating_sub(passed).saturating_sub(skipped);

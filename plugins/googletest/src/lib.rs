@@ -34,7 +34,7 @@ impl Plugin for GoogleTest {
     }
 
     fn parse(&self, input: &Input) -> Parsed {
-        if input.is_log() { console::parse(input.text).with_seeds(input.text, &SEED) } else { report::parse(input) }
+        if input.is_log() { console::parse(input).with_seeds(input.text, &SEED) } else { report::parse(input) }
     }
 
     fn skip_snippet(&self, tests: &[TestId]) -> Option<Snippet> {

@@ -61,6 +61,9 @@ pub fn parse(input: &Input) -> Parsed {
     let mut lines = text::lines(&log).map(|(_, line)| line.trim_end()).peekable();
     let (mut results, mut run, mut ending) = (Results::default(), Run::default(), None);
 
+    // In a run of our own, the JSON report tells a file that could not be loaded from one whose `afterAll` threw.
+    let has_report = input.dir.is_some() && log.contains("\nTest results written to: ");
+
     while let Some(line) = lines.next() {
         let mut body = || {
             let indented = |line: &&str| line.is_empty() || line.starts_with("   ");
@@ -74,7 +77,13 @@ pub fn parse(input: &Input) -> Parsed {
             run.open = true;
         } else if let Some(title) = line.strip_prefix("  ● ") {
             run.tree = None;
-            run.read_failure(title, body(), &mut results);
+            if title == FILE_FAILED && has_report {
+                results.record(&run.file, file_failure(&run.file, body()).0).in_file(&run.file);
+                run.failed_files.insert(run.file.clone());
+                ending = ending.max(Some(Ending::StoppedEarly));
+            } else {
+                run.read_failure(title, body(), &mut results);
+            }
         } else if let Some(title) = line.trim_start().strip_prefix("LOGGING RETRY ERRORS ") {
             (run.retrying, run.tree) = (title.trim(), None);
         } else if line.starts_with(" RETRY ") {

@@ -18,6 +18,11 @@ const MANY_VALUES: &str = "--coveragePathIgnorePatterns --coverageReporters --ig
     --setupFiles --setupFilesAfterEnv --snapshotSerializers --testMatch --testPathIgnorePatterns --testRegex \
     --transformIgnorePatterns --unmockedModulePathPatterns --watchPathIgnorePatterns";
 
+flakehost_plugin::patterns! {
+    /// `"jest": "^23.6.0"`, from before `--testSequencer`
+    NO_SEQUENCER = r#""jest":\s*"[~^]?(?:1[0-9]|2[0-4])\.|"react-scripts":\s*"[~^]?[12]\."#;
+}
+
 pub fn is_react_script(command: &Command) -> bool {
     command.find(&REACT_SCRIPTS).and_then(|at| command.argv.get(at + 1)).is_some_and(|word| word == "test")
 }
@@ -101,8 +106,9 @@ fn repeat_order(request: &Request, plan: &Plan, words: &mut Words, invocation: &
     }
     // This reads the failures that the earlier run cached.
     words.remove_switches(&["-f", "--onlyFailures"]);
-    if words.has(&["--shard"]) {
-        // Another sequencer would put other files in the shard.
+    let is_old = request.project.texts.get("package.json").is_some_and(|text| NO_SEQUENCER.is_match(text));
+    if words.has(&["--shard"]) || is_old {
+        // Another sequencer would put other files in a shard.
         invocation.order_not_kept = Some("its order of files".into());
     } else if plan.install_earlier_order(invocation) {
         words.remove_options(&["--testSequencer"]);

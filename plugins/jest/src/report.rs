@@ -52,10 +52,10 @@ pub fn json(input: &Input) -> Parsed {
 }
 
 fn read_report(report: Report, input: &Input) -> Parsed {
-    let mut parsed = Parsed::default();
+    let mut parsed = Parsed::new(Vec::new(), Ending::Finished);
     let dir = report.cwd.as_deref().or(input.dir.as_deref());
     for file in &report.test_results {
-        read_file(file, &text::relative(&file.name, dir), &mut parsed);
+        read_file(file, &text::relative(&file.name, dir), input, &mut parsed);
     }
     parsed.warnings.extend(dir.is_none().then(|| js::ABSOLUTE_PATHS.into()));
     let stopped = report.was_interrupted || report.test_results.len() < report.num_total_test_suites;
@@ -65,12 +65,15 @@ fn read_report(report: Report, input: &Input) -> Parsed {
     if report.repeated {
         parsed.tests = join_repeats(parsed.tests);
     }
-    parsed.ending = if stopped { Ending::StoppedEarly } else { Ending::Finished };
+    if stopped {
+        parsed.ending = Ending::StoppedEarly;
+    }
     parsed.started = report.start_time.map(|time| time.to_string());
     parsed
 }
 
-fn read_file(file: &File, path: &str, parsed: &mut Parsed) {
+fn read_file(file: &File, path: &str, input: &Input, parsed: &mut Parsed) {
+    let first = parsed.tests.len();
     for case in &file.assertion_results {
         let Some(title) = &case.title else { continue };
         let last = match case.status.as_str() {
@@ -89,6 +92,14 @@ fn read_file(file: &File, path: &str, parsed: &mut Parsed) {
     let unexplained = !file.assertion_results.iter().any(|case| case.status == "failed");
     if file.status == "failed" && (heading.is_some() || unexplained) {
         let (attempt, error) = file_failure(path, file.message.lines().skip(heading.map_or(0, |at| at + 1)));
+        // In a run of our own, a failure after the file's tests, as in `afterAll`, goes to the last of them. The file's
+        // own id never passes, so a flake under it could not be told from a bug.
+        let last = parsed.tests[first..].iter_mut().rfind(|test| test.outcome() != Outcome::Skipped);
+        if let Some(last) = last.filter(|test| input.dir.is_some() && !test.ever_failed()) {
+            last.attempts = vec![attempt];
+            parsed.ending = Ending::StoppedEarly;
+            return;
+        }
         let mut test = Test::new(path, attempt);
         test.in_file(path);
         parsed.tests.push(test);

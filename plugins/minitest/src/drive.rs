@@ -57,9 +57,6 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let mut invocation = Invocation::new(&command.argv).fails_with([1]);
     // SimpleCov checks its thresholds only once every test has passed, and has no switch for them.
     invocation.goes_on = request.project.texts.values().any(|text| THRESHOLD.is_match(text));
-    if invocation.goes_on && request.gating && request.no_thresholds && !request.is_plain() {
-        return Err(Unsupported::new("a few tests cannot meet SimpleCov's threshold"));
-    }
     let mut args = at.map(|at| invocation.argv.split_off(at)).unwrap_or_default();
     // A sealed command may drop `TESTOPTS`. That is harmless only for a selection, since more tests then run.
     let options_arrive = !command.sealed && !command.argv.iter().any(|word| word.starts_with("TESTOPTS="));

@@ -33,6 +33,19 @@ fn a_hook_of_a_whole_vitest_file() {
 }
 
 #[test]
+fn jest_s_after_all() {
+    excuses_a_flaky_hook("afterAll", "jest -i --transform '{}' hook");
+}
+
+#[test]
+fn a_hook_that_bun_reports_without_a_name() {
+    let shop = Shop::new("javascript");
+    shop.0.write("hook.test.js", with_hook("beforeAll"));
+    shop.gate("hook=TP", "-- bun test hook").expect(0);
+    shop.gate("hook=TP ship=N", "--retries 1 -- bun test hook").expect(1);
+}
+
+#[test]
 fn filters_in_mocha_s_configuration() {
     let shop = Shop::new("javascript");
     shop.0.write("b.js", "const plant = require('./planted.cjs'); plant(it, 'pay', 'pay'); plant(it, 'ship', 'ship');");
