@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
@@ -23,6 +24,8 @@ pub struct ExperimentRunner<'a, 's> {
     pub(crate) machine: Machine,
     pub(crate) guard: Arc<Guard>,
     state: PathBuf,
+    /// Whether a run has ended before its processes were seen.
+    was_missed: AtomicBool,
 }
 
 /// Like `?`, for the inner error of a [`PlanOrUnsupported`].
@@ -38,7 +41,7 @@ macro_rules! supported {
 impl<'a, 's> ExperimentRunner<'a, 's> {
     /// A runner that keeps its helper files and locales in the folder `state`.
     pub fn guarded(suite: &'a Suite<'s>, state: &Path, guard: Arc<Guard>) -> Self {
-        Self { suite, machine: Machine::new(state), guard, state: state.into() }
+        Self { suite, machine: Machine::new(state), guard, state: state.into(), was_missed: AtomicBool::new(false) }
     }
 
     /// Why the condition cannot be set up, if it cannot.
@@ -110,12 +113,19 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
             // The results themselves show whether the test ran twice.
             return Ok(self.execute(condition, limit)?.map(|executions| (executions, Arrival::Arrived)));
         }
-        let plan = supported!(self.plan(condition, limit, None)?);
+        let mut plan = supported!(self.plan(condition, limit, None)?);
+        let wrapping = supported!(self.machine.wrapping(condition));
+        // A hold would disturb a condition that is about timing.
+        let is_held =
+            self.was_missed.load(Ordering::Relaxed) && condition.load.is_none() && condition.workers.is_none();
         let unseeded = condition.with(|it| (it.hash_seed, it.random_seed, it.workers) = (None, None, None));
         let unseeded = if unseeded == *condition { None } else { self.plan(&unseeded, limit, None)?.ok() };
-        let expected =
-            Expected::new(condition, &supported!(self.machine.wrapping(condition)), &plan, unseeded.as_ref());
-        let (mut pauser, mut sampler) = (Pauser::new(condition.load), Sampler::default());
+        let mut expected = Expected::new(condition, &wrapping, &plan, unseeded.as_ref());
+        if is_held {
+            expected.wrap(&Sampler::HOLD);
+            plan.launch.argv.splice(..0, Sampler::HOLD.map(String::from));
+        }
+        let (mut pauser, mut sampler) = (Pauser::new(condition.load), Sampler::new(is_held));
         let executions = self.with_guard(condition, || {
             let mut watch = |group| {
                 sampler.sample(group, pauser.lengths.is_none());
@@ -123,7 +133,10 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
             };
             Ok(vec![self.suite.execute_watched(&plan, &mut watch)?])
         })?;
-        Ok(Ok((executions, expected.check(self.suite, &sampler, pauser.pauses))))
+        let arrival = expected.check(self.suite, &sampler, pauser.pauses);
+        let is_missed = arrival == Arrival::Unobserved && condition.load.is_none() && which::which("nice").is_ok();
+        self.was_missed.fetch_or(is_missed, Ordering::Relaxed);
+        Ok(Ok((executions, arrival)))
     }
 
     pub(crate) fn execute_plain(&self, plan: &Plan) -> Result<Execution> {

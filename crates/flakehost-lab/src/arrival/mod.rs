@@ -73,6 +73,12 @@ impl Expected {
         }
     }
 
+    /// Notes a further wrapper of our own, before the whole command.
+    pub fn wrap(&mut self, wrapper: &[&str]) {
+        self.argv.splice(..0, wrapper.iter().map(|&word| word.into()));
+        self.wrapper_words += wrapper.len();
+    }
+
     pub fn check(&self, suite: &Suite, sampler: &Sampler, pauses: u32) -> Arrival {
         if self.uses_daemon {
             return Arrival::Doubtful("a daemon runs the tests, and the condition may not reach it".into());
@@ -154,8 +160,11 @@ impl Expected {
         Some(format!("`{name}` sets {variable} itself"))
     }
 
+    /// Whether this is one of our own wrappers, or a helper that a wrapper's script runs.
     fn is_wrapper(&self, program: &Program) -> bool {
-        program.argv.len() > self.argv.len() - self.wrapper_words + 1 && self.argv.ends_with(&program.argv[1..])
+        let (wrapper, command) = self.argv.split_at(self.wrapper_words);
+        let is_helper = program.argv.len() > 1 && wrapper.iter().any(|script| script.contains(&program.argv.join(" ")));
+        is_helper || (program.argv.len() > command.len() + 1 && self.argv.ends_with(&program.argv[1..]))
     }
 }
 

@@ -37,9 +37,19 @@ pub struct Sampler {
     /// The command's own process, which leads its group.
     pub leader: Option<u32>,
     latest: HashMap<u32, usize>,
+    /// Whether the leader is yet to be let go from [`Self::HOLD`].
+    is_holding: bool,
 }
 
 impl Sampler {
+    /// A wrapper for a command that would be over before it is seen. It waits for the sampler, and then yields to it.
+    pub const HOLD: [&str; 7] = ["sh", "-c", r#"kill -STOP $$; exec "$@""#, "held", "nice", "-n", "10"];
+
+    /// `is_holding` says that the command is wrapped in [`Self::HOLD`].
+    pub fn new(is_holding: bool) -> Self {
+        Self { is_holding, ..Self::default() }
+    }
+
     /// Whether this system shows a process's children.
     pub fn is_supported() -> bool {
         Path::new("/proc/thread-self/children").exists()
@@ -47,6 +57,14 @@ impl Sampler {
 
     /// Looks at the leader and its descendants. With `may_block`, the first call goes on looking for a moment.
     pub fn sample(&mut self, leader: u32, may_block: bool) {
+        if self.is_holding {
+            if !Stat::read(Path::new(&format!("/proc/{leader}"))).is_some_and(|stat| stat.is_stopped) {
+                return;
+            }
+            self.is_holding = false;
+            #[cfg(unix)]
+            let _ = nix::sys::signal::kill(nix::unistd::Pid::from_raw(leader.cast_signed()), nix::sys::signal::SIGCONT);
+        }
         let (is_first, began) = (self.leader.replace(leader).is_none(), Instant::now());
         while self.visit(leader, None) && is_first && may_block && began.elapsed() < CLOSE_WATCH {
             std::thread::sleep(CLOSE_INTERVAL);
@@ -119,6 +137,7 @@ struct Stat {
     group: u32,
     stack: u64,
     has_environment: bool,
+    is_stopped: bool,
 }
 
 impl Stat {
@@ -129,7 +148,12 @@ impl Stat {
         let fields: Vec<&str> = line.rsplit_once(") ")?.1.split_whitespace().collect();
         let field = |number: usize| fields.get(number - 3).copied();
         let (group, stack) = (field(5)?.parse().ok()?, field(28)?.parse().ok()?);
-        (!matches!(field(3)?, "Z" | "X")).then_some(Self { group, stack, has_environment: field(51)? != "0" })
+        (!matches!(field(3)?, "Z" | "X")).then_some(Self {
+            group,
+            stack,
+            is_stopped: field(3)? == "T",
+            has_environment: field(51)? != "0",
+        })
     }
 }
 

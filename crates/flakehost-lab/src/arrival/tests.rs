@@ -63,6 +63,15 @@ fn pauses_miss_a_process_in_another_group() {
 }
 
 #[test]
+fn our_own_wrapper_and_its_helpers_are_no_evidence() {
+    let mut wrapped = expected();
+    wrapped.wrap(&["sh", "-c", "ip link up && exec \"$@\""]);
+    let mut programs = chain(&[("sh", "UTC"), ("ip link up", "UTC"), ("launcher", OURS)]);
+    programs[0].argv.clone_from(&wrapped.argv);
+    assert_eq!([judge(&wrapped, &programs[..2]), judge(&wrapped, &programs)], [Arrival::Unobserved, Arrival::Arrived]);
+}
+
+#[test]
 fn a_seed_must_be_among_the_runners_arguments() {
     let seeded = Expected { arguments: vec!["--seed=7".into()], ..expected() };
     let judged = |runner| judge(&seeded, &chain(&[("launcher --seed=7", OURS), (runner, OURS)]));

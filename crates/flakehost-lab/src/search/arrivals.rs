@@ -1,32 +1,51 @@
 //! Rules a factor out only when its conditions were seen to reach the test.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::trial::{Outcome, Trial};
 use super::{FactorResult, Search, Step};
 use crate::{Arrival, Condition, TestResult};
 
-/// How many more runs a condition gets when each of its runs ended before its processes could be seen.
-const EXTRA_RUNS: u32 = 8;
+/// The processes of a run this brief are easily missed, so its condition must be seen to arrive several times.
+const BRIEF: Duration = Duration::from_millis(250);
+const SIGHTINGS: u32 = 12;
+/// The most extra runs that are made to see a factor's conditions arrive. One that is not brief counts as several.
+const EXTRA_RUNS: u32 = 6 * SIGHTINGS;
 
 /// What the runs of one factor have shown.
 #[derive(Default)]
 pub(super) struct Arrivals {
-    /// For each shape of condition that has run: none once it has arrived, else a condition and label to run again.
-    shapes: BTreeMap<String, Option<(Condition, String)>>,
+    /// By the shape of each condition that has run.
+    shapes: BTreeMap<String, Sightings>,
     /// Why some condition may not have arrived.
     doubt: Option<String>,
+}
+
+#[derive(Clone, Default)]
+struct Sightings {
+    /// A condition of this shape, and its label, to run again.
+    condition: Condition,
+    label: String,
+    count: u32,
 }
 
 impl Arrivals {
     /// For a factor that checks its own conditions.
     pub fn vouch(&mut self) {
-        self.shapes.insert(String::new(), None);
+        self.shapes.insert(String::new(), Sightings { count: SIGHTINGS, ..Sightings::default() });
     }
 
     fn unobserved(&self) -> Option<(Condition, String)> {
-        self.shapes.values().flatten().next().cloned()
+        let Sightings { condition, label, .. } = self.shapes.values().find(|seen| seen.count < SIGHTINGS)?;
+        Some((condition.clone(), label.clone()))
     }
+}
+
+/// How many sightings a run is worth. An order or a second run shows in the results, not in the processes.
+fn weight(condition: &Condition, trial: &Trial) -> u32 {
+    let is_sampled = condition.order.is_none() && condition.twice.is_none();
+    if is_sampled && trial.observation.duration < BRIEF { 1 } else { SIGHTINGS }
 }
 
 impl Search<'_> {
@@ -45,9 +64,10 @@ impl Search<'_> {
             _ if condition.order.is_some() => Arrival::Unobserved,
             _ => arrival,
         };
-        let state = self.arrivals.shapes.entry(condition.shape()).or_insert(Some((condition.clone(), label.into())));
+        let unseen = || Sightings { condition: condition.clone(), label: label.into(), count: 0 };
+        let sightings = self.arrivals.shapes.entry(condition.shape()).or_insert_with(unseen);
         match arrival {
-            Arrival::Arrived => *state = None,
+            Arrival::Arrived => sightings.count += weight(condition, trial),
             Arrival::Unobserved => {}
             Arrival::Doubtful(reason) | Arrival::Missed(reason) => _ = self.arrivals.doubt.get_or_insert(reason),
         }
@@ -58,10 +78,11 @@ impl Search<'_> {
         if !matches!(result, FactorResult::RuledOut) {
             return Ok(result);
         }
-        for _ in 0..EXTRA_RUNS {
+        let mut extra_runs = 0;
+        while extra_runs < EXTRA_RUNS {
             let again = self.arrivals.unobserved().filter(|(condition, _)| condition.order.is_none());
             let Some((condition, label)) = again.filter(|_| self.arrivals.doubt.is_none()) else { break };
-            self.run_checked(&condition, &label)?;
+            extra_runs += weight(&condition, &self.run_checked(&condition, &label)?);
         }
         let reason = match (self.arrivals.doubt.take(), self.arrivals.unobserved()) {
             (Some(doubt), _) => doubt,
