@@ -14,8 +14,8 @@ use crate::stats;
 use crate::timeline::{Runs, Timeline};
 use crate::verdict::Record;
 use crate::{
-    Bits, Classifier, Entry, Environment, History, Kind, LikelyCause, Note, SignatureGroup, TestKey, TestResult,
-    Verdict,
+    Bisection, Bits, Classifier, Entry, Environment, History, Kind, LikelyCause, Note, Onset, SignatureGroup, TestKey,
+    TestResult, Verdict,
 };
 
 /// How many of a test's latest attempts are kept for display.
@@ -122,6 +122,8 @@ pub struct Score {
     pub group: Option<usize>,
     /// A shell command that makes the test fail. Scoring knows one only from a diagnosis.
     pub repro: Option<String>,
+    pub onset: Onset,
+    pub bisection: Option<Box<Bisection>>,
 }
 
 impl Score {
@@ -269,6 +271,8 @@ impl Scorer<'_> {
             failed_runs,
             inferred_passes,
             environments,
+            onset: Onset::of(self.runs, &timeline, &signatures),
+            bisection: self.history.bisection(id.as_str()).cloned().map(Box::new),
             signatures,
             cause: diagnosis.map(LikelyCause::from).or(hypothesis),
             group: None,

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use crate::{Bits, Counts, Diagnosis, Note, Run, Section, evidence, redact};
+use crate::{Bisection, Bits, Counts, Diagnosis, Note, Run, Section, evidence, redact};
 
 /// A test's number within one [`History`].
 pub type TestKey = usize;
@@ -224,5 +224,15 @@ impl History {
             _ => None,
         });
         diagnoses.max_by_key(|diagnosis| diagnosis.at)
+    }
+
+    /// The latest bisection of a test that named a commit, or else the latest. A verified fix outdates those before it.
+    pub fn bisection(&self, test: &str) -> Option<&Bisection> {
+        let fixed = self.notes_on(test).filter(|note| matches!(note, Note::Verification(_))).map(Note::at).max();
+        let bisections = self.notes_on(test).filter_map(|note| match note {
+            Note::Bisection(bisection) if Some(bisection.at) > fixed => Some(bisection),
+            _ => None,
+        });
+        bisections.max_by_key(|bisection| (bisection.culprit.is_some(), bisection.at))
     }
 }

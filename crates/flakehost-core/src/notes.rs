@@ -12,6 +12,7 @@ use crate::{Signature, redact};
 pub enum Note {
     Diagnosis(Diagnosis),
     Verification(Verification),
+    Bisection(Bisection),
 }
 
 impl Note {
@@ -19,6 +20,7 @@ impl Note {
         match self {
             Self::Diagnosis(diagnosis) => &diagnosis.test,
             Self::Verification(verification) => &verification.test,
+            Self::Bisection(bisection) => &bisection.test,
         }
     }
 
@@ -26,6 +28,7 @@ impl Note {
         match self {
             Self::Diagnosis(diagnosis) => diagnosis.at,
             Self::Verification(verification) => verification.at,
+            Self::Bisection(bisection) => bisection.at,
         }
     }
 
@@ -35,6 +38,7 @@ impl Note {
         match self {
             Self::Diagnosis(diagnosis) => diagnosis.culprits.iter_mut().chain([&mut diagnosis.test]).for_each(mask),
             Self::Verification(verification) => mask(&mut verification.test),
+            Self::Bisection(bisection) => mask(&mut bisection.test),
         }
     }
 }
@@ -69,4 +73,27 @@ pub struct Verification {
     pub at: Timestamp,
     pub clean_runs: u32,
     pub confidence: f64,
+}
+
+/// What `bisect` concluded about a range of commits.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Bisection {
+    pub test: TestId,
+    pub at: Timestamp,
+    /// The oldest and the newest commit that were compared.
+    pub good: String,
+    pub bad: String,
+    /// The commit that made the test flaky. None when no commit of the range made a difference.
+    pub culprit: Option<Commit>,
+    /// How likely the conclusion is, from 0 to 1.
+    pub probability: f64,
+    pub runs: u32,
+}
+
+/// A commit, as people know it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Commit {
+    pub hash: String,
+    pub author: String,
+    pub subject: String,
 }

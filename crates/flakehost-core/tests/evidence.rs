@@ -287,3 +287,24 @@ fn a_flake_stops_being_known() {
     assert_eq!(story.status_on("one"), FlakeStatus::VerifiedFixed);
     assert_eq!(story.builds("main", "FP").status_on("one"), FlakeStatus::Known);
 }
+
+#[test]
+fn the_onset_lies_between_the_last_clean_commit_and_the_first_failing_one() {
+    let onset = |story: Story| [story.score().onset.last_clean, story.score().onset.first_failing];
+    let commits = |clean: &str, failing: &str| [Some(clean.to_owned()), Some(failing.to_owned())];
+    assert_eq!(onset(Story::default().revisions("PP PP S PF PP F")), commits("2", "5"));
+    assert_eq!(onset(Story::default().revisions("PF PP")), [None, Some("0".into())]);
+    assert_eq!(onset(Story::default().add("PPF", |_, _| {})), [None, None]);
+
+    let fails_later =
+        Story::default().revisions("P P PF").add("F", |run, _| run.revision = Some(Revision::commit("1")));
+    assert_eq!(onset(fails_later), commits("0", "2"));
+    let edited = Revision { commit: "0".into(), edits: Some("e".into()) };
+    let edited = Story::default().revisions("P").add("PF", |run, _| run.revision = Some(edited.clone()));
+    assert_eq!(onset(edited.revisions("PF")), commits("0", "3"));
+    let once_broken = Story::default().add("F", |run, parsed| {
+        run.revision = Some(Revision::commit("0"));
+        parsed.tests[0].attempts = vec![Attempt::new(Outcome::Failed, "NameError")];
+    });
+    assert_eq!(onset(once_broken.revisions("P PF")), commits("1", "2"));
+}

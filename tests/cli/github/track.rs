@@ -1,7 +1,9 @@
 //! The issue that `track` keeps.
 
+use flakehost::core::{Bisection, Commit, Note};
+
 use super::stand_in::*;
-use crate::support::{Done, Project};
+use crate::support::{Done, Project, shop};
 
 /// A stand-in whose token may not read contents, and a folder that is no checkout.
 fn bare() -> (GitHub, Project) {
@@ -112,4 +114,19 @@ fn a_repository_without_issues_is_told_what_to_do() {
     let (github, project) = bare();
     github.world().issues_disabled = true;
     track(&project, &github.add(flake(3, "test_pay"))).expect(2).says("turn them on");
+}
+
+#[test]
+fn the_comment_names_the_commit_that_a_bisection_found() {
+    let (github, project) = bare();
+    let tracked = project.flakehost(&["track", &github.add(flake(3, "test_pay")), "--repo", "acme/shop", "--json"]);
+    let test = tracked.json()["jobs"][0]["tests"][0].as_str().unwrap().into();
+    let culprit = Some(Commit { hash: "c0ffee1234".into(), author: "tests".into(), subject: "Ask @team".into() });
+    let (at, good, bad) = (jiff::Timestamp::now(), "a".into(), "b".into());
+    let bisection = Bisection { test, at, good, bad, culprit, probability: 0.97, runs: 40 };
+    shop::writer(&project).note(Note::Bisection(bisection)).unwrap();
+
+    track(&project, &github.add(flake(4, "test_pay"))).expect(0).says("Brought by c0ffee12");
+    let comment = github.world().comments[1].body.clone();
+    assert!(comment.contains("Brought by `c0ffee12` of `tests`") && comment.contains("`Ask @team`"), "{comment}");
 }

@@ -3,9 +3,13 @@
 mod issue;
 mod table;
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
+use flakehost_core::History;
 use flakehost_core::rules::Rules;
 use flakehost_plugin::text::cut;
+use flakehost_report::analysis::BisectionBody;
 use flakehost_report::json::Json;
 use flakehost_report::{Document, Line, Page, Tone};
 use schemars::JsonSchema;
@@ -22,6 +26,18 @@ const TESTS_SHOWN: usize = 20;
 
 /// The `track` document.
 #[derive(Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Tracked {
+    #[serde(flatten)]
+    pub report: Report,
+    /// What `flakehost bisect` concluded about the tests that failed, by id.
+    pub bisections: BTreeMap<String, BisectionBody>,
+}
+
+flakehost_report::json_document!(Tracked, "track");
+
+/// What a run showed, and where it was reported.
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     pub workflow: String,
     pub run_id: u64,
@@ -35,7 +51,9 @@ pub struct Report {
     pub changed: bool,
 }
 
-flakehost_report::json_document!(Report, "track");
+impl Json for Report {
+    const KIND: &'static str = Tracked::KIND;
+}
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct RecoveredJob {
@@ -54,16 +72,30 @@ pub struct RecoveredJob {
 
 /// Reports a run, if it passed on re-run. An unfinished run counts when none of its jobs is red so far.
 pub fn track(inspector: &Inspector, run: &WorkflowRun, rules: &Rules, target: &Target) -> Result<Report> {
+    Ok(track_with(inspector, run, rules, target, &History::default())?.report)
+}
+
+/// As [`track`], adding what the ledger's notes say of each test.
+pub fn track_with(
+    inspector: &Inspector,
+    run: &WorkflowRun,
+    rules: &Rules,
+    target: &Target,
+    history: &History,
+) -> Result<Tracked> {
     let (workflow, url, commit) = (run.name.clone(), run.html_url.clone(), run.head_sha.clone());
     let mut report = Report { workflow, run_id: run.id, url, commit, jobs: Vec::new(), issue: None, changed: false };
     if run.attempt() > 1 && (run.succeeded() || !run.is_completed()) {
         report.jobs = recovered(inspector, run, rules)?;
     }
+    let tests = report.jobs.iter().flat_map(|job| &job.tests);
+    let bisections = tests.filter_map(|test| Some((test.clone(), history.bisection(test)?.into()))).collect();
     if !report.jobs.is_empty() {
-        let (issue, changed) = issue::report(inspector.repo, target, run.id, &report.comment(), &report.rows(run))?;
+        let comment = report.comment(&bisections);
+        let (issue, changed) = issue::report(inspector.repo, target, run.id, &comment, &report.rows(run))?;
         (report.issue, report.changed) = (Some(issue.html_url), changed);
     }
-    Ok(report)
+    Ok(Tracked { report, bisections })
 }
 
 fn recovered(inspector: &Inspector, run: &WorkflowRun, rules: &Rules) -> Result<Vec<RecoveredJob>> {
@@ -107,7 +139,7 @@ impl Report {
         rows
     }
 
-    fn comment(&self) -> Page {
+    fn comment(&self, bisections: &BTreeMap<String, BisectionBody>) -> Page {
         let mut page = Page::new();
         let title = Line::new().code(&self.workflow).text(format!(" passed on re-run at {:.8}: ", self.commit));
         page.text(title.link(format!("run {}", self.run_id), &self.url));
@@ -119,7 +151,8 @@ impl Report {
                 } else {
                     ""
                 };
-                fact("Test", test).toned(Tone::Bad, warning)
+                let line = fact("Test", test).toned(Tone::Bad, warning);
+                bisections.get(test).into_iter().fold(line, |line, found| line.text(". ").then(found.line()))
             };
             let more = job.tests.len().checked_sub(TESTS_SHOWN).filter(|&more| more > 0);
             let facts = job.step.iter().map(|step| fact("Step", step));
@@ -132,17 +165,31 @@ impl Report {
         }
         page
     }
-}
 
-impl Document for Report {
-    fn page(&self) -> Page {
+    fn page_with(&self, bisections: &BTreeMap<String, BisectionBody>) -> Page {
         let Some(issue) = &self.issue else {
             return Page::new()
                 .text(format!("Run {} did not pass on re-run after a flake: nothing to track.", self.run_id))
                 .clone();
         };
         let done = if self.changed { "Reported in " } else { "Already reported in " };
-        self.comment().text(Line::from(done).link("the issue of flaky tests", issue)).clone()
+        self.comment(bisections).text(Line::from(done).link("the issue of flaky tests", issue)).clone()
+    }
+}
+
+impl Document for Tracked {
+    fn page(&self) -> Page {
+        self.report.page_with(&self.bisections)
+    }
+
+    fn json(&self) -> String {
+        self.to_json()
+    }
+}
+
+impl Document for Report {
+    fn page(&self) -> Page {
+        self.page_with(&BTreeMap::new())
     }
 
     fn json(&self) -> String {

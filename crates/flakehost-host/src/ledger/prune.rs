@@ -1,4 +1,4 @@
-//! Drops old runs. Diagnoses, verifications and runs with no date stay.
+//! Drops old runs. Diagnoses, bisections, verifications and runs with no date stay.
 
 use anyhow::Result;
 use flakehost_core::{History, Policy, Run, Verdict, analyze};

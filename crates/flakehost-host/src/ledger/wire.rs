@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use flakehost_core::redact::{self, Redacted};
-use flakehost_core::{CiJob, Counts, Diagnosis, Kind, Note, Revision, Run, Signature, Verification};
+use flakehost_core::{Bisection, CiJob, Commit, Counts, Diagnosis, Kind, Note, Revision, Run, Signature, Verification};
 use flakehost_plugin::{Attempt, TestId, Totals};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -26,6 +26,8 @@ pub struct Line<'a> {
     pub diagnosis: Option<Box<DiagnosisLine>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verification: Option<VerificationLine>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bisection: Option<Box<BisectionLine>>,
 }
 
 /// A string that is borrowed from the file where it has no escapes.
@@ -149,6 +151,24 @@ pub struct VerificationLine {
     at: Timestamp,
     clean_runs: u32,
     confidence: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct BisectionLine {
+    test: TestId,
+    at: Timestamp,
+    good: String,
+    bad: String,
+    culprit: Option<CommitLine>,
+    probability: f64,
+    runs: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct CommitLine {
+    hash: String,
+    author: String,
+    subject: String,
 }
 
 impl RunLine<'_> {
@@ -281,6 +301,11 @@ impl Line<'_> {
             Note::Verification(Verification { test, at, clean_runs, confidence }) => {
                 Self { verification: Some(VerificationLine { test, at, clean_runs, confidence }), ..Self::new() }
             }
+            Note::Bisection(Bisection { test, at, good, bad, culprit, probability, runs }) => {
+                let culprit = culprit.map(|Commit { hash, author, subject }| CommitLine { hash, author, subject });
+                let line = BisectionLine { test, at, good, bad, culprit, probability, runs };
+                Self { bisection: Some(line.into()), ..Self::new() }
+            }
             _ => Self::new(),
         }
     }
@@ -320,7 +345,12 @@ impl Line<'_> {
         let verification = self.verification.take().map(|VerificationLine { test, at, clean_runs, confidence }| {
             Note::Verification(Verification { test, at, clean_runs, confidence })
         });
-        diagnosis.or(verification)
+        let bisection = self.bisection.take().map(|line| {
+            let BisectionLine { test, at, good, bad, culprit, probability, runs } = *line;
+            let culprit = culprit.map(|CommitLine { hash, author, subject }| Commit { hash, author, subject });
+            Note::Bisection(Bisection { test, at, good, bad, culprit, probability, runs })
+        });
+        diagnosis.or(verification).or(bisection)
     }
 
     /// Appends the line, with its line end. This is the only way to spell a line, so none holds a secret.

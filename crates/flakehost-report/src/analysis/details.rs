@@ -3,7 +3,7 @@
 use flakehost_core::{Analysis, FailedRunResult, Run, Score, Verdict, stats};
 use flakehost_plugin::text::cut;
 
-use super::{Only, OwnerAndRules, Report};
+use super::{Only, OwnerAndRules, Report, origin};
 use crate::words::{count, interval, moment, percent};
 use crate::{Line, Page, Table, Tone};
 
@@ -131,6 +131,7 @@ pub fn brief(score: &Score, rules: &OwnerAndRules) -> Page {
     page.append(ci_failures(score))
         .append(signatures(score, BRIEF))
         .append(cause(score, first_line))
+        .append(origin::brief(score))
         .append(repro(score));
     page
 }
@@ -139,6 +140,7 @@ pub fn brief(score: &Score, rules: &OwnerAndRules) -> Page {
 pub fn sections(analysis: &Analysis, score: &Score) -> Vec<(&'static str, Page)> {
     let mut sections = vec![
         ("Cause", cause(score, None)),
+        ("Origin", origin::section(score)),
         ("Signatures", signatures(score, FULL)),
         ("Reproduce", repro(score)),
         ("Failed runs", failed_runs(analysis, score)),

@@ -4,7 +4,7 @@ use flakehost_core::{EnvironmentScore, LikelyCause, Score, SignatureGroup, stats
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{OwnerAndRules, Report, Shaken};
+use super::{BisectionBody, OwnerAndRules, Report, Shaken};
 use crate::json_document;
 
 /// The result of `run` or `analyze`.
@@ -76,6 +76,10 @@ struct TestBody<'a> {
     owner: Option<String>,
     quarantine: Option<QuarantineBody>,
     never_flaky: bool,
+    /// The last commit before its first failure on which it only passed.
+    last_clean_commit: Option<&'a str>,
+    first_failing_commit: Option<&'a str>,
+    bisection: Option<BisectionBody>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -181,6 +185,9 @@ fn test(score: &Score, OwnerAndRules { owner, quarantine, expired, never_flaky }
             expired,
         }),
         never_flaky,
+        last_clean_commit: score.onset.last_clean.as_deref(),
+        first_failing_commit: score.onset.first_failing.as_deref(),
+        bisection: score.bisection.as_deref().map(Into::into),
     }
 }
 

@@ -3,6 +3,7 @@
 mod details;
 mod html;
 mod json;
+mod origin;
 mod page;
 mod shaken;
 
@@ -10,9 +11,10 @@ use flakehost_core::rules::Quarantine;
 use flakehost_core::{Analysis, Score};
 use jiff::Timestamp;
 
-#[allow(deprecated)]
 pub use crate::compat::Care;
 pub use json::Body;
+#[allow(deprecated)]
+pub use origin::BisectionBody;
 pub use shaken::{Shaken, ShakenRun, ShakenTest, Under};
 
 use crate::json::Json;

@@ -40,7 +40,10 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     anyhow::ensure!(run.is_completed() || is_this_job, "run {} has not finished; track it when it has", run.id);
     let reader = team.reader(context)?;
     let target = Target { label: args.label, number: args.issue };
-    let report = track::track(&team.inspector(context, &github.repo, &reader), &run, &team.rules, &target)?;
+    // The run is worth reporting even where the ledger cannot be read.
+    let history = context.history().inspect_err(|error| output::warn(format_args!("{error:#}"))).unwrap_or_default();
+    let inspector = team.inspector(context, &github.repo, &reader);
+    let report = track::track_with(&inspector, &run, &team.rules, &target, &history)?;
     context.emit(&report)?;
     output::job_summary(&report.page());
     Ok(vec![])
