@@ -14,8 +14,8 @@ use flakehost_plugin::TestId;
 pub use crate::Executor as Bench;
 use crate::suite_executor::SuiteExecutor;
 use crate::{
-    Arrival, Condition, Confirmation, Executor, ExperimentRunner, FactorResult, Findings, Halt, Observation, Repro,
-    SearchOptions, TestResult, Watcher, Witnesses,
+    Arrival, Condition, Confirmation, Executor, ExperimentRunner, Factor, FactorResult, Findings, Halt, Observation,
+    Repro, SearchOptions, TestResult, Watcher, Witnesses,
 };
 
 #[deprecated(note = "renamed to `FactorResult`")]
@@ -32,6 +32,22 @@ pub type Seen = TestResult;
 #[deprecated(note = "renamed to `find_trigger`")]
 pub fn inquire(bench: &mut dyn Executor, question: &SearchOptions) -> Result<Findings> {
     crate::find_trigger(bench, question)
+}
+
+impl Factor {
+    #[deprecated(note = "it lacks the later factors; `Factor::chosen(&[])` has them all")]
+    pub const ALL: [Self; 10] = [
+        Self::Order,
+        Self::Repeat,
+        Self::HashSeed,
+        Self::RandomSeed,
+        Self::Timezone,
+        Self::Locale,
+        Self::Clock,
+        Self::Parallelism,
+        Self::Network,
+        Self::CpuLoad,
+    ];
 }
 
 impl<'a, 's> ExperimentRunner<'a, 's> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use flakehost_plugin::TestId;
 use flakehost_plugin::drive::{Unsupported, Want};
+use flakehost_plugin::pause::Pauses;
 use flakehost_report::words::count;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -29,6 +30,8 @@ pub struct Condition {
     pub workers: Option<u32>,
     /// Whether the network is reachable. `true` is the control: the same sandbox, with the network left in it.
     pub network: Option<bool>,
+    /// Pauses at lines of the tests. With none of any length, it is the control: the same hook, doing nothing.
+    pub pauses: Option<Pauses>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,6 +99,7 @@ impl Condition {
             self.hash_seed.map(Want::HashSeed),
             self.random_seed.map(Want::RandomSeed),
             self.workers.map(Want::Workers),
+            self.pauses.clone().map(Want::Pauses),
         ];
         wants.into_iter().flatten().collect()
     }

@@ -9,7 +9,10 @@ use flakehost_plugin::TestId;
 use flakehost_report::Page;
 
 use crate::suite_executor::SuiteExecutor;
-use crate::{Executor, ExperimentRunner, Factor, Report, SearchOptions, Watcher, Witnesses, find_trigger};
+use crate::{
+    DetailedReport, Executor, ExperimentRunner, Factor, Report, SearchOptions, Watcher, Witnesses,
+    find_trigger_in_detail,
+};
 
 /// Searches for the test's trigger, and tries the command that reproduces it from the folder `from`.
 pub fn diagnose(
@@ -21,11 +24,24 @@ pub fn diagnose(
     from: &Path,
     watcher: &dyn Watcher,
 ) -> Result<Report> {
+    Ok(diagnose_in_detail(runner, witnesses, test, options, budget, from, watcher)?.report)
+}
+
+/// As [`diagnose`], and also says where in the code the trigger acts.
+pub fn diagnose_in_detail(
+    runner: ExperimentRunner,
+    witnesses: Witnesses,
+    test: TestId,
+    options: &SearchOptions,
+    budget: Duration,
+    from: &Path,
+    watcher: &dyn Watcher,
+) -> Result<DetailedReport> {
     let mut executor = SuiteExecutor::new(runner, witnesses, test, budget, watcher);
-    let mut findings = find_trigger(&mut executor, options)?;
+    let (mut findings, details) = find_trigger_in_detail(&mut executor, options)?;
     let repro = findings.proofs().next().map(|confirmation| executor.repro(confirmation, from)).transpose()?;
     findings.out_of_time |= executor.left().is_zero();
-    Ok(Report { findings, repro, spent: executor.spent(), next: Page::new() })
+    Ok(DetailedReport { report: Report { findings, repro, spent: executor.spent(), next: Page::new() }, details })
 }
 
 impl SearchOptions {

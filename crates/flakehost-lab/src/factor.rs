@@ -17,15 +17,17 @@ pub enum Factor {
     Parallelism,
     Network,
     CpuLoad,
+    Delay,
+    FileOrder,
 }
 
 impl Factor {
     /// The named factors, each once and in the usual order; all, if none is named.
     pub fn chosen(named: &[Self]) -> Vec<Self> {
-        Self::ALL.into_iter().filter(|factor| named.is_empty() || named.contains(factor)).collect()
+        Self::KNOWN.into_iter().filter(|factor| named.is_empty() || named.contains(factor)).collect()
     }
 
-    pub const ALL: [Self; 10] = [
+    const KNOWN: [Self; 12] = [
         Self::Order,
         Self::Repeat,
         Self::HashSeed,
@@ -36,6 +38,8 @@ impl Factor {
         Self::Parallelism,
         Self::Network,
         Self::CpuLoad,
+        Self::Delay,
+        Self::FileOrder,
     ];
 
     pub fn name(self) -> &'static str {
@@ -50,6 +54,8 @@ impl Factor {
             Self::Parallelism => "parallelism",
             Self::Network => "network",
             Self::CpuLoad => "cpu-load",
+            Self::Delay => "delay",
+            Self::FileOrder => "file-order",
         }
     }
 
@@ -57,11 +63,11 @@ impl Factor {
     pub fn category(self) -> &'static str {
         match self {
             Self::Order | Self::Repeat => "order-dependency",
-            Self::HashSeed => "unordered-collection",
+            Self::HashSeed | Self::FileOrder => "unordered-collection",
             Self::RandomSeed => "randomness",
             Self::Timezone | Self::Clock => "clock",
             Self::Locale => "locale",
-            Self::Parallelism => "concurrency",
+            Self::Parallelism | Self::Delay => "concurrency",
             Self::Network => "network",
             Self::CpuLoad => "timing",
         }
@@ -74,6 +80,7 @@ impl Factor {
                 (self, category),
                 (Self::Network, "external-service")
                     | (Self::CpuLoad, "concurrency")
+                    | (Self::Delay, "timing")
                     | (Self::Parallelism, "resource" | "filesystem")
             )
     }
@@ -90,6 +97,8 @@ impl Factor {
             Self::Parallelism => "Give each test its own files, ports and records, or lock what must be shared.",
             Self::Network => "Have the test start the service that it calls, or stand in for it.",
             Self::CpuLoad => "Wait for the event instead of a length of time, or use a fake clock.",
+            Self::Delay => "Wait for the event itself, or hold one lock across the steps that must not be split.",
+            Self::FileOrder => "Sort the names that a folder lists: their order depends on the file system.",
         }
     }
 }
@@ -105,7 +114,7 @@ impl FromStr for Factor {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let name = text.trim().to_lowercase().replace('_', "-");
-        let known = Self::ALL.into_iter().find(|factor| factor.name() == name);
-        known.ok_or_else(|| format!("give one of: {}", Self::ALL.map(Self::name).join(", ")))
+        let known = Self::KNOWN.into_iter().find(|factor| factor.name() == name);
+        known.ok_or_else(|| format!("give one of: {}", Self::KNOWN.map(Self::name).join(", ")))
     }
 }

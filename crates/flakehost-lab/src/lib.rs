@@ -8,6 +8,7 @@ mod arrival;
 pub mod batch;
 mod compat;
 mod condition;
+mod details;
 mod diagnose;
 mod exact;
 mod executor;
@@ -23,11 +24,14 @@ mod witnesses;
 pub use arrival::Arrival;
 pub use compat::*;
 pub use condition::{Condition, Load, Order, Twice};
-pub use diagnose::diagnose;
+pub use details::{DetailedReport, Details};
+pub use diagnose::{diagnose, diagnose_in_detail};
 pub use executor::{Executor, Halt, Observation, TestResult};
 pub use factor::Factor;
 pub use report::{Report, Repro};
 pub use runner::ExperimentRunner;
-pub use search::{Confirmation, FactorResult, Findings, Row, SearchOptions, Tally, find_trigger};
+pub use search::{
+    Confirmation, FactorResult, Findings, Row, SearchOptions, Tally, find_trigger, find_trigger_in_detail,
+};
 pub use suite_executor::Watcher;
 pub use witnesses::Witnesses;

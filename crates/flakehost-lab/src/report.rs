@@ -10,7 +10,7 @@ use flakehost_report::{Document, Line, Page, Table, Tone, json_document};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Confirmation, Factor, FactorResult, Findings, Tally, Twice};
+use crate::{Confirmation, DetailedReport, Details, Factor, FactorResult, Findings, Tally, Twice};
 
 const NAMED_CULPRITS: usize = 5;
 const SAMPLE_LINES: usize = 4;
@@ -213,6 +213,26 @@ fn hint(confirmation: &Confirmation) -> &'static str {
 
 impl Document for Report {
     fn page(&self) -> Page {
+        self.page_with(&Details::default())
+    }
+
+    fn json(&self) -> String {
+        self.json_with(&Details::default())
+    }
+}
+
+impl Document for DetailedReport {
+    fn page(&self) -> Page {
+        self.report.page_with(&self.details)
+    }
+
+    fn json(&self) -> String {
+        self.report.json_with(&self.details)
+    }
+}
+
+impl Report {
+    fn page_with(&self, _details: &Details) -> Page {
         let (mut page, confirmation) = (Page::new(), self.findings.proofs().next());
         match confirmation {
             Some(confirmation) => self.confirmed(&mut page, confirmation),
@@ -230,7 +250,7 @@ impl Document for Report {
         page
     }
 
-    fn json(&self) -> String {
+    fn json_with(&self, _details: &Details) -> String {
         let (findings, confirmation) = (&self.findings, self.findings.proofs().next());
         let conditions = findings.rows.iter().map(|row| ConditionBody::new(row.factor, row.label.clone(), row.tally));
         let untried = findings.answers.iter().filter_map(not_tried);

@@ -102,7 +102,7 @@ impl<F: FnMut(Moment) -> bool> Executor for Simulated<F> {
 }
 
 fn options(seed: u64) -> SearchOptions {
-    SearchOptions { factors: Factor::ALL.into(), signatures: Vec::new(), hunch: None, seed }
+    SearchOptions { factors: Factor::chosen(&[]), signatures: Vec::new(), hunch: None, seed }
 }
 
 fn ask(options: &SearchOptions, takes_orders: bool, fails: impl FnMut(Moment) -> bool) -> Findings {

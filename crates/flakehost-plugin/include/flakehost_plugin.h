@@ -49,7 +49,9 @@
  * COMMAND     {"argv": [string], "sealed": bool}
  * WANT        {"only": [ID]}, {"sequence": [ID]}, "reversed", {"shuffled": N}, {"repeat": N}, {"hash-seed": N},
  *             {"random-seed": N}, {"workers": N}, "list", {"except": [ID]}, {"units": [string]},
- *             {"same-order": {"tests": [ID], "ordering": {KEY: VALUE}}}
+ *             {"same-order": {"tests": [ID], "ordering": {KEY: VALUE}}},
+ *             {"pauses": {"trace": bool, "at": [{"site": SITE, "micros": N, "times": N}], "scatter": N or null}}
+ * SITE        {"thread", "file", "line": N, "wake": bool}
  * ISOLATION   "command", "test", "file", {"group": WORD}
  * FAILURE     "unknown", {"codes": [N]}, "count"
  * STARTS      "unknown", {"command": INDEX}, {"steps": [string]}, "tasks", {"script": {"text", "args"?: [INDEX],

@@ -9,6 +9,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::parsed::SEED;
+use crate::pause::Pauses;
 use crate::{Confidence, TestId};
 
 /// A text for [`Invocation::order_not_kept`].
@@ -110,6 +111,8 @@ pub enum Want {
     /// Run the tests as an earlier run did: in its order, with its seed and its split among workers. It never changes
     /// which tests run. A harness whose order is always the same just accepts it.
     SameOrder(RunOrder),
+    /// Trace the tests' threads, or pause them at chosen lines. See [`pause`](crate::pause).
+    Pauses(Pauses),
 }
 
 /// How an earlier run was ordered.
@@ -178,6 +181,7 @@ impl Want {
             Self::Except(_) => "leave tests out",
             Self::Units(_) => "select whole units",
             Self::SameOrder(_) => "repeat the order of an earlier run",
+            Self::Pauses(_) => "pause a test at a line",
         }
     }
 }

@@ -61,6 +61,7 @@ mod input;
 pub mod kit;
 pub mod launch;
 mod parsed;
+pub mod pause;
 pub mod phrases;
 pub mod reach;
 mod register;

@@ -22,8 +22,8 @@ pub struct ShakeArgs {
     factor: Vec<Factor>,
 }
 
-pub const FACTOR_HELP: &str =
-    "Vary only these: order, repeat, hash-seed, random-seed, timezone, locale, clock, parallelism, network, cpu-load";
+pub const FACTOR_HELP: &str = "Vary only these: order, repeat, hash-seed, random-seed, timezone, locale, clock, parallelism, network, \
+     cpu-load, delay, file-order";
 
 impl ShakeArgs {
     /// With `--shake`, the schedule for these tests or the whole suite. Its seed is printed.

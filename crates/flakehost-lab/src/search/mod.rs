@@ -19,7 +19,7 @@ use flakehost_plugin::{Attempt, TestId};
 pub use trial::{Row, Tally};
 
 use self::trial::{Outcome, Trial};
-use crate::{Condition, Executor, Factor, Halt, TestResult};
+use crate::{Condition, Details, Executor, Factor, Halt, TestResult};
 
 /// One run may take this share of the budget, so that a hung one does not end the search. Finding a culprit costs about
 /// three runs of the suite.
@@ -100,6 +100,7 @@ struct Search<'a> {
     options: &'a SearchOptions,
     random: fastrand::Rng,
     findings: Findings,
+    details: Details,
     /// The condition that each factor but order modifies: the test alone if its harness can select it, else the suite.
     base: Condition,
     /// The results of the base condition, and its shortest duration.
@@ -122,6 +123,11 @@ struct Search<'a> {
 
 /// Tries each factor until one is confirmed. It is an error if the test cannot be run at all.
 pub fn find_trigger(executor: &mut dyn Executor, options: &SearchOptions) -> Result<Findings> {
+    Ok(find_trigger_in_detail(executor, options)?.0)
+}
+
+/// As [`find_trigger`], and also says where in the code the trigger acts.
+pub fn find_trigger_in_detail(executor: &mut dyn Executor, options: &SearchOptions) -> Result<(Findings, Details)> {
     let findings = Findings {
         test: executor.test(),
         answers: Vec::new(),
@@ -138,6 +144,7 @@ pub fn find_trigger(executor: &mut dyn Executor, options: &SearchOptions) -> Res
         options,
         random: fastrand::Rng::with_seed(options.seed),
         findings,
+        details: Details::default(),
         base: Condition::default(),
         usual: Tally::default(),
         usual_duration: Duration::ZERO,
@@ -149,7 +156,7 @@ pub fn find_trigger(executor: &mut dyn Executor, options: &SearchOptions) -> Res
         arrivals: arrivals::Arrivals::default(),
     };
     let halt = search.try_factors().err();
-    let Search { executor, mut findings, .. } = search;
+    let Search { executor, mut findings, details, .. } = search;
     let why_not = match halt {
         Some(Halt::Fault(error)) => return Err(error),
         Some(Halt::OutOfTime) => "the budget ran out",
@@ -163,7 +170,7 @@ pub fn find_trigger(executor: &mut dyn Executor, options: &SearchOptions) -> Res
             findings.answers.push((factor, FactorResult::NotTried(why_not.into())));
         }
     }
-    Ok(Findings { test: executor.test(), starts: executor.starts(), ..findings })
+    Ok((Findings { test: executor.test(), starts: executor.starts(), ..findings }, details))
 }
 
 impl Search<'_> {
@@ -280,6 +287,8 @@ impl Search<'_> {
             Factor::Parallelism => self.parallelism()?,
             Factor::Network => self.network()?,
             Factor::CpuLoad => self.cpu_load()?,
+            Factor::Delay => FactorResult::NotTried("no harness can pause a test yet".into()),
+            Factor::FileOrder => FactorResult::NotTried("the order of files cannot be changed yet".into()),
         };
         let answer = self.require_arrival(answer)?;
         let confirmed = matches!(answer, FactorResult::Confirmed(_));

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use flakehost_core::Note;
-use flakehost_lab::{Condition, ExperimentRunner, Factor, SearchOptions, TestResult, Watcher, Witnesses, diagnose};
+use flakehost_lab::{
+    Condition, ExperimentRunner, Factor, SearchOptions, TestResult, Watcher, Witnesses, diagnose_in_detail,
+};
 use flakehost_report::words::{count, duration};
 
 use crate::context::Context;
@@ -64,15 +66,18 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     let display =
         Display { progress: Progress::new(args.budget.as_millis() as u64), context, stage: RefCell::default() };
     let left = args.budget.saturating_sub(began.elapsed());
-    let report = diagnose(runner, witnesses, test, &options, left, &context.dir, &display);
+    let detailed = diagnose_in_detail(runner, witnesses, test, &options, left, &context.dir, &display);
     drop(display);
     guard.finish().iter().for_each(output::note);
 
-    let mut report = report?;
+    let mut detailed = detailed?;
+    let report = &mut detailed.report;
     report.diagnosis().map(|diagnosis| writer.note(Note::Diagnosis(diagnosis))).transpose()?;
     report.suggest_next(args.budget, &|words| args.suite.suggest(context, words));
     let exits = [(report.repro.is_none(), Exit::Unclear), (report.findings.interrupted, Exit::Interrupted)];
-    context.emit(&report).map(|()| exits.into_iter().filter_map(|(occurred, exit)| occurred.then_some(exit)).collect())
+    context
+        .emit(&detailed)
+        .map(|()| exits.into_iter().filter_map(|(occurred, exit)| occurred.then_some(exit)).collect())
 }
 
 struct Display<'a> {
