@@ -20,6 +20,7 @@ mod native;
 mod packages;
 mod plugins;
 mod python;
+mod races;
 mod ruby;
 mod rust;
 mod steer;

@@ -32,6 +32,10 @@ pub struct Condition {
     pub network: Option<bool>,
     /// Pauses at lines of the tests. With none of any length, it is the control: the same hook, doing nothing.
     pub pauses: Option<Pauses>,
+    /// A digest of the text of each paused line, by which it is found again after an edit.
+    pub paused_lines: Option<Vec<String>>,
+    /// For a trigger that makes the test hang: after how many seconds a run is ended.
+    pub hang_seconds: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,6 +136,7 @@ impl Condition {
             self.locale.as_ref().map(|locale| format!("in locale {locale}")),
             self.clock.as_ref().map(|time| format!("with the clock at {time}")),
             load,
+            self.pauses.as_ref().map(crate::pauses::describe),
             workers.map(|workers| format!("on {}", count(workers, "worker"))),
             self.network.map(|reachable| if reachable { "with the network" } else { "with no network" }.into()),
         ];

@@ -1,11 +1,14 @@
 //! What a diagnosis found beyond the factor: where in the code it acts.
 
-use crate::Report;
+use crate::{Race, Report};
 
 /// The part of a search's result that only some factors have.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
-pub struct Details {}
+pub struct Details {
+    /// The line at which a pause makes the test fail, confirmed or not.
+    pub race: Option<Race>,
+}
 
 /// The whole result of `diagnose`.
 #[non_exhaustive]

@@ -10,7 +10,7 @@ use flakehost_report::Page;
 
 use crate::suite_executor::SuiteExecutor;
 use crate::{
-    DetailedReport, Executor, ExperimentRunner, Factor, Report, SearchOptions, Watcher, Witnesses,
+    DetailedReport, Executor, ExperimentRunner, Factor, FactorResult, Report, SearchOptions, Watcher, Witnesses,
     find_trigger_in_detail,
 };
 
@@ -38,7 +38,19 @@ pub fn diagnose_in_detail(
     watcher: &dyn Watcher,
 ) -> Result<DetailedReport> {
     let mut executor = SuiteExecutor::new(runner, witnesses, test, budget, watcher);
-    let (mut findings, details) = find_trigger_in_detail(&mut executor, options)?;
+    let (mut findings, mut details) = find_trigger_in_detail(&mut executor, options)?;
+    // Beside another cause, a long pause that breaks the test is only a distraction.
+    details.race.take_if(|_| findings.proofs().any(|proof| !matches!(proof.factor, Factor::Delay | Factor::CpuLoad)));
+    if let Some(race) = &mut details.race {
+        executor.complete(race, from)?;
+        for (_, answer) in
+            findings.answers.iter_mut().filter(|(factor, _)| *factor == Factor::Delay && race.is_confirmed)
+        {
+            if let FactorResult::Confirmed(confirmation) = answer {
+                confirmation.trigger = race.trigger.clone();
+            }
+        }
+    }
     let repro = findings.proofs().next().map(|confirmation| executor.repro(confirmation, from)).transpose()?;
     findings.out_of_time |= executor.left().is_zero();
     Ok(DetailedReport { report: Report { findings, repro, spent: executor.spent(), next: Page::new() }, details })

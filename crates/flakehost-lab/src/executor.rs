@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use flakehost_plugin::pause::Event;
 use flakehost_plugin::{Attempt, TestId};
 
 use crate::{Arrival, Condition};
@@ -21,6 +22,11 @@ pub trait Executor {
     /// executor that applies conditions to the test itself.
     fn observe_checked(&mut self, condition: &Condition, limit: Duration) -> Result<(Observation, Arrival), Halt> {
         Ok((self.observe(condition, limit)?, Arrival::Arrived))
+    }
+
+    /// What the hook logged in the latest run of a condition with [`pauses`](Condition::pauses).
+    fn pause_events(&self) -> &[Event] {
+        &[]
     }
 
     /// Whether the machine's own libraries know this locale. Some runtimes bring theirs.

@@ -14,6 +14,8 @@ mod exact;
 mod executor;
 mod factor;
 mod machine;
+mod pauses;
+mod race;
 mod report;
 mod runner;
 mod search;
@@ -28,6 +30,7 @@ pub use details::{DetailedReport, Details};
 pub use diagnose::{diagnose, diagnose_in_detail};
 pub use executor::{Executor, Halt, Observation, TestResult};
 pub use factor::Factor;
+pub use race::Race;
 pub use report::{Report, Repro};
 pub use runner::ExperimentRunner;
 pub use search::{

@@ -122,6 +122,9 @@ impl Machine {
     pub fn pasteable_wrapping(&self, condition: &Condition) -> Result<Wrapping, Unsupported> {
         let mut wrapping = self.wrapping(condition)?;
         let inner = std::mem::take(&mut wrapping.wrapper);
+        if let Some(seconds) = condition.hang_seconds {
+            wrapping.wrap(["timeout", &seconds.to_string()]);
+        }
         match condition.twice {
             Some(Twice::InARow | Twice::Apart) => wrapping.wrap(["sh", "-c", r#""$@" && "$@""#, "twice"]),
             Some(Twice::AtOnce) => wrapping.wrap(["sh", "-c", r#""$@" & "$@"; s=$?; wait $! && exit $s"#, "both"]),

@@ -10,7 +10,8 @@ use flakehost_report::{Document, Line, Page, Table, Tone, json_document};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Confirmation, DetailedReport, Details, Factor, FactorResult, Findings, Tally, Twice};
+use crate::race::SiteBody;
+use crate::{Confirmation, DetailedReport, Details, Factor, FactorResult, Findings, Race, Tally, Twice};
 
 const NAMED_CULPRITS: usize = 5;
 const SAMPLE_LINES: usize = 4;
@@ -52,7 +53,7 @@ impl Report {
         })
     }
 
-    fn confirmed(&self, page: &mut Page, confirmation: &Confirmation) {
+    fn confirmed(&self, page: &mut Page, confirmation: &Confirmation, race: Option<&Race>) {
         let Findings { test, rows, .. } = &self.findings;
         page.heading(
             Line::new().toned(Tone::Good, "Confirmed").text(format!(": {} triggers ", confirmation.factor)).code(test),
@@ -63,8 +64,9 @@ impl Report {
         unchanged.for_each(|row| table.row([row.label.as_str().into(), fails(row.tally)]));
         table.row([format!("{control} (control)").into(), fails(confirmation.controlled)]);
         table.row([trigger.into(), fails(confirmation.triggered)]);
-        page.table(table).text(finding(confirmation));
+        page.table(table).text(race.map_or_else(|| finding(confirmation), Race::finding));
         sample(page, confirmation.failure.message.as_deref());
+        race.inspect(|race| race.show(page));
         for also in self.findings.proofs().skip(1) {
             page.text(
                 Line::from(format!("Also confirmed, {} ({}): ", also.factor, also.triggered)).then(finding(also)),
@@ -232,12 +234,14 @@ impl Document for DetailedReport {
 }
 
 impl Report {
-    fn page_with(&self, _details: &Details) -> Page {
+    fn page_with(&self, details: &Details) -> Page {
+        let race = details.race.as_ref();
         let (mut page, confirmation) = (Page::new(), self.findings.proofs().next());
         match confirmation {
-            Some(confirmation) => self.confirmed(&mut page, confirmation),
+            Some(confirmation) => self.confirmed(&mut page, confirmation, race.filter(|race| race.is_confirmed)),
             None => self.inconclusive(&mut page),
         }
+        race.filter(|race| !race.is_confirmed).inspect(|race| race.show_unconfirmed(&mut page));
         let chance = confirmation
             .map(|confirmation| format!("; p = {:.0e}, under {:.0e}", confirmation.p_value, confirmation.threshold));
         let effort = format!(
@@ -250,7 +254,12 @@ impl Report {
         page
     }
 
-    fn json_with(&self, _details: &Details) -> String {
+    fn json_with(&self, details: &Details) -> String {
+        let race = details.race.as_ref();
+        let found = race
+            .filter(|race| race.is_confirmed)
+            .map(Race::finding)
+            .or_else(|| self.findings.proofs().next().map(finding));
         let (findings, confirmation) = (&self.findings, self.findings.proofs().next());
         let conditions = findings.rows.iter().map(|row| ConditionBody::new(row.factor, row.label.clone(), row.tally));
         let untried = findings.answers.iter().filter_map(not_tried);
@@ -259,11 +268,16 @@ impl Report {
             status: if confirmation.is_some() { "confirmed" } else { "inconclusive" },
             factor: confirmation.map(|confirmation| confirmation.factor.name()),
             culprits: confirmation.iter().flat_map(|confirmation| &confirmation.culprits).map(TestId::as_str).collect(),
-            repro: self.repro.as_ref().map(|repro| repro.command.as_str()),
+            repro: self
+                .repro
+                .as_ref()
+                .map(|repro| repro.command.as_str())
+                .or(race.and_then(|race| race.repro.as_deref())),
+            site: race.map(SiteBody::new),
             repro_failed: self.repro_failed(),
             invocations: findings.starts,
             search_invocations: confirmation.map_or(findings.starts, |confirmation| confirmation.search_starts),
-            finding: confirmation.map_or_else(|| self.summary().into(), |confirmation| finding(confirmation).plain()),
+            finding: found.map_or_else(|| self.summary().into(), |found| found.plain()),
             hint: confirmation.map(hint),
             confirmed: findings.proofs().map(ProofBody::new).collect(),
             conditions: conditions.collect(),
@@ -289,6 +303,8 @@ struct Body<'a> {
     repro: Option<&'a str>,
     /// Whether that command failed when it was tried.
     repro_failed: Option<bool>,
+    /// The line at which a pause makes it fail. It is unconfirmed unless `factor` is `delay`.
+    site: Option<SiteBody<'a>>,
     /// How often the experiments started the test command.
     invocations: u32,
     /// How many of those starts came before the confirming runs.

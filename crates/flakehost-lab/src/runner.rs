@@ -12,11 +12,12 @@ use flakehost_host::process::Status;
 use flakehost_host::suite::{Execution, Plan, PlanOrUnsupported, RunRequest, Suite};
 use flakehost_host::write;
 use flakehost_plugin::drive::Unsupported;
+use flakehost_plugin::pause::Event;
 use tempfile::TempDir;
 
 use crate::arrival::{Expected, Sampler};
 use crate::machine::Machine;
-use crate::{Arrival, Condition, Load, Twice};
+use crate::{Arrival, Condition, Load, Twice, pauses};
 
 /// Runs a suite under conditions, and has a guard put the project's files back after each.
 pub struct ExperimentRunner<'a, 's> {
@@ -109,6 +110,10 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
         condition: &Condition,
         limit: Option<Duration>,
     ) -> PlanOrUnsupported<(Vec<Execution>, Arrival)> {
+        if let Some(asked) = &condition.pauses {
+            let (executions, events) = supported!(self.execute_paused(condition, limit)?);
+            return Ok(Ok((executions, pauses::arrival(asked, &events))));
+        }
         if condition.twice.is_some() {
             // The results themselves show whether the test ran twice.
             return Ok(self.execute(condition, limit)?.map(|executions| (executions, Arrival::Arrived)));
@@ -139,6 +144,17 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
         Ok(Ok((executions, arrival)))
     }
 
+    /// Runs a condition that has pauses once, and reads what its hook logged.
+    pub(crate) fn execute_paused(
+        &self,
+        condition: &Condition,
+        limit: Option<Duration>,
+    ) -> PlanOrUnsupported<(Vec<Execution>, Vec<Event>)> {
+        let plan = supported!(self.plan(condition, limit, None)?);
+        let executions = self.with_guard(condition, || Ok(vec![self.suite.execute(&plan)?]))?;
+        Ok(Ok((executions, pauses::read_events(plan.scratch.path()))))
+    }
+
     pub(crate) fn execute_plain(&self, plan: &Plan) -> Result<Execution> {
         let executions = self.with_guard(&Condition::default(), || Ok(vec![self.suite.execute(plan)?]))?;
         executions.into_iter().next().context("the command was not started")
@@ -163,7 +179,9 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
     /// Runs a stored trigger once. Of two starts, the one in which the test did worse is returned.
     pub fn run_triggered(&self, diagnosis: &Diagnosis) -> PlanOrUnsupported<Execution> {
         let condition = supported!(Condition::from_trigger(&diagnosis.trigger));
-        let (executions, arrival) = supported!(self.execute_checked(&condition, None)?);
+        let condition = supported!(pauses::follow_lines(condition, &self.suite.spec.dir));
+        let (executions, arrival) =
+            supported!(self.execute_checked(&condition, condition.hang_seconds.map(Duration::from_secs))?);
         let badness = |execution: &Execution| {
             let failed = execution.reading.test(diagnosis.test.as_str()).is_some_and(|test| test.ever_failed());
             (execution.status == Status::Interrupted, failed, execution.crash.is_some())

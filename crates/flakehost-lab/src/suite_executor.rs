@@ -9,11 +9,12 @@ use flakehost_host::command::CommandLine;
 use flakehost_host::process::{self, Launch, Status};
 use flakehost_host::suite::Execution;
 use flakehost_host::{nearest, pick_test};
+use flakehost_plugin::pause::Event;
 use flakehost_plugin::{Outcome, TestId};
 
 use crate::{
-    Arrival, Condition, Confirmation, Executor, ExperimentRunner, Halt, Observation, Repro, TestResult, Twice,
-    Witnesses,
+    Arrival, Condition, Confirmation, Executor, ExperimentRunner, Halt, Observation, Race, Repro, TestResult, Twice,
+    Witnesses, pauses,
 };
 
 /// A pasted command should pass by luck no more often than this.
@@ -43,6 +44,7 @@ pub struct SuiteExecutor<'a, 's> {
     budget: Duration,
     began: Instant,
     starts: u32,
+    pause_events: Vec<Event>,
     watcher: &'a dyn Watcher,
 }
 
@@ -64,12 +66,24 @@ impl<'a, 's> SuiteExecutor<'a, 's> {
             budget,
             began: Instant::now(),
             starts: 0,
+            pause_events: Vec::new(),
             watcher,
         }
     }
 
     pub fn spent(&self) -> Duration {
         self.began.elapsed()
+    }
+
+    /// Adds to a race what only the project's files can tell, and a command to paste if no confirmation will give one.
+    pub fn complete(&self, race: &mut Race, from: &Path) -> Result<()> {
+        let dir = &self.runner.suite.spec.dir;
+        race.read_source(dir);
+        pauses::mark_lines(&mut race.trigger, dir);
+        if !race.is_confirmed {
+            race.repro = self.runner.paste(&race.trigger, from)?.ok();
+        }
+        Ok(())
     }
 
     /// The trigger as a command for a person in the folder `from`, tried just as they would paste it.
@@ -182,7 +196,17 @@ impl Executor for SuiteExecutor<'_, '_> {
     }
 
     fn observe(&mut self, condition: &Condition, limit: Duration) -> Result<Observation, Halt> {
-        match self.runner.execute(condition, Some(self.within_budget(limit)?))? {
+        let limit = Some(self.within_budget(limit)?);
+        self.pause_events.clear();
+        let executed = if condition.pauses.is_some() {
+            self.runner.execute_paused(condition, limit)?.map(|(executions, events)| {
+                self.pause_events = events;
+                executions
+            })
+        } else {
+            self.runner.execute(condition, limit)?
+        };
+        match executed {
             Ok(executions) => self.read(condition, &executions),
             Err(unsupported) => Ok(TestResult::Nothing(unsupported.reason).into()),
         }
@@ -204,6 +228,10 @@ impl Executor for SuiteExecutor<'_, '_> {
             }
             arrival => (observation, arrival),
         })
+    }
+
+    fn pause_events(&self) -> &[Event] {
+        &self.pause_events
     }
 
     fn has_locale(&mut self, locale: &str) -> bool {

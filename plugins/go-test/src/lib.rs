@@ -6,6 +6,7 @@ mod events;
 mod gotestsum;
 mod message;
 mod package;
+mod pauses;
 mod reach;
 mod report;
 
@@ -49,7 +50,7 @@ impl Plugin for GoTest {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        drive::drive(request)
+        flakehost_pauses::drive_with(request, drive::drive, |invocation| pauses::load(request, invocation))
     }
 
     fn skip_snippet(&self, tests: &[TestId]) -> Option<Snippet> {

@@ -57,7 +57,7 @@ impl Plugin for Jest {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        drive::drive(request)
+        flakehost_pauses::drive_node(request, drive::drive)
     }
 
     fn skip_snippet(&self, tests: &[TestId]) -> Option<Snippet> {

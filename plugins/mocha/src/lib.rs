@@ -55,33 +55,7 @@ impl Plugin for Mocha {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        let plan = Plan::of("Mocha", request, |want| !matches!(want, Want::Units(_)))?;
-        let mut invocation = Invocation::new(&request.command.argv);
-        invocation.goes_on = js::is_measured(request);
-        invocation.failure_exit =
-            if uses(request, "posix-exit-codes") { FailureExit::Codes(vec![1]) } else { FailureExit::Count };
-        if request.earlier_order().is_some() && (uses(request, "parallel") || request.command.has_flag(&["-p"])) {
-            invocation.order_not_kept = Some(WORKER_SPLIT.into());
-        }
-        let sealed = request.command.sealed;
-        let mut words = if sealed { Words::default() } else { Words::of(request, &PROGRAMS, &["npx", "mocha"])? };
-        if !sealed {
-            steer(request, &plan, &mut words)?;
-        }
-        if plan.needs_helper() {
-            plan.install(&mut invocation);
-        }
-        if plan.needs_helper() || !request.for_people {
-            words.add([format!("--require={}", request.scratch_path("listener.cjs"))]);
-            invocation.files.insert("listener.cjs".into(), include_str!("../helper/listener.cjs").into());
-            invocation.reports.push("mocha-*.json".into());
-        }
-        if !sealed {
-            invocation.argv = words.join();
-        } else if !request.for_people {
-            words.preload(request, "mocha", &[], &mut invocation);
-        }
-        Ok(invocation)
+        flakehost_pauses::drive_node(request, drive)
     }
 
     fn skip_snippet(&self, tests: &[TestId]) -> Option<Snippet> {
@@ -94,6 +68,36 @@ impl Plugin for Mocha {
     fn suggest(&self, project: &Project) -> Option<Suggestion> {
         js::suggest(project, "mocha", "mocha")
     }
+}
+
+fn drive(request: &Request) -> Result<Invocation, Unsupported> {
+    let plan = Plan::of("Mocha", request, |want| !matches!(want, Want::Units(_)))?;
+    let mut invocation = Invocation::new(&request.command.argv);
+    invocation.goes_on = js::is_measured(request);
+    invocation.failure_exit =
+        if uses(request, "posix-exit-codes") { FailureExit::Codes(vec![1]) } else { FailureExit::Count };
+    if request.earlier_order().is_some() && (uses(request, "parallel") || request.command.has_flag(&["-p"])) {
+        invocation.order_not_kept = Some(WORKER_SPLIT.into());
+    }
+    let sealed = request.command.sealed;
+    let mut words = if sealed { Words::default() } else { Words::of(request, &PROGRAMS, &["npx", "mocha"])? };
+    if !sealed {
+        steer(request, &plan, &mut words)?;
+    }
+    if plan.needs_helper() {
+        plan.install(&mut invocation);
+    }
+    if plan.needs_helper() || !request.for_people {
+        words.add([format!("--require={}", request.scratch_path("listener.cjs"))]);
+        invocation.files.insert("listener.cjs".into(), include_str!("../helper/listener.cjs").into());
+        invocation.reports.push("mocha-*.json".into());
+    }
+    if !sealed {
+        invocation.argv = words.join();
+    } else if !request.for_people {
+        words.preload(request, "mocha", &[], &mut invocation);
+    }
+    Ok(invocation)
 }
 
 /// What `--grep` must match. A hook runs when the tests of its group do.

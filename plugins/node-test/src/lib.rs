@@ -57,51 +57,54 @@ impl Plugin for NodeTest {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        let plan = Plan::of("node --test", request, |want| {
-            matches!(want, Want::Only(_) | Want::Workers(_) | Want::SameOrder(_))
-        })?;
-        let mut invocation = Invocation::new(&request.command.argv).fails_with([1]);
-        invocation.goes_on = js::is_measured(request);
-        let has = |flag| request.command.has_flag(&[flag]);
-        if request.earlier_order().is_some() && has("--test-randomize") && !has("--test-random-seed") {
-            invocation.order_not_kept = Some(RANDOM_ORDER.into());
-        }
-        if request.command.sealed {
-            return Ok(invocation);
-        }
-        let mut words = Words::of(request, &PROGRAMS, &["node", "--test"])?;
-        // Node reads no flag after the first file.
-        let mut flags = Vec::new();
-        if request.no_thresholds {
-            words.remove_options(&["--test-coverage-lines", "--test-coverage-branches", "--test-coverage-functions"]);
-        }
-        if let Some(workers) = plan.workers {
-            words.remove_options(&["--test-concurrency"]);
-            flags.push(format!("--test-concurrency={workers}"));
-        }
-        if let Some(tests) = plan.chosen {
-            if tests.iter().any(|test| js::is_script(test.as_str()) && !test.as_str().contains(' ')) {
-                return Err(Unsupported::new("node --test cannot select a file by its name alone"));
-            }
-            words.remove_options(&["--test-name-pattern", "--test-shard"]);
-            // A subtest exists only once its parent runs, so every title on the way must match, and any of them may
-            // itself hold the separator.
-            let titles = tests.iter().flat_map(|test| {
-                let parts: Vec<&str> = test.as_str().split(js::SEPARATOR).collect();
-                let runs = (1..=parts.len().min(3)).flat_map(|length| parts.windows(length));
-                runs.map(|run| js::escape(&run.join(js::SEPARATOR))).collect::<Vec<_>>()
-            });
-            flags.push(format!("--test-name-pattern={}", js::any_of(request, titles)));
-        }
-        words.args.splice(..0, flags);
-        invocation.argv = words.join();
-        Ok(invocation)
+        flakehost_pauses::drive_node(request, drive)
     }
 
     fn suggest(&self, project: &Project) -> Option<Suggestion> {
         let uses = project.mentions("package.json", " --test\"") || project.mentions("package.json", " --test ");
         js::suggest(project, "", "node").filter(|_| uses)
     }
+}
+
+fn drive(request: &Request) -> Result<Invocation, Unsupported> {
+    let plan =
+        Plan::of("node --test", request, |want| matches!(want, Want::Only(_) | Want::Workers(_) | Want::SameOrder(_)))?;
+    let mut invocation = Invocation::new(&request.command.argv).fails_with([1]);
+    invocation.goes_on = js::is_measured(request);
+    let has = |flag| request.command.has_flag(&[flag]);
+    if request.earlier_order().is_some() && has("--test-randomize") && !has("--test-random-seed") {
+        invocation.order_not_kept = Some(RANDOM_ORDER.into());
+    }
+    if request.command.sealed {
+        return Ok(invocation);
+    }
+    let mut words = Words::of(request, &PROGRAMS, &["node", "--test"])?;
+    // Node reads no flag after the first file.
+    let mut flags = Vec::new();
+    if request.no_thresholds {
+        words.remove_options(&["--test-coverage-lines", "--test-coverage-branches", "--test-coverage-functions"]);
+    }
+    if let Some(workers) = plan.workers {
+        words.remove_options(&["--test-concurrency"]);
+        flags.push(format!("--test-concurrency={workers}"));
+    }
+    if let Some(tests) = plan.chosen {
+        if tests.iter().any(|test| js::is_script(test.as_str()) && !test.as_str().contains(' ')) {
+            return Err(Unsupported::new("node --test cannot select a file by its name alone"));
+        }
+        words.remove_options(&["--test-name-pattern", "--test-shard"]);
+        // A subtest exists only once its parent runs, so every title on the way must match, and any of them may
+        // itself hold the separator.
+        let titles = tests.iter().flat_map(|test| {
+            let parts: Vec<&str> = test.as_str().split(js::SEPARATOR).collect();
+            let runs = (1..=parts.len().min(3)).flat_map(|length| parts.windows(length));
+            runs.map(|run| js::escape(&run.join(js::SEPARATOR))).collect::<Vec<_>>()
+        });
+        flags.push(format!("--test-name-pattern={}", js::any_of(request, titles)));
+    }
+    words.args.splice(..0, flags);
+    invocation.argv = words.join();
+    Ok(invocation)
 }
 
 #[cfg(test)]

@@ -62,7 +62,10 @@ impl Plugin for Pytest {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        drive::drive(request)
+        flakehost_pauses::drive_with(request, drive::drive, |invocation| {
+            helper::load(invocation, request, flakehost_pauses::PYTHON_MODULE, flakehost_pauses::PYTHON);
+            Ok(())
+        })
     }
 
     fn skip_snippet(&self, tests: &[TestId]) -> Option<Snippet> {

@@ -1,4 +1,4 @@
-"""Loads flakehost_unittest when, and only if, a process imports unittest.
+"""Loads flakehost's helpers when, and only if, a process imports unittest.
 
 Every Python under the command runs this, however old, so its syntax is kept plain.
 """
@@ -9,16 +9,24 @@ import sys
 HERE = os.path.dirname(os.path.abspath(__file__))
 
 
+def load(name):
+    # type: (str) -> None
+    """Runs a helper, if this run has it."""
+    path = os.path.join(HERE, name + ".py")
+    if os.path.exists(path):
+        with open(path, "rb") as file:
+            code = compile(file.read(), path, "exec")
+        exec(code, {"__name__": name, "__file__": path})  # noqa: S102
+
+
 class Finder:
     """Waits for `unittest.main`, which unittest imports after its suites."""
 
     def find_spec(self, name, *_):
         # type: (str, *object) -> None
         if name == "unittest.main":
-            path = os.path.join(HERE, "flakehost_unittest.py")
-            with open(path, "rb") as file:
-                code = compile(file.read(), path, "exec")
-            exec(code, {"__name__": "flakehost_unittest", "__file__": path})  # noqa: S102
+            load("flakehost_unittest")
+            load("flakehost_pauses")
 
 
 sys.path[:] = [path for path in sys.path if os.path.abspath(path) != HERE]

@@ -151,6 +151,15 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     Ok(invocation)
 }
 
+/// Adds the hook that pauses threads. The command may have no other helper.
+pub fn load_pauses(request: &Request, invocation: &mut Invocation) {
+    let (name, source) = HELPERS[0];
+    if invocation.files.insert(name.into(), source.into()).is_none() {
+        invocation.env("PYTHONPATH", EnvMode::PrependPath, &request.scratch);
+    }
+    invocation.files.insert(format!("{}.py", flakehost_pauses::PYTHON_MODULE), flakehost_pauses::PYTHON.into());
+}
+
 /// Puts these names in place of the user's, or of discovery. Returns the folder that discovery imported them from.
 fn replace_selection(args: &mut Vec<String>, runner: Runner, tests: &[TestId]) -> Option<String> {
     const OPTIONS: &str = "--durations -o --output --output-file --outsuffix --settings --pythonpath --testrunner \

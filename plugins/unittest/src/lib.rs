@@ -55,7 +55,10 @@ impl Plugin for Unittest {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        drive::drive(request)
+        flakehost_pauses::drive_with(request, drive::drive, |invocation| {
+            drive::load_pauses(request, invocation);
+            Ok(())
+        })
     }
 
     fn skip_snippet(&self, tests: &[TestId]) -> Option<Snippet> {

@@ -55,7 +55,7 @@ impl Plugin for Vitest {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        drive::drive(request)
+        flakehost_pauses::drive_node(request, drive::drive)
     }
 
     fn skip_snippet(&self, tests: &[TestId]) -> Option<Snippet> {

@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod confirm;
+mod delay;
 mod order;
 mod pairs;
 mod screen;
@@ -117,6 +118,7 @@ struct Search<'a> {
     /// How many confirmations each factor has begun.
     attempts: BTreeMap<Factor, i32>,
     seeds: seeds::SeedSearch,
+    race: delay::RaceSearch,
     /// Whether the conditions of the current factor reached the test.
     arrivals: arrivals::Arrivals,
 }
@@ -153,6 +155,7 @@ pub fn find_trigger_in_detail(executor: &mut dyn Executor, options: &SearchOptio
         factor: None,
         attempts: BTreeMap::new(),
         seeds: seeds::SeedSearch::default(),
+        race: delay::RaceSearch::default(),
         arrivals: arrivals::Arrivals::default(),
     };
     let halt = search.try_factors().err();
@@ -185,7 +188,7 @@ impl Search<'_> {
                 return Ok(());
             }
         }
-        if !self.order_by_pairs()? {
+        if !self.delay_by_pairs()? && !self.order_by_pairs()? {
             self.rare_seeds()?;
         }
         Ok(())
@@ -262,13 +265,17 @@ impl Search<'_> {
             true => 3,
             false => 2,
         });
+        let is_concurrent = order_rank > 0 && factors.contains(&Factor::Delay) && self.is_concurrent()?;
+        let rank = |factor| match factor {
+            Factor::Order if order_rank == 0 => 0,
+            Factor::Delay if is_concurrent => 1,
+            _ if is_suggested(factor) => 1,
+            Factor::Order => order_rank,
+            _ => 2,
+        };
         let mut factor_order = factors.clone();
-        factor_order.sort_by_key(|&factor| match factor {
-            Factor::Order if order_rank == 0 => (0, factor),
-            _ if is_suggested(factor) => (1, factor),
-            Factor::Order => (order_rank, factor),
-            _ => (2, factor),
-        });
+        // Load brings out many of the races that a pause does, but names no line.
+        factor_order.sort_by_key(|&factor| (rank(factor), factor == Factor::CpuLoad, factor));
         Ok(factor_order)
     }
 
@@ -287,7 +294,7 @@ impl Search<'_> {
             Factor::Parallelism => self.parallelism()?,
             Factor::Network => self.network()?,
             Factor::CpuLoad => self.cpu_load()?,
-            Factor::Delay => FactorResult::NotTried("no harness can pause a test yet".into()),
+            Factor::Delay => self.delay()?,
             Factor::FileOrder => FactorResult::NotTried("the order of files cannot be changed yet".into()),
         };
         let answer = self.require_arrival(answer)?;

@@ -82,6 +82,9 @@ impl Search<'_> {
     }
 
     fn limit(&self, condition: &Condition) -> Duration {
+        if let Some(limit) = self.race.limit(condition) {
+            return limit;
+        }
         let is_alone = condition.tests.as_ref().is_some_and(|tests| tests.len() == 1) && condition.followers.is_none();
         let suite = self.suite.iter().flatten().map(|suite| suite.observation.duration).find(|_| !is_alone);
         let usual = self.usual_duration.max(suite.unwrap_or_default());
@@ -98,10 +101,12 @@ impl Search<'_> {
         Ok(self.count(condition, label, observation))
     }
 
-    fn count(&mut self, condition: &Condition, label: &str, observation: Observation) -> Trial {
+    fn count(&mut self, condition: &Condition, label: &str, mut observation: Observation) -> Trial {
+        self.race.review(condition, &mut observation);
         let known = &self.options.signatures;
         let outcome = match &observation.seen {
             TestResult::Passed => Outcome::Passed,
+            TestResult::Failed(attempt) if !self.race.accepts(attempt) => Outcome::FailedOtherwise,
             TestResult::Failed(attempt)
                 if known.is_empty() || known.iter().any(|s| s.matches(&Signature::of(attempt))) =>
             {

@@ -31,7 +31,7 @@ fn one_of<T: Copy>(choices: &[T], number: u32) -> T {
 const SHUFFLE: Change = (Factor::Order, |run, seed| run.order = run.order.or(Some(Order::Shuffled(seed))));
 
 /// The changes of each shaken run in turn, those that find the most flakes first. A run makes the ones that it can.
-const TURNS: [&[Change]; 10] = [
+const TURNS: [&[Change]; 11] = [
     &[(Factor::Order, |run, _| run.order = Some(Order::Reversed)), SHUFFLE],
     &[(Factor::Repeat, |run, _| run.twice = Some(Twice::InOneProcess))],
     &[
@@ -49,6 +49,7 @@ const TURNS: [&[Change]; 10] = [
     &[(Factor::Parallelism, |run, _| run.workers = Some(WORKERS))],
     &[(Factor::Network, |run, _| run.network = Some(false))],
     &[(Factor::CpuLoad, |run, _| run.load = Some(Load::Busy)), SHUFFLE],
+    &[(Factor::Delay, crate::pauses::scatter)],
 ];
 
 pub struct Shake<'a, 's> {

@@ -1,0 +1,1 @@
+it("saves", require("./race.cjs"));

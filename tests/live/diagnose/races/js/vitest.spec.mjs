@@ -1,0 +1,4 @@
+import { it } from "vitest";
+import race from "./race.cjs";
+
+it("saves", race);
