@@ -8,7 +8,7 @@ use crate::packages::package;
 use crate::support::{Project, repository};
 
 /// A copy of the planted flakes of one language, with the service that its network flake calls.
-fn planted(language: &str) -> Project {
+pub fn planted(language: &str) -> Project {
     let service = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = service.local_addr().unwrap().port();
     std::thread::spawn(move || service.incoming().for_each(drop));
@@ -35,7 +35,7 @@ fn planted(language: &str) -> Project {
 
 /// Asserts that `factor` is confirmed, that the tree is as it was, and that the printed command fails.
 #[track_caller]
-fn confirms(project: &Project, arguments: &str, factor: &str) -> Value {
+pub fn confirms(project: &Project, arguments: &str, factor: &str) -> Value {
     let before = project.sh("git status --porcelain").stdout;
     let found = project.sh(&format!("flakehost diagnose --json --seed 1 --budget 20m {arguments}")).expect(0).json();
     assert_eq!((&found["status"], &found["factor"]), (&"confirmed".into(), &factor.into()), "{found:#}");

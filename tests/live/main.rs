@@ -19,6 +19,7 @@ mod jvm;
 mod native;
 mod packages;
 mod plugins;
+mod preload;
 mod python;
 mod races;
 mod ruby;

@@ -22,6 +22,13 @@ pub struct Condition {
     pub twice: Option<Twice>,
     pub hash_seed: Option<u32>,
     pub random_seed: Option<u32>,
+    /// As `hash_seed`, but set by the preloaded library and not by the harness.
+    pub system_hash_seed: Option<u32>,
+    /// Seeds the random bytes that the system hands out, through the same library.
+    pub system_random_seed: Option<u32>,
+    pub file_order: Option<FileOrder>,
+    /// Where native threads are paused, and for how many milliseconds. 0 is the control.
+    pub late_threads: Option<(LatePoint, u32)>,
     pub timezone: Option<String>,
     pub locale: Option<String>,
     /// The local time at which the clock starts, as `2024-02-29 12:00:00`.
@@ -68,6 +75,28 @@ pub enum Load {
     Busy,
     /// The process group is stopped for the first number of milliseconds, and runs for the second, in turn.
     Pauses(u32, u32),
+}
+
+/// The order, by name, in which a folder lists its files.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FileOrder {
+    Sorted,
+    Reversed,
+}
+
+/// Where a thread is made late. A starter is a thread that has started another, and a worker is one that has not.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum LatePoint {
+    /// Before a new thread runs.
+    Start,
+    /// After a thread has started another.
+    Starter,
+    WorkerWakeUp,
+    StarterWakeUp,
 }
 
 impl Condition {
@@ -125,13 +154,26 @@ impl Condition {
             Load::Busy => "beside busy processes".into(),
             Load::Pauses(pause, _) => format!("with pauses of {pause} ms"),
         });
+        let files = self.file_order.map(|order| match order {
+            FileOrder::Sorted => "with folders listed from A to Z",
+            FileOrder::Reversed => "with folders listed from Z to A",
+        });
+        let threads = self.late_threads.map(|(point, pause)| match point {
+            _ if pause == 0 => "with threads on time".into(),
+            LatePoint::Start => format!("when new threads start {pause} ms late"),
+            LatePoint::Starter => format!("when new threads get a head start of {pause} ms"),
+            LatePoint::WorkerWakeUp => format!("when worker threads wake {pause} ms late"),
+            LatePoint::StarterWakeUp => format!("when threads that started others wake {pause} ms late"),
+        });
         // One worker is what an order needs, and not a change of its own.
         let workers = self.workers.filter(|&workers| workers > 1 || order.is_none());
         let parts = [
             order,
             twice.map(String::from),
-            self.hash_seed.map(|seed| format!("with hash seed {seed}")),
-            self.random_seed.map(|seed| format!("with random seed {seed}")),
+            self.hash_seed.or(self.system_hash_seed).map(|seed| format!("with hash seed {seed}")),
+            self.random_seed.or(self.system_random_seed).map(|seed| format!("with random seed {seed}")),
+            files.map(String::from),
+            threads,
             self.timezone.as_ref().map(|zone| format!("in time zone {zone}")),
             self.locale.as_ref().map(|locale| format!("in locale {locale}")),
             self.clock.as_ref().map(|time| format!("with the clock at {time}")),

@@ -15,6 +15,7 @@ mod executor;
 mod factor;
 mod machine;
 mod pauses;
+mod preload;
 mod race;
 mod report;
 mod runner;
@@ -25,7 +26,7 @@ mod witnesses;
 
 pub use arrival::Arrival;
 pub use compat::*;
-pub use condition::{Condition, Load, Order, Twice};
+pub use condition::{Condition, FileOrder, LatePoint, Load, Order, Twice};
 pub use details::{DetailedReport, Details};
 pub use diagnose::{diagnose, diagnose_in_detail};
 pub use executor::{Executor, Halt, Observation, TestResult};

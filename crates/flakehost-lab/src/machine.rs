@@ -9,7 +9,7 @@ use std::time::Duration;
 use flakehost_host::write;
 use flakehost_plugin::drive::Unsupported;
 
-use crate::{Condition, Load, Twice};
+use crate::{Condition, Load, Twice, preload};
 
 /// The furthest east and west, one with summer time on each side of Greenwich, and one with a half-hour offset.
 pub const TIME_ZONES: [&str; 5] =
@@ -64,15 +64,17 @@ enum Locale {
 }
 
 pub struct Machine {
-    /// The state folder, in which locales that the system lacks are compiled.
+    /// The state folder, which holds the preloaded library and the locales that the system lacks.
     state: PathBuf,
     locales: Mutex<HashMap<String, Locale>>,
     sandbox: OnceLock<Option<&'static [&'static str]>>,
+    /// The variables that load the library, once it has been written.
+    library: OnceLock<Result<Vec<(String, String)>, Unsupported>>,
 }
 
 impl Machine {
     pub fn new(state: &Path) -> Self {
-        Self { state: state.into(), locales: Mutex::default(), sandbox: OnceLock::new() }
+        Self { state: state.into(), locales: Mutex::default(), sandbox: OnceLock::new(), library: OnceLock::new() }
     }
 
     /// The wrapping that a condition needs. Pauses and second runs are left to the caller.
@@ -91,6 +93,13 @@ impl Machine {
             }
             wrapping.set("LC_ALL", locale);
             wrapping.set("LANG", locale);
+        }
+        let settings = preload::settings(condition);
+        if !settings.is_empty() {
+            wrapping.env.extend(self.library.get_or_init(|| preload::install(&self.state)).clone()?);
+            for (name, value) in settings.into_iter().flat_map(|setting| setting.variables) {
+                wrapping.set(name, value);
+            }
         }
         if let Some(reachable) = condition.network {
             let sandbox = self.sandbox().ok_or_else(|| {
@@ -133,8 +142,9 @@ impl Machine {
         if let Some(Load::Pauses(pause, run)) = condition.load {
             let [pause, run] = [pause, run].map(|milliseconds| f64::from(milliseconds) / 1000.0);
             let script = format!(
-                "set -m; \"$@\" </dev/null & p=$!; set +m; trap \"kill -9 -$p\" INT; while kill -0 $p 2>/dev/null; \
-                 do kill -STOP -$p; sleep {pause}; kill -CONT -$p; sleep {run}; done 2>/dev/null; wait $p"
+                "{STOP_DESCENDANTS}; set -m; \"$@\" </dev/null & p=$!; set +m; trap \"kill -9 -$p \\$s\" INT; \
+                 while kill -0 $p 2>/dev/null; do s=; kill -STOP -$p; stop $p; sleep {pause}; kill -CONT $s -$p; \
+                 sleep {run}; done 2>/dev/null; wait $p"
             );
             wrapping.wrap(["bash", "-c", &script, "paused"]);
         }
@@ -180,6 +190,9 @@ impl Machine {
     }
 }
 
+/// A Bash function that stops the descendants of a process, whatever their groups, and adds their ids to `s`.
+const STOP_DESCENDANTS: &str = "stop() { local f c l; for f in /proc/$1/task/*/children; do l=; read -r l <$f; \
+                                for c in $l; do kill -STOP $c; s=\"$c $s\"; stop $c; done; done; }";
 const NO_NETWORK: [&str; 5] = ["--net", "sh", "-c", r#"ip link set lo up && exec "$@""#, "offline"];
 
 fn succeeds(command: &mut Command) -> bool {

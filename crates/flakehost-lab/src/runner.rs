@@ -17,7 +17,7 @@ use tempfile::TempDir;
 
 use crate::arrival::{Expected, Sampler};
 use crate::machine::Machine;
-use crate::{Arrival, Condition, Load, Twice, pauses};
+use crate::{Arrival, Condition, Load, Twice, pauses, preload};
 
 /// Runs a suite under conditions, and has a guard put the project's files back after each.
 pub struct ExperimentRunner<'a, 's> {
@@ -125,7 +125,10 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
             self.was_missed.load(Ordering::Relaxed) && condition.load.is_none() && condition.workers.is_none();
         let unseeded = condition.with(|it| (it.hash_seed, it.random_seed, it.workers) = (None, None, None));
         let unseeded = if unseeded == *condition { None } else { self.plan(&unseeded, limit, None)?.ok() };
-        let mut expected = Expected::new(condition, &wrapping, &plan, unseeded.as_ref());
+        let log = preload::Log::create(condition, plan.scratch.path()).context("cannot make a temporary file")?;
+        let log_variable = log.as_ref().map(|log| (preload::LOG_VARIABLE.into(), log.path.to_string_lossy().into()));
+        let mut expected = Expected::new(condition, &wrapping, &plan, unseeded.as_ref(), log);
+        plan.launch.env.extend(log_variable);
         if is_held {
             expected.wrap(&Sampler::HOLD);
             plan.launch.argv.splice(..0, Sampler::HOLD.map(String::from));
@@ -244,7 +247,7 @@ fn ask(condition: &Condition) -> RunRequest {
     RunRequest { wants: condition.wants(), keep_going: true, no_retries: true, no_thresholds: true, gating: false }
 }
 
-/// Stops a process group for a moment whenever it has run for long enough.
+/// Stops a process group and its descendants for a moment whenever it has run for long enough.
 struct Pauser {
     /// How long it is stopped, and how long it runs.
     lengths: Option<[Duration; 2]>,
@@ -273,12 +276,23 @@ impl Pauser {
 
 #[cfg(unix)]
 fn stop(group: u32, time: Duration) {
-    use nix::sys::signal::{Signal, killpg};
-    let group = nix::unistd::Pid::from_raw(group.cast_signed());
-    if killpg(group, Signal::SIGSTOP).is_ok() {
-        std::thread::sleep(time);
-        _ = killpg(group, Signal::SIGCONT);
+    use nix::sys::signal::{Signal, kill, killpg};
+    let id = |pid: u32| nix::unistd::Pid::from_raw(pid.cast_signed());
+    if killpg(id(group), Signal::SIGSTOP).is_err() {
+        return;
     }
+    // A runner may give each test a group of its own. A parent is stopped before its children are listed, so that it
+    // cannot reap one and free its id.
+    let (mut stopped, mut waiting) = (Vec::new(), crate::arrival::children(group));
+    while let Some(pid) = waiting.pop() {
+        if kill(id(pid), Signal::SIGSTOP).is_ok() {
+            stopped.push(pid);
+            waiting.extend(crate::arrival::children(pid));
+        }
+    }
+    std::thread::sleep(time);
+    stopped.into_iter().rev().for_each(|pid| _ = kill(id(pid), Signal::SIGCONT));
+    _ = killpg(id(group), Signal::SIGCONT);
 }
 
 /// Never called: pauses are refused on other systems.

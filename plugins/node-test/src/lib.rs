@@ -67,8 +67,9 @@ impl Plugin for NodeTest {
 }
 
 fn drive(request: &Request) -> Result<Invocation, Unsupported> {
-    let plan =
-        Plan::of("node --test", request, |want| matches!(want, Want::Only(_) | Want::Workers(_) | Want::SameOrder(_)))?;
+    let plan = Plan::of("node --test", request, |want| {
+        matches!(want, Want::Only(_) | Want::RandomSeed(_) | Want::Workers(_) | Want::SameOrder(_))
+    })?;
     let mut invocation = Invocation::new(&request.command.argv).fails_with([1]);
     invocation.goes_on = js::is_measured(request);
     let has = |flag| request.command.has_flag(&[flag]);
@@ -83,6 +84,12 @@ fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let mut flags = Vec::new();
     if request.no_thresholds {
         words.remove_options(&["--test-coverage-lines", "--test-coverage-branches", "--test-coverage-functions"]);
+    }
+    if let Some(seed) = plan.random_seed {
+        // Node passes --require on to the process of each file. To V8, a seed of 0 is none.
+        let script = format!("require(\"node:v8\").setFlagsFromString(\"--random-seed={}\");\n", seed % (1 << 30) + 1);
+        invocation.files.insert("seed.cjs".into(), script);
+        flags.push(format!("--require={}", request.scratch_path("seed.cjs")));
     }
     if let Some(workers) = plan.workers {
         words.remove_options(&["--test-concurrency"]);

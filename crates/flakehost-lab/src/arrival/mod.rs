@@ -13,10 +13,12 @@ use flakehost_plugin::Confidence;
 use flakehost_plugin::drive::{Command, program_name};
 
 pub(crate) use sampler::Sampler;
+#[cfg(unix)]
+pub(crate) use sampler::children;
 
 use self::sampler::Program;
 use crate::machine::Wrapping;
-use crate::{Condition, Load};
+use crate::{Condition, Load, preload};
 
 /// A longer file is not searched for assignments.
 const SCRIPT_BYTES: u64 = 1 << 20;
@@ -32,6 +34,8 @@ pub enum Arrival {
     Doubtful(String),
     /// It did not, for this reason.
     Missed(String),
+    /// It did, but had nothing to act on, for this reason.
+    Unused(String),
 }
 
 /// What the test's process must show for a condition to have arrived.
@@ -42,6 +46,8 @@ pub(crate) struct Expected {
     offline: bool,
     paused: bool,
     false_clock: bool,
+    /// What the preloaded library logs, when the condition uses it.
+    log: Option<preload::Log>,
     uses_daemon: bool,
     dir: PathBuf,
     /// The whole command, and how many of its first words are our own wrapper.
@@ -52,7 +58,13 @@ pub(crate) struct Expected {
 impl Expected {
     /// `unseeded` is the same plan without the condition's seeds and workers, if it has any. What carries them is what
     /// differs between the two plans, and whatever loads the plugin's helper files.
-    pub fn new(condition: &Condition, wrapping: &Wrapping, plan: &Plan, unseeded: Option<&Plan>) -> Self {
+    pub fn new(
+        condition: &Condition,
+        wrapping: &Wrapping,
+        plan: &Plan,
+        unseeded: Option<&Plan>,
+        log: Option<preload::Log>,
+    ) -> Self {
         let (mut variables, mut arguments) = (wrapping.env.clone(), Vec::new());
         variables.extend(condition.clock.iter().map(|time| ("FAKETIME".into(), format!("@{time}"))));
         if let Some(other) = unseeded {
@@ -66,6 +78,7 @@ impl Expected {
             offline: condition.network == Some(false),
             paused: matches!(condition.load, Some(Load::Pauses(..))),
             false_clock: condition.clock.is_some(),
+            log,
             uses_daemon: plan.uses_daemon(),
             dir: plan.launch.dir.clone(),
             argv: plan.launch.argv.clone(),
@@ -87,26 +100,50 @@ impl Expected {
             return Arrival::Unobserved;
         }
         let is_direct = is_runner(suite, &self.argv[self.wrapper_words..], &self.dir);
-        match self.judge(&sampler.programs, sampler.leader, &|program| is_runner(suite, &program.argv, &program.dir)) {
+        let is_runner = |program: &Program| is_runner(suite, &program.argv, &program.dir);
+        let seen = match self.judge(&sampler.programs, sampler.leader, &is_runner) {
             // A runner that flakehost starts itself has what it was given, but may ignore a preloaded library.
             Arrival::Unobserved if is_direct && !self.false_clock => Arrival::Arrived,
             _ if !Sampler::is_supported() => {
                 Arrival::Doubtful("this system does not show whether the condition reached the test".into())
             }
             arrival => arrival,
+        };
+        match self.log.as_ref().map(|log| log.arrival(&self.launchers(&sampler.programs, &is_runner))) {
+            _ if matches!(seen, Arrival::Missed(_)) => seen,
+            None | Some(Arrival::Arrived) => seen,
+            Some(logged) => logged,
         }
     }
 
-    fn judge(&self, programs: &[Program], leader: Option<u32>, is_runner: &dyn Fn(&Program) -> bool) -> Arrival {
+    /// The processes that were seen, and cannot have run the test.
+    fn launchers(&self, programs: &[Program], is_runner: &dyn Fn(&Program) -> bool) -> BTreeSet<u32> {
+        let (runners, suspects) = self.suspects(programs, is_runner);
+        let is_suspect = |pid: &u32| suspects.iter().any(|(_, suspect)| suspect.pid == *pid);
+        let pids = programs.iter().map(|program| program.pid);
+        pids.filter(|pid| runners.contains(&true) && !is_suspect(pid)).collect()
+    }
+
+    /// Whether each program is the runner, and those that may have run the test, with their indexes.
+    fn suspects<'a>(
+        &self,
+        programs: &'a [Program],
+        is_runner: &dyn Fn(&Program) -> bool,
+    ) -> (Vec<bool>, Vec<(usize, &'a Program)>) {
         let runners: Vec<bool> =
             programs.iter().map(|program| !self.is_wrapper(program) && is_runner(program)).collect();
         let has_runner = runners.contains(&true);
         let is_under_runner =
             |at| std::iter::successors(Some(at), |&at: &usize| programs[at].parent).any(|at| runners[at]);
-        let suspects: Vec<(usize, &Program)> = (programs.iter().enumerate())
+        let suspects = (programs.iter().enumerate())
             .filter(|&(at, program)| if has_runner { is_under_runner(at) } else { !self.is_wrapper(program) })
             .collect();
+        (runners, suspects)
+    }
 
+    fn judge(&self, programs: &[Program], leader: Option<u32>, is_runner: &dyn Fn(&Program) -> bool) -> Arrival {
+        let (runners, suspects) = self.suspects(programs, is_runner);
+        let has_runner = runners.contains(&true);
         for &(at, program) in &suspects {
             // Any other process may be one that a test started, in an environment of the test's choosing.
             let runs_tests = if has_runner { runners[at] } else { Some(program.pid) == leader };
@@ -117,7 +154,6 @@ impl Expected {
             let has = |(name, value): &&(String, String)| env.get(name).is_some_and(|found| includes(found, value));
             let lacking = match self.variables.iter().find(|variable| !has(variable)) {
                 Some((variable, _)) => variable.as_str(),
-                None if self.paused && Some(program.group) != leader => "the pauses",
                 None if self.offline && program.network == std::fs::read_link("/proc/self/ns/net").ok() => {
                     "the network namespace"
                 }
@@ -125,6 +161,7 @@ impl Expected {
                     "libfaketime"
                 }
                 None if self.false_clock && !program.takes_preloads && (runs_tests || !has_runner) => "libfaketime",
+                None if self.log.is_some() && !program.takes_preloads => "flakehost's library",
                 None => continue,
             };
             let reason = format!("{lacking} did not reach `{name}`");

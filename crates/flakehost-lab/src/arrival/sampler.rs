@@ -20,7 +20,6 @@ pub struct Program {
     pub dir: PathBuf,
     /// The variables that it was started with. None if they may not be read.
     pub env: Option<HashMap<String, String>>,
-    pub group: u32,
     pub network: Option<PathBuf>,
     /// Whether a preloaded library can stand between it and the system.
     pub takes_preloads: bool,
@@ -95,12 +94,10 @@ impl Sampler {
         }
         let own = self.latest.get(&pid).copied();
         if let Some(program) = own.map(|own| &mut self.programs[own]) {
-            (program.group, program.samples) = (stat.group, program.samples + 1);
+            program.samples += 1;
             program.connected_samples += u32::from(is_connected(&folder));
         }
-        let lists = entries(&folder.join("task")).filter_map(|task| fs::read_to_string(task.join("children")).ok());
-        let children = lists.collect::<Vec<_>>().join(" ");
-        children.split_whitespace().flat_map(str::parse).for_each(|child| _ = self.visit(child, own.or(parent)));
+        children(pid).into_iter().for_each(|child| _ = self.visit(child, own.or(parent)));
         true
     }
 }
@@ -134,7 +131,6 @@ impl Program {
 }
 
 struct Stat {
-    group: u32,
     stack: u64,
     has_environment: bool,
     is_stopped: bool,
@@ -147,14 +143,17 @@ impl Stat {
         let line = String::from_utf8_lossy(&bytes);
         let fields: Vec<&str> = line.rsplit_once(") ")?.1.split_whitespace().collect();
         let field = |number: usize| fields.get(number - 3).copied();
-        let (group, stack) = (field(5)?.parse().ok()?, field(28)?.parse().ok()?);
-        (!matches!(field(3)?, "Z" | "X")).then_some(Self {
-            group,
-            stack,
-            is_stopped: field(3)? == "T",
-            has_environment: field(51)? != "0",
-        })
+        let stack = field(28)?.parse().ok()?;
+        let (has_environment, is_stopped) = (field(51)? != "0", field(3)? == "T");
+        (!matches!(field(3)?, "Z" | "X")).then_some(Self { stack, has_environment, is_stopped })
     }
+}
+
+/// The processes that any thread of this one has started.
+pub fn children(pid: u32) -> Vec<u32> {
+    let tasks = entries(Path::new(&format!("/proc/{pid}/task")));
+    let lists: Vec<String> = tasks.filter_map(|task| fs::read_to_string(task.join("children")).ok()).collect();
+    lists.iter().flat_map(|list| list.split_whitespace()).flat_map(str::parse).collect()
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -9,6 +9,7 @@ fn expected() -> Expected {
         offline: false,
         paused: false,
         false_clock: false,
+        log: None,
         uses_daemon: false,
         dir: PathBuf::new(),
         argv: vec!["launcher".into()],
@@ -20,7 +21,7 @@ fn expected() -> Expected {
 fn chain(programs: &[(&str, &str)]) -> Vec<Program> {
     let program = |(at, &(command, zone)): (usize, &(&str, &str))| {
         let mut program = Program::default();
-        (program.pid, program.group, program.parent) = (at as u32 + 1, 1, at.checked_sub(1));
+        (program.pid, program.parent) = (at as u32 + 1, at.checked_sub(1));
         program.argv = command.split(' ').map(String::from).collect();
         program.env = Some([("TZ".into(), zone.into())].into());
         program
@@ -55,11 +56,10 @@ fn a_connection_is_a_doubt_only_when_no_runner_was_seen() {
 }
 
 #[test]
-fn pauses_miss_a_process_in_another_group() {
-    let (paused, mut programs) = (Expected { paused: true, ..expected() }, chain(&[("runner", OURS), ("test", OURS)]));
-    assert_eq!(judge(&paused, &programs), Arrival::Arrived);
-    programs[1].group = 2;
-    assert_eq!(judge(&paused, &programs), Arrival::Doubtful("the pauses did not reach `test`".into()));
+fn what_starts_the_runner_is_a_launcher() {
+    let launchers = |programs| expected().launchers(&chain(programs), &|program| program.argv[0] == "runner");
+    assert_eq!(launchers(&[("launcher", OURS), ("runner", OURS), ("test", OURS)]), [1].into());
+    assert_eq!(launchers(&[("script", OURS), ("test", OURS)]), [].into());
 }
 
 #[test]

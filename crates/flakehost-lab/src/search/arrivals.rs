@@ -20,6 +20,8 @@ pub(super) struct Arrivals {
     shapes: BTreeMap<String, Sightings>,
     /// Why some condition may not have arrived.
     doubt: Option<String>,
+    /// Whether one is known to have had no effect on the test.
+    pub is_futile: bool,
 }
 
 #[derive(Clone, Default)]
@@ -69,7 +71,11 @@ impl Search<'_> {
         match arrival {
             Arrival::Arrived => sightings.count += weight(condition, trial),
             Arrival::Unobserved => {}
-            Arrival::Doubtful(reason) | Arrival::Missed(reason) => _ = self.arrivals.doubt.get_or_insert(reason),
+            Arrival::Doubtful(reason) => _ = self.arrivals.doubt.get_or_insert(reason),
+            Arrival::Missed(reason) | Arrival::Unused(reason) => {
+                self.arrivals.doubt.get_or_insert(reason);
+                self.arrivals.is_futile = true;
+            }
         }
     }
 

@@ -12,7 +12,7 @@ use flakehost_plugin::{Attempt, Outcome as AttemptOutcome};
 use super::confirm::Claim;
 use super::trial::Outcome;
 use super::{FactorResult, Search, Step};
-use crate::{Condition, Factor, Observation, Race, TestResult, pauses};
+use crate::{Condition, Factor, Race, TestResult, pauses};
 
 const TRACES: u32 = 3;
 const MILLI: u32 = 1000;
@@ -47,15 +47,18 @@ pub(super) struct RaceSearch {
     doubt: Option<String>,
     /// The failure that is being narrowed down. No other counts meanwhile.
     signature: Option<Signature>,
-    /// The failures that were seen with nothing changed.
-    unaided: Vec<Signature>,
     /// Where the other threads were in the latest run that failed.
     meanwhile: Vec<Site>,
 }
 
 /// The failure of a run that never ended.
-fn hang() -> Attempt {
+pub(super) fn hang() -> Attempt {
     Attempt::new(AttemptOutcome::TimedOut, "the run hung")
+}
+
+/// Whether a condition holds any thread back.
+pub(super) fn is_paused(condition: &Condition) -> bool {
+    condition.pauses.as_ref().is_some_and(|pauses| total(&pauses.at) > 0)
 }
 
 fn spread(sites: &[Site], total: u32) -> Vec<Pause> {
@@ -83,18 +86,6 @@ impl RaceSearch {
     /// Whether a failure is the one that is being narrowed down.
     pub fn accepts(&self, attempt: &Attempt) -> bool {
         self.signature.as_ref().is_none_or(|sought| sought.matches(&Signature::of(attempt)))
-    }
-
-    /// Notes a failure that no pause caused, and turns a run that a pause made hang into a failure.
-    pub fn review(&mut self, condition: &Condition, observation: &mut Observation) {
-        let is_paused = condition.pauses.as_ref().is_some_and(|pauses| total(&pauses.at) > 0);
-        let is_chosen = condition.order.is_some();
-        let is_unchanged = !is_paused && !is_chosen && condition.with(|it| it.pauses = None).changes().is_empty();
-        match &observation.seen {
-            TestResult::Failed(attempt) if is_unchanged => self.unaided.push(Signature::of(attempt)),
-            TestResult::TooSlow if is_paused => observation.seen = TestResult::Failed(hang()),
-            _ => {}
-        }
     }
 
     /// How long a run with pauses may take, once a traced run has shown what the hook costs.
@@ -134,9 +125,6 @@ impl Search<'_> {
     }
 
     pub(super) fn delay(&mut self) -> Step<FactorResult> {
-        if let Some(reason) = self.executor.refusal(&pauses::traced(&self.base))? {
-            return Ok(FactorResult::NotTried(reason));
-        }
         // Threads may take other paths in another run.
         while self.is_concurrent()? && self.race.traces < TRACES && self.trace()? {}
         self.measure_base()?;
@@ -261,9 +249,10 @@ impl Search<'_> {
         let (mut paused, control) = (pauses::at(&self.base, &trigger), pauses::at(&self.base, &scaled(&trigger, 0)));
 
         // A long pause breaks any test that has a timeout, so it counts only for a failure that also happens unaided.
-        let mut known = self.options.signatures.iter().chain(&self.race.unaided);
-        let is_credible = margin <= SCATTER_MICROS
-            || self.race.signature.as_ref().is_some_and(|found| known.any(|known| known.matches(found)));
+        let is_credible = match self.race.signature.clone() {
+            Some(signature) if margin > SCATTER_MICROS => self.fails_unaided(&signature)?,
+            _ => true,
+        };
         if self.race.signature == Some(Signature::of(&hang())) {
             paused.hang_seconds = self.race.limit(&paused).map(|limit| limit.as_secs() + 1);
         }
@@ -333,7 +322,7 @@ impl Search<'_> {
     /// Whether it fails under these pauses in each of enough runs to tell that from chance, and in `extra` more.
     fn fails_with(&mut self, at: &[Pause], label: &str, extra: u32) -> Step<bool> {
         let condition = pauses::at(&self.base, at);
-        for _ in 0..1 + extra + u32::from(!self.race.unaided.is_empty()) + u32::from(self.is_noisy()) {
+        for _ in 0..1 + extra + u32::from(!self.plain_failures.is_empty()) + u32::from(self.is_noisy()) {
             let trial = self.run(&condition, label)?;
             let events = self.executor.pause_events();
             if let Some(reason) = trial.why_no_result() {

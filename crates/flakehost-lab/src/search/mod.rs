@@ -3,6 +3,7 @@
 mod arrivals;
 mod confirm;
 mod delay;
+mod late_threads;
 mod order;
 mod pairs;
 mod screen;
@@ -107,6 +108,8 @@ struct Search<'a> {
     /// The results of the base condition, and its shortest duration.
     usual: Tally,
     usual_duration: Duration,
+    /// How the test has failed with nothing changed.
+    plain_failures: Vec<Signature>,
     /// A run's share of the whole budget.
     run_limit: Duration,
     /// How many other tests ran when it was selected alone.
@@ -150,6 +153,7 @@ pub fn find_trigger_in_detail(executor: &mut dyn Executor, options: &SearchOptio
         base: Condition::default(),
         usual: Tally::default(),
         usual_duration: Duration::ZERO,
+        plain_failures: Vec::new(),
         neighbours_alone: 0,
         suite: None,
         factor: None,
@@ -294,8 +298,9 @@ impl Search<'_> {
             Factor::Parallelism => self.parallelism()?,
             Factor::Network => self.network()?,
             Factor::CpuLoad => self.cpu_load()?,
-            Factor::Delay => self.delay()?,
-            Factor::FileOrder => FactorResult::NotTried("the order of files cannot be changed yet".into()),
+            Factor::Delay if self.can_pause()? => self.delay()?,
+            Factor::Delay => self.late_threads()?,
+            Factor::FileOrder => self.file_order()?,
         };
         let answer = self.require_arrival(answer)?;
         let confirmed = matches!(answer, FactorResult::Confirmed(_));

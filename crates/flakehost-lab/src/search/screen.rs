@@ -6,7 +6,7 @@ use super::confirm::Claim;
 use super::trial::Outcome;
 use super::{FactorResult, Search, Step};
 use crate::machine::{LOCALES, ORDINARY_DAY, PAUSES, SPECIAL_TIMES, TIME_ZONES, UNKNOWN_LOCALE};
-use crate::{Condition, Load, Twice};
+use crate::{Condition, FileOrder, Load, Twice};
 
 /// Zones in which many tests are written. A test that always fails on this machine may pass in one of them.
 const HOME_ZONES: [&str; 4] = ["America/Los_Angeles", "Europe/London", "Asia/Shanghai", "Asia/Tokyo"];
@@ -98,6 +98,14 @@ impl Search<'_> {
     pub(super) fn network(&mut self) -> Step<FactorResult> {
         let with = |reachable| self.base.with(|condition| condition.network = Some(reachable));
         self.screen_both_ways(vec![Candidate::single(with(false), &with(true), 1)])
+    }
+
+    pub(super) fn file_order(&mut self) -> Step<FactorResult> {
+        let listed = |order| self.base.with(|condition| condition.file_order = Some(order));
+        let (sorted, reversed) = (listed(FileOrder::Sorted), listed(FileOrder::Reversed));
+        // The last is for a test that needs this file system's own order, which is neither.
+        let pairs = [(&reversed, &sorted), (&sorted, &reversed), (&reversed, &self.base)];
+        self.screen_both_ways(pairs.map(|(one, other)| Candidate::single(one.clone(), other, 1)).into())
     }
 
     pub(super) fn cpu_load(&mut self) -> Step<FactorResult> {

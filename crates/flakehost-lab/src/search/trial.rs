@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use flakehost_core::Signature;
 
-use super::{Search, Step};
+use super::{Search, Step, delay};
 use crate::exact::ARM;
 use crate::machine::hang_limit;
 use crate::{Condition, Factor, Observation, TestResult};
@@ -102,7 +102,10 @@ impl Search<'_> {
     }
 
     fn count(&mut self, condition: &Condition, label: &str, mut observation: Observation) -> Trial {
-        self.race.review(condition, &mut observation);
+        let is_paused = delay::is_paused(condition);
+        if is_paused && observation.seen == TestResult::TooSlow {
+            observation.seen = TestResult::Failed(delay::hang());
+        }
         let known = &self.options.signatures;
         let outcome = match &observation.seen {
             TestResult::Passed => Outcome::Passed,
@@ -119,6 +122,9 @@ impl Search<'_> {
             TestResult::TooSlow | TestResult::Nothing(_) => Outcome::NoResult,
         };
         let trial = Trial { outcome, observation };
+        if !is_paused && condition.order.is_none() && condition.with(|it| it.pauses = None).changes().is_empty() {
+            self.plain_failures.extend(trial.signature());
+        }
         let is_base = *condition == self.base;
         if is_base {
             self.count_as_usual(&trial);
@@ -167,6 +173,14 @@ impl Search<'_> {
 }
 
 impl Trial {
+    /// The signature of a failure that counts.
+    pub fn signature(&self) -> Option<Signature> {
+        match &self.observation.seen {
+            TestResult::Failed(attempt) if self.outcome == Outcome::Failed => Some(Signature::of(attempt)),
+            _ => None,
+        }
+    }
+
     /// Whether the test ran after one that follows it in the `usual` run.
     pub fn runs_later_tests_first(&self, usual: &Self) -> bool {
         let later: HashSet<_> = usual.observation.after.iter().collect();

@@ -80,3 +80,34 @@ mod planted {
         assert!(output("sh", &["-c", script]).is_empty());
     }
 }
+
+mod native {
+    use std::time::Duration;
+    use std::{env, fs, sync, thread};
+
+    fn names() -> Vec<String> {
+        fs::read_dir(".").unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+    }
+
+    #[test]
+    fn lists() {
+        assert_eq!(names().iter().find(|name| name.starts_with("Cargo.")).unwrap(), "Cargo.lock");
+    }
+
+    #[test]
+    fn counts() {
+        assert_eq!(names().iter().filter(|name| name.starts_with("Cargo.")).count(), 2);
+    }
+
+    /// The worker is slow once for each time that the file `slow` is made.
+    #[test]
+    fn waits() {
+        let is_slow = env::var("STATE").is_ok_and(|state| fs::remove_file(format!("{state}/slow")).is_ok());
+        let (sender, receiver) = sync::mpsc::channel();
+        thread::spawn(move || {
+            thread::sleep(Duration::from_secs(is_slow.into()));
+            sender.send(())
+        });
+        receiver.recv_timeout(Duration::from_millis(150)).unwrap();
+    }
+}
