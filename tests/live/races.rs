@@ -37,9 +37,11 @@ fn a_thread_is_paused_first_of_all_and_verify_follows_its_line() {
         project.sh("flakehost verify test_races.Races.test_thread -- python -m unittest")
     };
     verify("1a # An edit that only moves the race.").expect(3);
-    verify(r#"s/results.append(.*/results.extend(["done"])/"#).expect(2).says("was never reached");
+    verify(r#"s/results.append(.*/results.extend(["done"])/"#).expect(3).says("never reached").says("still races");
     // The fix: the result is saved before the event is set.
     verify(r#"s/ready.set()/results.append("done")  # late thread/; s/results.extend(.*/ready.set()/"#).expect(0);
+    // The same fix in other words.
+    verify(r#"s/results.append(.*/results.insert(0, "done")/"#).expect(0).says("a new search");
 }
 
 #[test]

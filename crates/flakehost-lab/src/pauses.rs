@@ -9,8 +9,6 @@ use flakehost_plugin::pause::{Event, LOG_SUFFIX, Pause, Pauses, SCATTER_MICROS, 
 
 use crate::{Arrival, Condition};
 
-const SEARCH_AFRESH: &str = "`flakehost diagnose --factor delay` searches the new code for the race";
-
 fn with(base: &Condition, change: impl FnOnce(&mut Pauses)) -> Condition {
     base.with(|condition| change(condition.pauses.insert(Pauses::default())))
 }
@@ -60,7 +58,7 @@ pub fn read_events(scratch: &Path) -> Vec<Event> {
 /// Whether every pause was made.
 pub fn arrival(pauses: &Pauses, events: &[Event]) -> Arrival {
     let missed = pauses.at.iter().find(|pause| !events.contains(&Event::Paused(pause.site.clone())));
-    missed.map_or(Arrival::Arrived, |pause| Arrival::Missed(format!("{}; {SEARCH_AFRESH}", not_reached(&pause.site))))
+    missed.map_or(Arrival::Arrived, |pause| Arrival::Missed(not_reached(&pause.site)))
 }
 
 pub fn source_lines(dir: &Path, site: &Site) -> Vec<String> {
@@ -82,9 +80,10 @@ pub fn follow_lines(mut condition: Condition, dir: &Path) -> Result<Condition, U
     let pauses = condition.pauses.iter_mut().flat_map(|pauses| &mut pauses.at);
     for (Pause { site, .. }, mark) in pauses.zip(condition.paused_lines.iter().flatten()) {
         let same = source_lines(dir, site).into_iter().zip(1..).filter(|(text, _)| digest([text.trim()]) == *mark);
-        site.line = same.map(|(_, line)| line).min_by_key(|&line| site.line.abs_diff(line)).ok_or_else(|| {
-            Unsupported::new(format!("{}, since that line is gone; {SEARCH_AFRESH}", not_reached(site)))
-        })?;
+        site.line = same
+            .map(|(_, line)| line)
+            .min_by_key(|&line| site.line.abs_diff(line))
+            .ok_or_else(|| Unsupported::new(format!("{}, since that line is gone", not_reached(site))))?;
     }
     Ok(condition)
 }

@@ -44,7 +44,9 @@ impl<F: FnMut(Run) -> TestResult> Executor for Simulated<F> {
     fn observe(&mut self, condition: &Condition, _: Duration) -> Result<Observation, Halt> {
         let asked = condition.pauses.clone().unwrap_or_default();
         let made = if self.pauses { &asked.at[..] } else { &[] };
-        let sites = THREADS.iter().flat_map(|thread| (1..=LINES).map(|line| Site::new(thread, "a.py", line)));
+        let sites = THREADS
+            .iter()
+            .flat_map(|thread| (1..=LINES).map(move |line| Site::new(thread, &format!("{thread}.py"), line)));
         self.events = sites.filter(|_| asked.trace).map(Event::Reached).collect();
         self.events.extend(made.iter().map(|pause| Event::Paused(pause.site.clone())));
         self.starts += 1;

@@ -41,6 +41,11 @@ WAIT = threading.Condition.wait.__code__
 SCATTER_ODDS = 4
 SCATTER_SHARE = 2
 MONITORING_TOOL = 4
+# The built-in functions that read the date, the time of day or the zone.
+CLOCK_READERS = {
+    *("time", "time_ns", "localtime", "gmtime", "ctime", "strftime", "mktime"),
+    *("now", "utcnow", "today", "fromtimestamp", "timestamp", "astimezone"),
+}
 
 
 def project_file(name: str) -> str | None:
@@ -90,10 +95,12 @@ class Hook:
         self.names: weakref.WeakKeyDictionary[threading.Thread, str] = (
             weakref.WeakKeyDictionary()
         )
-        self.is_active = self.watches_asyncio = False
+        self.is_active = self.watches_asyncio = self.has_read_clock = False
         self.reset()
         self.name_threads()
         self.watch_lines()
+        if PLAN["trace"]:
+            self.watch_clock()
 
     def reset(self) -> None:
         self.arrivals: dict[Site, int] = {}
@@ -113,6 +120,8 @@ class Hook:
         """A test may fail, and its process end, while a thread is still paused."""
         for site in list(self.pausing):
             self.end_pause(site)
+        if PLAN["trace"]:
+            self.unwritten.append(dumps({"read-clock": self.has_read_clock}) + "\n")
         self.flush()
 
     def emit(self, event: str, site: Site | None = None) -> None:
@@ -130,11 +139,15 @@ class Hook:
         if self.log is not None and lines:
             write(self.log, "".join(lines).encode())
 
-    def file_of(self, code: CodeType) -> str | None:
+    def name_of(self, code: CodeType) -> str | None:
         name = code.co_filename
         if name not in self.files:
             self.files[name] = project_file(name)
-        return None if code.co_name == "<module>" else self.files[name]
+        return self.files[name]
+
+    def file_of(self, code: CodeType) -> str | None:
+        """The project's file of code that can be paused. A module's own lines run under the lock of its import."""
+        return None if code.co_name == "<module>" else self.name_of(code)
 
     def name_threads(self) -> None:
         """Names each thread by what it runs, since its own name and id differ from run to run."""
@@ -248,6 +261,17 @@ class Hook:
         else:
             threading.settrace(on_trace)
             sys.settrace(on_trace)
+
+    def watch_clock(self) -> None:
+        def on_call(frame: FrameType | None, event: str, function: Any) -> None:
+            if event == "c_call" and function.__name__ in CLOCK_READERS:
+                while frame and not self.has_read_clock:
+                    self.has_read_clock = bool(self.name_of(frame.f_code))
+                    frame = frame.f_back
+                if self.has_read_clock:
+                    sys.setprofile(None)
+
+        sys.setprofile(on_call)
 
     def awaiting(self, task: Any) -> Site | None:
         """The innermost line of the project at which a task waits."""

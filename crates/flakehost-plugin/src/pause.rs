@@ -80,4 +80,6 @@ pub enum Event {
     Paused(Site),
     /// Another thread was here when a pause ended.
     Meanwhile(Site),
+    /// Whether the project's code has read the date or the time of day in a traced run. A hook need not say.
+    ReadClock(bool),
 }

@@ -10,8 +10,11 @@ use flakehost_host::guard::Guard;
 use flakehost_host::process::Status;
 use flakehost_host::session::Session;
 use flakehost_host::suite::{Execution, RunRequest, Suite};
-use flakehost_lab::ExperimentRunner;
+use flakehost_lab::{ExperimentRunner, Factor};
+use flakehost_plugin::drive::Unsupported;
 use flakehost_plugin::{Outcome, TestId};
+
+use super::PauseNotMade;
 
 /// How the test is run.
 #[derive(Debug, Clone, PartialEq)]
@@ -94,7 +97,10 @@ impl Trial<'_, '_> {
     fn execute(&self, runner: &ExperimentRunner) -> Result<Execution> {
         let ask = match self.setting {
             Setting::Triggered(diagnosis) => {
-                return runner.run_triggered(diagnosis)?.map_err(|reason| {
+                return runner.run_triggered(diagnosis)?.map_err(|Unsupported { reason, .. }| {
+                    if diagnosis.factor == Factor::Delay.name() {
+                        return PauseNotMade { reason, diagnosis: diagnosis.clone() }.into();
+                    }
                     anyhow!("cannot set up the trigger again: {reason}. Give --rate to verify without it")
                 });
             }

@@ -1,17 +1,25 @@
-//! Compares a trigger with its control in fresh runs, in a random order.
+//! Compares a trigger with its control in fresh runs, each chosen by the toss of a coin.
 
 use super::trial::Outcome;
 use super::{Confirmation, Search, Step, Tally};
-use crate::exact::{ARM, p_value};
-use crate::{Condition, TestResult};
+use crate::sequential::Evidence;
+use crate::{Condition, Factor, TestResult};
 
-/// The chance that a whole search confirms a factor that makes no difference is at most this. Each factor has an
-/// equal share; its first confirmation spends half of that, the next a quarter, and so on.
+/// The chance that a whole search confirms a factor that makes no difference is at most this.
 const RISK: f64 = 0.01;
-
-/// After each block: the part of the confirmation's risk that this look spends, and the p-value above which another
-/// block is not worth its time.
-const LOOKS: [(f64, f64); 4] = [(0.5, 0.15), (0.25, 0.03), (0.125, 0.005), (0.125, 0.0)];
+/// Each confirmation spends this part of the risk that is left.
+const RISK_SHARE: f64 = 0.25;
+/// A test that has both passed and failed under one condition is allowed only this part of that.
+const NOISY_SHARE: f64 = 0.02;
+/// Each condition gets at least this many runs.
+const LEAST_RUNS: u32 = 3;
+/// A trigger that acts on timing gets this many, since its command is repeated according to its rate.
+const LEAST_TIMING_RUNS: u32 = 6;
+/// From this run on, the evidence must grow at a pace that would confirm the trigger by the last.
+const PATIENCE: u32 = 30;
+const MOST_RUNS: u32 = 120;
+/// The runs for which the search keeps time back. A trigger that decides every run needs about ten.
+pub(super) const RESERVED_RUNS: u32 = 24;
 
 /// What is claimed of the trigger.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -37,39 +45,32 @@ impl Search<'_> {
         claim: Claim,
     ) -> Step<Option<Confirmation>> {
         let Some(factor) = self.factor else { return Ok(None) };
-        let attempt = *self.attempts.entry(factor).and_modify(|count| *count += 1).or_insert(1);
-        let risk = RISK / self.options.factors.len() as f64 / 2_f64.powi(attempt);
+        let risk = RISK * RISK_SHARE * (1.0 - RISK_SHARE).powi(self.confirmations);
+        self.confirmations += 1;
+        let is_timing = matches!(factor, Factor::Delay | Factor::CpuLoad | Factor::Parallelism);
+        let least_triggered = if is_timing { LEAST_TIMING_RUNS } else { LEAST_RUNS };
         let search_starts = self.executor.starts();
         self.executor.announce(&format!("{factor}: confirming, {} against {}", trigger.label(), control.label()));
 
         let (mut triggered, mut controlled) = (Arm::default(), Arm::default());
-        let (mut blocks, mut failure) = (Vec::new(), None);
-        for (share, promising) in LOOKS {
-            let mut schedule: Vec<bool> = (0..2 * ARM).map(|at| at < ARM).collect();
-            self.random.shuffle(&mut schedule);
-            let earlier = (triggered.failures, controlled.failures);
-            for is_trigger in schedule {
-                let (condition, arm) = if is_trigger { (trigger, &mut triggered) } else { (control, &mut controlled) };
-                let trial = self.run(condition, &condition.label())?;
-                arm.tally.add(trial.outcome);
-                arm.runs += 1;
-                arm.failures += u32::from(if is_trigger {
-                    trial.outcome == Outcome::Failed
-                } else {
-                    trial.outcome != Outcome::Passed
-                });
-                if let (true, Outcome::Failed, TestResult::Failed(attempt)) =
-                    (is_trigger, trial.outcome, trial.observation.seen)
-                {
-                    failure = Some(attempt);
-                }
-                if is_futile(&triggered, &controlled, claim) {
-                    return Ok(None);
-                }
+        let (mut evidence, mut failure) = (Evidence::default(), None);
+        for run in 1..=MOST_RUNS {
+            let is_trigger = self.random.bool();
+            let (condition, arm) = if is_trigger { (trigger, &mut triggered) } else { (control, &mut controlled) };
+            let trial = self.run(condition, &condition.label())?;
+            let failed = if is_trigger { trial.outcome == Outcome::Failed } else { trial.outcome != Outcome::Passed };
+            arm.tally.add(trial.outcome);
+            (arm.runs, arm.failures) = (arm.runs + 1, arm.failures + u32::from(failed));
+            evidence.add(is_trigger, failed);
+            if let (true, TestResult::Failed(attempt)) = (is_trigger && failed, trial.observation.seen) {
+                failure = Some(attempt);
             }
-            blocks.push((triggered.failures - earlier.0, controlled.failures - earlier.1));
-            let (p_value, threshold) = (p_value(&blocks), risk * share);
-            if p_value <= threshold {
+            let (p_value, threshold) = (evidence.p_value(), if self.has_varied { risk * NOISY_SHARE } else { risk });
+            let progress = f64::from(run.saturating_sub(PATIENCE)) / f64::from(MOST_RUNS - PATIENCE);
+            if is_futile(&triggered, &controlled, claim) || (run >= PATIENCE && p_value > threshold.powf(progress)) {
+                break;
+            }
+            if p_value <= threshold && triggered.runs >= least_triggered && controlled.runs >= LEAST_RUNS {
                 return Ok(failure.map(|failure| Confirmation {
                     factor,
                     trigger: trigger.clone(),
@@ -82,9 +83,6 @@ impl Search<'_> {
                     threshold,
                     search_starts,
                 }));
-            }
-            if p_value > promising {
-                break;
             }
         }
         Ok(None)

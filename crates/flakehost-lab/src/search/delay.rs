@@ -43,6 +43,8 @@ pub(super) struct RaceSearch {
     /// How long the slowest traced run took.
     duration: Duration,
     is_loaded: bool,
+    /// Whether the test read the date or the time of day, if the hook can tell.
+    pub reads_clock: Option<bool>,
     /// Why some pause shows nothing.
     doubt: Option<String>,
     /// The failure that is being narrowed down. No other counts meanwhile.
@@ -206,6 +208,9 @@ impl Search<'_> {
         let known = race.threads.concat().len();
         for event in self.executor.pause_events() {
             race.is_loaded = true;
+            if let Event::ReadClock(has_read) = *event {
+                race.reads_clock = race.reads_clock.max(Some(has_read));
+            }
             let Event::Reached(site) = event else { continue };
             match race.threads.iter_mut().find(|sites| sites[0].thread == site.thread) {
                 Some(sites) if sites.contains(site) => {}

@@ -35,7 +35,7 @@ impl Search<'_> {
                 break;
             }
             let Some(signature) = trial.signature() else { continue };
-            let Some(margin) = self.margin(point, &signature)? else { continue };
+            let Some(margin) = self.late_margin(point, &signature)? else { continue };
             let trigger = self.late(point, (4 * margin).clamp(LEAST_TRIGGER, PAUSES[0]));
             if margin > SHORT_PAUSE && !self.fails_unaided(&signature)? {
                 let changes = self.late(point, margin).changes();
@@ -54,7 +54,7 @@ impl Search<'_> {
     }
 
     /// The least pause with which every run fails in this way.
-    fn margin(&mut self, point: LatePoint, signature: &Signature) -> Step<Option<u32>> {
+    fn late_margin(&mut self, point: LatePoint, signature: &Signature) -> Step<Option<u32>> {
         let mut margin = None;
         for pause in PAUSES {
             for _ in 0..2 + u32::from(self.is_noisy()) {

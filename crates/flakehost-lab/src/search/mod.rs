@@ -11,7 +11,6 @@ mod seeds;
 mod shrink;
 mod trial;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -37,7 +36,7 @@ pub struct SearchOptions {
     pub signatures: Vec<Signature>,
     /// The cause that the failure's text suggests.
     pub hunch: Option<String>,
-    /// Decides in which order a trigger and its control are run.
+    /// Decides which runs are of a trigger, and which of its control.
     pub seed: u64,
 }
 
@@ -54,7 +53,7 @@ pub struct Confirmation {
     pub culprits: Vec<TestId>,
     pub failure: Attempt,
     pub p_value: f64,
-    /// What the p-value had to be under, after the correction.
+    /// What the p-value had to be under: this confirmation's part of the search's risk.
     pub threshold: f64,
     /// How often the command had been started when the confirming runs began.
     pub search_starts: u32,
@@ -118,8 +117,11 @@ struct Search<'a> {
     suite: Option<Result<Trial, String>>,
     /// The factor that runs are counted under.
     factor: Option<Factor>,
-    /// How many confirmations each factor has begun.
-    attempts: BTreeMap<Factor, i32>,
+    /// How many confirmations have been begun.
+    confirmations: i32,
+    /// What each condition gave the first time, and whether one has since given anything else.
+    first_outcomes: Vec<(Condition, Outcome)>,
+    has_varied: bool,
     seeds: seeds::SeedSearch,
     race: delay::RaceSearch,
     /// Whether the conditions of the current factor reached the test.
@@ -157,7 +159,9 @@ pub fn find_trigger_in_detail(executor: &mut dyn Executor, options: &SearchOptio
         neighbours_alone: 0,
         suite: None,
         factor: None,
-        attempts: BTreeMap::new(),
+        confirmations: 0,
+        first_outcomes: Vec::new(),
+        has_varied: false,
         seeds: seeds::SeedSearch::default(),
         race: delay::RaceSearch::default(),
         arrivals: arrivals::Arrivals::default(),
@@ -259,7 +263,7 @@ impl Search<'_> {
         Ok(self.suite.insert(result).clone())
     }
 
-    /// Likely factors first, and `order` last when the suite is slow.
+    /// Likely factors first. `order` goes late when the suite is slow, and the clock last when the test never reads it.
     fn factor_order(&mut self) -> Step<Vec<Factor>> {
         let SearchOptions { factors, hunch, .. } = self.options;
         let is_suggested = |factor: Factor| hunch.as_ref().is_some_and(|hunch| factor.is_suggested_by(hunch));
@@ -270,11 +274,13 @@ impl Search<'_> {
             false => 2,
         });
         let is_concurrent = order_rank > 0 && factors.contains(&Factor::Delay) && self.is_concurrent()?;
-        let rank = |factor| match factor {
-            Factor::Order if order_rank == 0 => 0,
-            Factor::Delay if is_concurrent => 1,
+        let rank = |factor| match (factor, self.race.reads_clock) {
+            (Factor::Order, _) if order_rank == 0 => 0,
+            (Factor::Delay, _) if is_concurrent => 1,
             _ if is_suggested(factor) => 1,
-            Factor::Order => order_rank,
+            (Factor::Order, _) => order_rank,
+            // A database or a child process may still read it for the test.
+            (Factor::Clock | Factor::Timezone, Some(false)) => 4,
             _ => 2,
         };
         let mut factor_order = factors.clone();

@@ -35,7 +35,11 @@ impl Search<'_> {
     pub(super) fn repeat(&mut self) -> Step<FactorResult> {
         let twice = |how| self.base.with(|condition| condition.twice = Some(how));
         let ways = [Twice::InARow, Twice::InOneProcess];
-        let candidates = ways.map(|how| Candidate::single(twice(how), &twice(Twice::Apart), 1)).into();
+        let mut candidates = Vec::from(ways.map(|how| Candidate::single(twice(how), &twice(Twice::Apart), 1)));
+        // Beside a cause that is already confirmed, one start is enough to ask: it shows leftover files too.
+        if self.findings.proofs().next().is_some() && self.executor.refusal(&candidates[1].condition)?.is_none() {
+            candidates.remove(0);
+        }
         self.screen(candidates, Outcome::Failed)
     }
 

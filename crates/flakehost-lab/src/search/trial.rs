@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use flakehost_core::Signature;
 
+use super::confirm::RESERVED_RUNS;
 use super::{Search, Step, delay};
-use crate::exact::ARM;
 use crate::machine::hang_limit;
 use crate::{Condition, Factor, Observation, TestResult};
 
@@ -93,7 +93,7 @@ impl Search<'_> {
 
     /// Whether the budget still has room for `runs` more runs of the base, after those that a confirmation needs.
     pub(super) fn has_time_for(&self, runs: u32) -> bool {
-        self.executor.left() > self.usual_duration * (runs + 4 * ARM)
+        self.executor.left() > self.usual_duration * (runs + RESERVED_RUNS)
     }
 
     pub(super) fn run_within(&mut self, condition: &Condition, label: &str, limit: Duration) -> Step<Trial> {
@@ -130,6 +130,10 @@ impl Search<'_> {
             self.count_as_usual(&trial);
         }
         if outcome != Outcome::NoResult {
+            match self.first_outcomes.iter().find(|(known, _)| known == condition) {
+                Some(&(_, first)) => self.has_varied |= first != outcome,
+                None => self.first_outcomes.push((condition.clone(), outcome)),
+            }
             let (factor, rows) = (self.factor.filter(|_| !is_base), &mut self.findings.rows);
             let label = if is_base { condition.label() } else { label.to_owned() };
             let at = rows.iter().position(|row| row.factor == factor && row.label == label).unwrap_or(rows.len());

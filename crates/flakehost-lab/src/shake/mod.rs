@@ -10,16 +10,19 @@ use anyhow::Result;
 use flakehost_core::{Analysis, History, Score};
 use flakehost_host::suite::{Execution, Plan};
 use flakehost_plugin::TestId;
+use flakehost_plugin::pause::SCATTER_MICROS;
 use flakehost_report::analysis::Shaken;
 
 pub use exposed::add_exposed;
 
 use crate::machine::{LOCALES, PAUSES, SPECIAL_TIMES, TIME_ZONES, hang_limit};
-use crate::{Condition, ExperimentRunner, Factor, Load, Order, Twice};
+use crate::{Condition, ExperimentRunner, Factor, FileOrder, LatePoint, Load, Order, Twice};
 
 /// Every fourth run is plain, from the second on.
 const PLAIN_EVERY: u32 = 4;
 const WORKERS: u32 = 4;
+/// For a harness that cannot pause at a line.
+const LATE_THREADS: (LatePoint, u32) = (LatePoint::Start, SCATTER_MICROS / 1000);
 
 /// Makes one change, given a random number.
 type Change = (Factor, fn(&mut Condition, u32));
@@ -49,7 +52,13 @@ const TURNS: [&[Change]; 11] = [
     &[(Factor::Parallelism, |run, _| run.workers = Some(WORKERS))],
     &[(Factor::Network, |run, _| run.network = Some(false))],
     &[(Factor::CpuLoad, |run, _| run.load = Some(Load::Busy)), SHUFFLE],
-    &[(Factor::Delay, crate::pauses::scatter)],
+    &[
+        (Factor::Delay, crate::pauses::scatter),
+        (Factor::Delay, |run, _| run.late_threads = run.pauses.is_none().then_some(LATE_THREADS)),
+        (Factor::FileOrder, |run, number| {
+            run.file_order = Some(one_of(&[FileOrder::Reversed, FileOrder::Sorted], number))
+        }),
+    ],
 ];
 
 pub struct Shake<'a, 's> {

@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use flakehost_core::{Note, Verification};
-use flakehost_gate::verify::{Ending, Setting, Target, Trial, Verdict};
+use flakehost_gate::verify::{Ending, PauseNotMade, Searched, Setting, Target, Trial, Verdict};
 use flakehost_host::guard::Guard;
 use flakehost_host::nearest;
 use flakehost_report::words::count;
@@ -90,8 +90,13 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     let trial = Trial { suite: &opened.suite, session: &session, test: &test, setting: &setting, runs: target.runs };
     let ended = trial.run_guarded(history, guard.clone(), &passed);
     drop(progress);
+    let ended = ended.map(|ended| (ended, None)).or_else(|error| {
+        let not_made: PauseNotMade = error.downcast()?;
+        output::note("The confirmed pause was never reached, so the new code is searched for the race afresh.");
+        not_made.search_afresh(&trial, guard.clone()).map(|search| (search.ending(), Some(search)))
+    });
     guard.finish().iter().for_each(output::note);
-    let (clean_runs, ending) = ended?;
+    let ((clean_runs, ending), search) = ended?;
 
     let mut verdict =
         Verdict { test, target, confidence: args.confidence, setting, clean_runs, ending, next: Default::default() };
@@ -106,7 +111,11 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         Ending::Crashed(_) => vec![Exit::Crashed],
         Ending::Interrupted => vec![Exit::Interrupted],
     };
-    context.emit(&verdict).map(|()| exits)
+    match search {
+        Some(search) => context.emit(&Searched(verdict, search)),
+        None => context.emit(&verdict),
+    }
+    .map(|()| exits)
 }
 
 fn accept(
