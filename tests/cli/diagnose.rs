@@ -84,6 +84,39 @@ fn what_the_runs_write_is_put_back_and_kept() {
 }
 
 #[test]
+fn the_file_that_a_test_leaves_for_itself_is_named() {
+    let cases = [
+        (
+            "echo x >> log.txt; [ ! -e seed.txt ] || ! rm seed.txt",
+            "removes the file seed.txt, and its next run needs it.",
+        ),
+        (
+            "echo x >> log.txt; ! { mkdir out && echo x > out/a; }",
+            "leaves the folder out, and its next run needs it gone.",
+        ),
+        ("touch \"up/$n\"; [ $(ls up | wc -l) != 2 ]", "leaves the files up/*, and its next run needs them gone."),
+        ("! mkdir \"${TMPDIR:-$STATE}/lock\"", "leaves the folder $TMPDIR/lock, and its next run needs it gone."),
+    ];
+    for (condition, finding) in cases {
+        let project = failing_when(condition, "no");
+        project.write("seed.txt", "mine").write("log.txt", "a\n").write("up/first", "a").commit();
+        let found = project.sh("flakehost diagnose cart --factor repeat --json --seed 1").expect(0).json();
+        assert_eq!(found["finding"], format!("cart {finding}"), "{found:#}");
+        assert_eq!(project.sh("git status --porcelain").stdout, "");
+    }
+}
+
+#[test]
+fn a_file_that_only_stands_by_is_not_named() {
+    // The cause is outside the project, and a clean-up between two runs happens to reset it.
+    let project =
+        failing_when(r#"touch note; [ "$(cat "$STATE/last")" = "$TMPDIR" ] || ! echo "$TMPDIR" > "$STATE/last""#, "no");
+    let found = project.sh("flakehost diagnose cart --factor repeat --json --seed 1").expect(0).json();
+    assert_eq!(found["state"], serde_json::json!([]), "{found:#}");
+    assert_eq!(found["state_not_found"], "putting back the files that changed did not undo it");
+}
+
+#[test]
 fn a_command_that_no_parser_knows_is_one_test() {
     let diagnose = format!("flakehost diagnose it --factor timezone --json -- sh -c '! {ABROAD}'");
     let project = Project::new();

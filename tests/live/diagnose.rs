@@ -110,7 +110,9 @@ fn jest_order() {
 #[test]
 fn cargo_order() {
     assert_eq!(culprits(&order("rust", "order::a_victim", "cargo test order:: -- --test-threads=1")), ["c_polluter"]);
-    assert_eq!(culprits(&order("rust", "files::a_victim", "cargo nextest run -j1 files::")), ["b_polluter"]);
+    let found = order("rust", "files::a_victim", "cargo nextest run -j1 files::");
+    assert_eq!(culprits(&found), ["b_polluter"]);
+    crate::leaks::names(&found, "file debug.txt");
 }
 
 #[test]

@@ -16,6 +16,7 @@ mod html;
 mod install;
 mod javascript;
 mod jvm;
+mod leaks;
 mod native;
 mod packages;
 mod plugins;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use flakehost_plugin::TestId;
 use flakehost_plugin::drive::{Unsupported, Want};
+use flakehost_plugin::leak::Leaks;
 use flakehost_plugin::pause::Pauses;
 use flakehost_report::words::count;
 use serde::{Deserialize, Serialize};
@@ -43,6 +44,8 @@ pub struct Condition {
     pub paused_lines: Option<Vec<String>>,
     /// For a trigger that makes the test hang: after how many seconds a run is ended.
     pub hang_seconds: Option<u64>,
+    /// Has the state that earlier tests leave listed, and some of it put back. No trigger has this.
+    pub leaks: Option<Leaks>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,6 +136,7 @@ impl Condition {
             self.random_seed.map(Want::RandomSeed),
             self.workers.map(Want::Workers),
             self.pauses.clone().map(Want::Pauses),
+            self.leaks.clone().map(Want::Leaks),
         ];
         wants.into_iter().flatten().collect()
     }

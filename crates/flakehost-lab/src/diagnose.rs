@@ -10,8 +10,8 @@ use flakehost_report::Page;
 
 use crate::suite_executor::SuiteExecutor;
 use crate::{
-    DetailedReport, Executor, ExperimentRunner, Factor, FactorResult, Report, SearchOptions, Watcher, Witnesses,
-    find_trigger_in_detail,
+    DetailedReport, Executor, ExperimentRunner, Factor, FactorResult, Halt, Report, SearchOptions, Watcher, Witnesses,
+    find_trigger_in_detail, leaks,
 };
 
 /// Searches for the test's trigger, and tries the command that reproduces it from the folder `from`.
@@ -53,6 +53,18 @@ pub fn diagnose_in_detail(
     }
     let repro = findings.proofs().next().map(|confirmation| executor.repro(confirmation, from)).transpose()?;
     findings.out_of_time |= executor.left().is_zero();
+    // The command to paste matters more, so the search for the state gets what is left.
+    let found = findings.proofs().next().map(|confirmation| leaks::find(&mut executor, confirmation));
+    details.state = match found.unwrap_or(Ok(None)) {
+        Ok(answer) => answer,
+        Err(Halt::Fault(error)) => Some(Err(format!("{error:#}"))),
+        Err(Halt::OutOfTime) => Some(Err("the budget ran out".into())),
+        Err(Halt::Interrupted) => {
+            findings.interrupted = true;
+            Some(Err("interrupted".into()))
+        }
+    };
+    findings.starts = executor.starts();
     Ok(DetailedReport { report: Report { findings, repro, spent: executor.spent(), next: Page::new() }, details })
 }
 

@@ -10,8 +10,9 @@ use flakehost_report::{Document, Line, Page, Table, Tone, json_document};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::leaks::StateBody;
 use crate::race::SiteBody;
-use crate::{Confirmation, DetailedReport, Details, Factor, FactorResult, Findings, Race, Tally, Twice};
+use crate::{Confirmation, DetailedReport, Details, Factor, FactorResult, Findings, LeakedState, Race, Tally, Twice};
 
 const NAMED_CULPRITS: usize = 5;
 const SAMPLE_LINES: usize = 4;
@@ -33,17 +34,53 @@ pub struct Report {
     pub next: Page,
 }
 
+impl DetailedReport {
+    /// As [`Report::diagnosis`], with the line or the state in its finding.
+    pub fn diagnosis(&self) -> Option<Diagnosis> {
+        self.report.diagnosis_with(&self.details)
+    }
+}
+
+impl Details {
+    fn confirmed_race(&self) -> Option<&Race> {
+        self.race.as_ref().filter(|race| race.is_confirmed)
+    }
+
+    fn leaked(&self) -> Option<&LeakedState> {
+        self.state.as_ref()?.as_ref().ok()
+    }
+
+    fn why_no_state(&self) -> Option<&str> {
+        self.state.as_ref()?.as_ref().err().map(String::as_str)
+    }
+
+    /// The most exact finding that there is.
+    fn finding(&self, test: &TestId, confirmation: &Confirmation) -> Line {
+        let leaked = |state: &LeakedState| state.finding(test, &confirmation.culprits, named(confirmation, ""));
+        let exact = self.confirmed_race().map(Race::finding).or_else(|| self.leaked().map(leaked));
+        exact.unwrap_or_else(|| finding(confirmation))
+    }
+
+    fn hint(&self, confirmation: &Confirmation) -> Line {
+        self.leaked().map_or_else(|| hint(confirmation).into(), |state| state.hint(&confirmation.culprits))
+    }
+}
+
 impl Report {
     /// What is stored of a confirmed trigger.
     pub fn diagnosis(&self) -> Option<Diagnosis> {
+        self.diagnosis_with(&Details::default())
+    }
+
+    fn diagnosis_with(&self, details: &Details) -> Option<Diagnosis> {
         let (confirmation, repro) = self.findings.proofs().next().zip(self.repro.as_ref())?;
         Some(Diagnosis {
             test: self.findings.test.clone(),
             at: jiff::Timestamp::now(),
             factor: confirmation.factor.name().into(),
             category: confirmation.factor.category().into(),
-            finding: finding(confirmation).plain(),
-            hint: hint(confirmation).into(),
+            finding: details.finding(&self.findings.test, confirmation).plain(),
+            hint: details.hint(confirmation).plain(),
             culprits: confirmation.culprits.clone(),
             repro: flakehost_host::redact::secrets(&repro.command).into_owned(),
             trigger: confirmation.trigger.to_trigger(),
@@ -53,7 +90,7 @@ impl Report {
         })
     }
 
-    fn confirmed(&self, page: &mut Page, confirmation: &Confirmation, race: Option<&Race>) {
+    fn confirmed(&self, page: &mut Page, confirmation: &Confirmation, details: &Details) {
         let Findings { test, rows, .. } = &self.findings;
         page.heading(
             Line::new().toned(Tone::Good, "Confirmed").text(format!(": {} triggers ", confirmation.factor)).code(test),
@@ -64,15 +101,16 @@ impl Report {
         unchanged.for_each(|row| table.row([row.label.as_str().into(), fails(row.tally)]));
         table.row([format!("{control} (control)").into(), fails(confirmation.controlled)]);
         table.row([trigger.into(), fails(confirmation.triggered)]);
-        page.table(table).text(race.map_or_else(|| finding(confirmation), Race::finding));
+        page.table(table).text(details.finding(test, confirmation));
         sample(page, confirmation.failure.message.as_deref());
-        race.inspect(|race| race.show(page));
+        details.confirmed_race().inspect(|race| race.show(page));
+        details.why_no_state().inspect(|reason| _ = page.text(format!("The state was not found: {reason}.")));
         for also in self.findings.proofs().skip(1) {
             page.text(
                 Line::from(format!("Also confirmed, {} ({}): ", also.factor, also.triggered)).then(finding(also)),
             );
         }
-        page.text(format!("Fix: {}", hint(confirmation)));
+        page.text(Line::from("Fix: ").then(details.hint(confirmation)));
         if let Some(Repro { command, .. }) = &self.repro {
             let words = match self.repro_failed() {
                 Some(true) => "Make it fail:",
@@ -167,14 +205,17 @@ fn needs_other_tests(confirmation: &Confirmation) -> bool {
         && trigger.tests.as_ref().is_some_and(|tests| tests.len() == 1)
 }
 
+/// These words, and then the culprits.
+fn named(confirmation: &Confirmation, start: &str) -> Line {
+    let each = |line: Line, (at, test): (usize, &TestId)| line.text(if at > 0 { " and " } else { "" }).code(test);
+    let more = confirmation.culprits.len().checked_sub(NAMED_CULPRITS).filter(|&more| more > 0);
+    let line = confirmation.culprits.iter().take(NAMED_CULPRITS).enumerate().fold(Line::from(start), each);
+    line.text(more.map(|more| format!(" and {more} more")).unwrap_or_default())
+}
+
 fn finding(confirmation: &Confirmation) -> Line {
     let (trigger, control) = (confirmation.trigger.label(), confirmation.control.label());
-    let named = |start: &str| {
-        let each = |line: Line, (at, test): (usize, &TestId)| line.text(if at > 0 { " and " } else { "" }).code(test);
-        let more = confirmation.culprits.len().checked_sub(NAMED_CULPRITS).filter(|&more| more > 0);
-        let line = confirmation.culprits.iter().take(NAMED_CULPRITS).enumerate().fold(Line::from(start), each);
-        line.text(more.map(|more| format!(" and {more} more")).unwrap_or_default())
-    };
+    let named = |start: &str| named(confirmation, start);
     let fails = if confirmation.triggered.passes() == 0 { "fails" } else { "often fails" };
     let passes = if confirmation.controlled.failures == 0 { "passes" } else { "fails less often" };
     let is_base = |condition: &crate::Condition| condition.changes().is_empty();
@@ -238,7 +279,7 @@ impl Report {
         let race = details.race.as_ref();
         let (mut page, confirmation) = (Page::new(), self.findings.proofs().next());
         match confirmation {
-            Some(confirmation) => self.confirmed(&mut page, confirmation, race.filter(|race| race.is_confirmed)),
+            Some(confirmation) => self.confirmed(&mut page, confirmation, details),
             None => self.inconclusive(&mut page),
         }
         race.filter(|race| !race.is_confirmed).inspect(|race| race.show_unconfirmed(&mut page));
@@ -256,11 +297,8 @@ impl Report {
 
     fn json_with(&self, details: &Details) -> String {
         let race = details.race.as_ref();
-        let found = race
-            .filter(|race| race.is_confirmed)
-            .map(Race::finding)
-            .or_else(|| self.findings.proofs().next().map(finding));
         let (findings, confirmation) = (&self.findings, self.findings.proofs().next());
+        let found = confirmation.map(|confirmation| details.finding(&findings.test, confirmation));
         let conditions = findings.rows.iter().map(|row| ConditionBody::new(row.factor, row.label.clone(), row.tally));
         let untried = findings.answers.iter().filter_map(not_tried);
         Body {
@@ -274,11 +312,13 @@ impl Report {
                 .map(|repro| repro.command.as_str())
                 .or(race.and_then(|race| race.repro.as_deref())),
             site: race.map(SiteBody::new),
+            state: details.leaked().iter().flat_map(|state| &state.leaks).map(StateBody::new).collect(),
+            state_not_found: details.why_no_state(),
             repro_failed: self.repro_failed(),
             invocations: findings.starts,
             search_invocations: confirmation.map_or(findings.starts, |confirmation| confirmation.search_starts),
             finding: found.map_or_else(|| self.summary().into(), |found| found.plain()),
-            hint: confirmation.map(hint),
+            hint: confirmation.map(|confirmation| details.hint(confirmation).plain()),
             confirmed: findings.proofs().map(ProofBody::new).collect(),
             conditions: conditions.collect(),
             ruled_out: self.factors(|answer| matches!(answer, FactorResult::RuledOut)),
@@ -305,12 +345,16 @@ struct Body<'a> {
     repro_failed: Option<bool>,
     /// The line at which a pause makes it fail. It is unconfirmed unless `factor` is `delay`.
     site: Option<SiteBody<'a>>,
+    /// For `order` and `repeat`: what earlier tests leave behind, proved by putting it back.
+    state: Vec<StateBody<'a>>,
+    /// Why `state` is empty, if it was looked for.
+    state_not_found: Option<&'a str>,
     /// How often the experiments started the test command.
     invocations: u32,
     /// How many of those starts came before the confirming runs.
     search_invocations: u32,
     finding: String,
-    hint: Option<&'static str>,
+    hint: Option<String>,
     /// The evidence for `factor`, and for any other that was confirmed.
     confirmed: Vec<ProofBody>,
     /// Every run, by condition.

@@ -164,7 +164,7 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
     }
 
     /// Runs that select the same tests, vary the same things and fail alike should change the same files.
-    fn with_guard(
+    pub(crate) fn with_guard(
         &self,
         condition: &Condition,
         run: impl FnOnce() -> Result<Vec<Execution>>,
@@ -216,7 +216,7 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
         self.suite.paste(&ask, &wrapping.env, &wrapping.wrapper, &helpers, from)
     }
 
-    fn plan(
+    pub(crate) fn plan(
         &self,
         condition: &Condition,
         limit: Option<Duration>,
@@ -238,7 +238,7 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
         Ok(Ok(plan))
     }
 
-    fn timeout(&self, limit: Option<Duration>) -> Option<Duration> {
+    pub(crate) fn timeout(&self, limit: Option<Duration>) -> Option<Duration> {
         self.suite.spec.timeout.into_iter().chain(limit).min()
     }
 }

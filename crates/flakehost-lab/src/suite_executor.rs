@@ -9,9 +9,11 @@ use flakehost_host::command::CommandLine;
 use flakehost_host::process::{self, Launch, Status};
 use flakehost_host::suite::Execution;
 use flakehost_host::{nearest, pick_test};
+use flakehost_plugin::leak::Leak;
 use flakehost_plugin::pause::Event;
 use flakehost_plugin::{Outcome, TestId};
 
+use crate::leaks::Means;
 use crate::{
     Arrival, Condition, Confirmation, Executor, ExperimentRunner, Halt, Observation, Race, Repro, TestResult, Twice,
     Witnesses, pauses,
@@ -108,6 +110,27 @@ impl<'a, 's> SuiteExecutor<'a, 's> {
             }
         }
         Ok(Repro { command, failed })
+    }
+
+    /// Runs the test after the earlier tests, with some of what they leave put back, and lists all that they leave.
+    pub fn observe_leaks(
+        &mut self,
+        means: &Means,
+        put_back: &[String],
+        limit: Duration,
+    ) -> Result<(TestResult, Vec<Leak>), Halt> {
+        let leaked = match self.runner.execute_leaked(means, put_back, self.within_budget(limit)?)? {
+            Ok(leaked) => leaked,
+            Err(unsupported) => return Ok((TestResult::Nothing(unsupported.reason), Vec::new())),
+        };
+        self.starts += u32::from(leaked.earlier.is_some());
+        let seen = match leaked.test {
+            Some(execution) => self.read(means.condition(), &[execution])?.seen,
+            None if process::interrupted() => return Err(Halt::Interrupted),
+            None if self.left().is_zero() => return Err(Halt::OutOfTime),
+            None => TestResult::Nothing("it was not run".into()),
+        };
+        Ok((seen, leaked.leaks))
     }
 
     fn within_budget(&self, limit: Duration) -> Result<Duration, Halt> {

@@ -50,7 +50,8 @@
  * WANT        {"only": [ID]}, {"sequence": [ID]}, "reversed", {"shuffled": N}, {"repeat": N}, {"hash-seed": N},
  *             {"random-seed": N}, {"workers": N}, "list", {"except": [ID]}, {"units": [string]},
  *             {"same-order": {"tests": [ID], "ordering": {KEY: VALUE}}},
- *             {"pauses": {"trace": bool, "at": [{"site": SITE, "micros": N, "times": N}], "scatter": N or null}}
+ *             {"pauses": {"trace": bool, "at": [{"site": SITE, "micros": N, "times": N}], "scatter": N or null}},
+ *             {"leaks": {"test": ID, "attempt": N, "put_back": [string]}}
  * SITE        {"thread", "file", "line": N, "wake": bool}
  * ISOLATION   "command", "test", "file", {"group": WORD}
  * FAILURE     "unknown", {"codes": [N]}, "count"

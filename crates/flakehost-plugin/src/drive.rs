@@ -8,6 +8,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::leak::Leaks;
 use crate::parsed::SEED;
 use crate::pause::Pauses;
 use crate::{Confidence, TestId};
@@ -113,6 +114,8 @@ pub enum Want {
     SameOrder(RunOrder),
     /// Trace the tests' threads, or pause them at chosen lines. See [`pause`](crate::pause).
     Pauses(Pauses),
+    /// Report the state that earlier tests leave for one test, and put some of it back. See [`leak`](crate::leak).
+    Leaks(Leaks),
 }
 
 /// How an earlier run was ordered.
@@ -182,6 +185,7 @@ impl Want {
             Self::Units(_) => "select whole units",
             Self::SameOrder(_) => "repeat the order of an earlier run",
             Self::Pauses(_) => "pause a test at a line",
+            Self::Leaks(_) => "watch the state that tests leave",
         }
     }
 }

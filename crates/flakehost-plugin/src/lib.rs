@@ -60,6 +60,7 @@ mod info;
 mod input;
 pub mod kit;
 pub mod launch;
+pub mod leak;
 mod parsed;
 pub mod pause;
 pub mod phrases;

@@ -19,6 +19,11 @@ function repeated(node) {
   return [node];
 }
 
+const hasLeaks = /** @type {typeof import("fs")} */ (runner.requireActual("fs")).existsSync(path.join(__dirname, "leaks.cjs"));
+/** @type {any} */
+const leaks = hasLeaks ? runner.requireActual("./leaks.cjs") : undefined;
+if (leaks) beforeEach(() => leaks.beginTest(`${file} > ${expect.getState().currentTestName}`));
+
 seedRandom(file);
 if (plan.random_seed !== null) beforeEach(() => seedRandom(`${file} > ${expect.getState().currentTestName}`));
 
@@ -33,4 +38,5 @@ beforeAll(() => {
   });
   if (plan.repeat !== null) repeated(root);
   if (plan.no_retries) runner.retryTimes(0);
+  leaks?.start();
 });

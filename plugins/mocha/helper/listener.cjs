@@ -6,6 +6,7 @@ const { createRequire } = require("module");
 const mocha = createRequire(fs.realpathSync(process.argv[1]))("mocha");
 const { Runner, Suite } = mocha.Runner ? mocha : mocha.default;
 const steering = fs.existsSync(path.join(__dirname, "plan.json")) ? require(path.join(__dirname, "arrange.cjs")) : undefined;
+const leaks = fs.existsSync(path.join(__dirname, "leaks.cjs")) ? require(path.join(__dirname, "leaks.cjs")) : undefined;
 
 /** @type {{id: string, name: string, file?: string, attempts: {outcome: string, message?: string}[]}[]} */
 const tests = [];
@@ -71,8 +72,14 @@ function applyPlan(runner, { plan, arrange }) {
 
 /** @type {Record<string, (runner: any, test: any, error: any) => unknown>} */
 const handlers = {
-  start: (runner) => steering && applyPlan(runner, steering),
-  test: (_, test) => steering?.seedRandom(test.fullTitle()),
+  start(runner) {
+    if (steering) applyPlan(runner, steering);
+    leaks?.start();
+  },
+  test(_, test) {
+    leaks?.beginTest(test.fullTitle());
+    steering?.seedRandom(test.fullTitle());
+  },
   pass: (_, test) => note(test, "passed"),
   pending: (_, test) => note(test, "skipped"),
   fail: (runner, test, error) => (test.type === "hook" ? noteHook(runner, test, error) : note(test, "failed", error)),

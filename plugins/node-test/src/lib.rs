@@ -3,7 +3,9 @@
 
 mod console;
 
-use flakehost_plugin::drive::{Command, Invocation, Project, RANDOM_ORDER, Request, Suggestion, Unsupported, Want};
+use flakehost_plugin::drive::{
+    Command, EnvMode, Invocation, Project, RANDOM_ORDER, Request, Suggestion, Unsupported, Want,
+};
 use flakehost_plugin::shared::js::{self, Plan, Words};
 use flakehost_plugin::shared::junit::{self, Repeats};
 use flakehost_plugin::{Confidence, Format, Hook, Info, Input, Parsed, Plugin};
@@ -57,7 +59,13 @@ impl Plugin for NodeTest {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        flakehost_pauses::drive_node(request, drive)
+        flakehost_pauses::drive_node(request, |request| {
+            flakehost_leaks::drive_node(request, drive, |invocation| {
+                invocation.files.insert("watch-leaks.cjs".into(), include_str!("../helper/watch-leaks.cjs").into());
+                let option = format!("--require {}", js::quote(&request.scratch_path("watch-leaks.cjs")));
+                invocation.env("NODE_OPTIONS", EnvMode::AppendWords, option);
+            })
+        })
     }
 
     fn suggest(&self, project: &Project) -> Option<Suggestion> {

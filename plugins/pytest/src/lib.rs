@@ -62,7 +62,11 @@ impl Plugin for Pytest {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        flakehost_pauses::drive_with(request, drive::drive, |invocation| {
+        let drive = |request: &Request| {
+            let (module, source) = flakehost_leaks::PYTEST;
+            flakehost_leaks::drive_python(request, drive::drive, |it| helper::load(it, request, module, source))
+        };
+        flakehost_pauses::drive_with(request, drive, |invocation| {
             helper::load(invocation, request, flakehost_pauses::PYTHON_MODULE, flakehost_pauses::PYTHON);
             Ok(())
         })

@@ -27,6 +27,7 @@ class Finder:
         if name == "unittest.main":
             load("flakehost_unittest")
             load("flakehost_pauses")
+            load("flakehost_leaks_unittest")
 
 
 sys.path[:] = [path for path in sys.path if os.path.abspath(path) != HERE]

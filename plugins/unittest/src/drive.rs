@@ -151,13 +151,13 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     Ok(invocation)
 }
 
-/// Adds the hook that pauses threads. The command may have no other helper.
-pub fn load_pauses(request: &Request, invocation: &mut Invocation) {
+/// Adds a module that `sitecustomize` knows, by its name and source. The command may have no other helper.
+pub fn load_hook(request: &Request, invocation: &mut Invocation, (module, hook): (&str, &str)) {
     let (name, source) = HELPERS[0];
     if invocation.files.insert(name.into(), source.into()).is_none() {
         invocation.env("PYTHONPATH", EnvMode::PrependPath, &request.scratch);
     }
-    invocation.files.insert(format!("{}.py", flakehost_pauses::PYTHON_MODULE), flakehost_pauses::PYTHON.into());
+    invocation.files.insert(format!("{module}.py"), hook.into());
 }
 
 /// Puts these names in place of the user's, or of discovery. Returns the folder that discovery imported them from.

@@ -55,8 +55,12 @@ impl Plugin for Unittest {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        flakehost_pauses::drive_with(request, drive::drive, |invocation| {
-            drive::load_pauses(request, invocation);
+        let drive = |request: &Request| {
+            let load = |invocation: &mut Invocation| drive::load_hook(request, invocation, flakehost_leaks::UNITTEST);
+            flakehost_leaks::drive_python(request, drive::drive, load)
+        };
+        flakehost_pauses::drive_with(request, drive, |invocation| {
+            drive::load_hook(request, invocation, (flakehost_pauses::PYTHON_MODULE, flakehost_pauses::PYTHON));
             Ok(())
         })
     }

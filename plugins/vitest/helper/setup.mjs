@@ -1,8 +1,12 @@
 // Runs before each test file, and rearranges its tasks once it has declared them.
+import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { beforeAll, beforeEach } from "vitest";
 
-const { plan, arrange, seedRandom } = createRequire(import.meta.url)("./arrange.cjs");
+const load = createRequire(import.meta.url);
+const { plan, arrange, seedRandom } = load("./arrange.cjs");
+const leaksFile = load.resolve("./arrange.cjs").replace(/arrange\.cjs$/, "leaks.cjs");
+const leaks = existsSync(leaksFile) ? load(leaksFile) : undefined;
 const worker = Reflect.get(globalThis, "__vitest_worker__");
 
 /** @param {any} task @returns {string} */
@@ -36,9 +40,11 @@ beforeAll(() => {
     task.meta.flakehostPlace = at;
     task.tasks?.forEach(number);
   });
+  leaks?.start();
 });
 
 beforeEach(({ task, onTestFinished }) => {
+  leaks?.beginTest(id(task));
   seedRandom(id(task));
   if (plan.repeat === null) return;
   // Vitest keeps one list of errors for all repeats; its length after each tells them apart.

@@ -55,7 +55,7 @@ impl Plugin for Vitest {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        flakehost_pauses::drive_node(request, drive::drive)
+        flakehost_pauses::drive_node(request, |request| flakehost_leaks::drive_node(request, drive::drive, |_| {}))
     }
 
     fn skip_snippet(&self, tests: &[TestId]) -> Option<Snippet> {

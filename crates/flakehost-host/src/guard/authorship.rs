@@ -26,6 +26,8 @@ pub struct Authorship {
     /// In how many runs each path changed and was put back.
     counts: HashMap<PathBuf, u32>,
     users: HashSet<PathBuf>,
+    /// The paths that had changed in the middle of an earlier run.
+    midway: HashSet<PathBuf>,
     /// For each kind of run that has been seen, the changes of its first run that await a second.
     undecided: HashMap<String, Vec<Change>>,
     /// Whether the tests have been seen to pick other paths in each run: among the existing ones, and among new ones.
@@ -38,6 +40,19 @@ impl Authorship {
         if !self.counts.contains_key(&path) {
             self.users.insert(path);
         }
+    }
+
+    pub fn is_users(&self, path: &PathBuf) -> bool {
+        self.users.contains(path)
+    }
+
+    pub fn seen_midway(&mut self, paths: impl Iterator<Item = PathBuf>) {
+        self.midway.extend(paths);
+    }
+
+    /// Notes a change that the end of the run will not see. If an earlier run made it too, it is a test's.
+    pub fn put_back_midway(&mut self, path: &PathBuf) {
+        *self.counts.entry(path.clone()).or_default() += 1 + u32::from(self.midway.contains(path));
     }
 
     /// Whether the path was put back just once, so that nothing shows who changed it.

@@ -13,6 +13,7 @@ mod entry;
 mod journal;
 mod leftovers;
 mod links;
+mod midway;
 mod recovery;
 mod repository;
 mod summary;
@@ -29,6 +30,7 @@ use anyhow::{Context, Result};
 
 pub(crate) use leftovers::Leftovers;
 pub use links::refuse_foreign_links;
+pub use midway::ChangedPath;
 pub use recovery::recover;
 
 use self::authorship::{Authorship, Change};

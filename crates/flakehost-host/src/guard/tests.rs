@@ -274,3 +274,27 @@ fn a_journal_from_elsewhere_is_not_obeyed() {
     assert!(recover(&project.root).unwrap()[0].contains("not written in this folder"));
     assert_eq!(project.read("a"), "changed\n");
 }
+
+#[test]
+fn what_is_put_back_midway_is_kept_and_a_known_edit_is_not_offered() {
+    let project = Project::new();
+    let guard = Guard::open(&project.root, &[]);
+    project.sh("echo mine > c");
+    let before = project.state();
+    guard.before_run().unwrap();
+    project.sh("echo mine too > c; echo test > b; rm a; mkdir new; echo one > new/a; echo two > new/b; ln -s ../../outside new/link");
+    let mut offered = Vec::new();
+    let choose = |changes: &[ChangedPath]| {
+        offered.extend(changes.iter().map(|change| change.path.display().to_string()));
+        offered.iter().map(|path| ["b", "new/a", "new/link"].contains(&path.as_str())).collect()
+    };
+    guard.put_back_midway(choose).unwrap();
+    assert_eq!(offered, ["a", "b", "new/a", "new/b", "new/link", "new"]);
+    project.sh("[ $(cat b) = edited ]; [ ! -e a ]; [ $(ls new) = b ]");
+    guard.after_run(None).unwrap();
+    guard.finish();
+    assert_eq!(project.read("c"), "mine too\n");
+    project.sh("echo mine > c");
+    assert_eq!(project.state(), before);
+    assert!(["test\n", "one\n", "two\n"].iter().all(|text| project.contents().contains(text.as_bytes())));
+}

@@ -36,6 +36,11 @@ fn spell(want: &Want, spelling: &dyn Fn(&str) -> Option<String>) -> Option<Want>
         Want::Except(tests) => Want::Except(ids(tests)?),
         Want::Units(units) => Want::Units(units.iter().map(|unit| spelling(unit)).collect::<Option<_>>()?),
         Want::SameOrder(order) => Want::SameOrder(RunOrder::new(ids(&order.tests)?, order.ordering.clone())),
+        Want::Leaks(leaks) => {
+            let mut leaks = leaks.clone();
+            leaks.test = spelling(leaks.test.as_str())?.into();
+            Want::Leaks(leaks)
+        }
         other => other.clone(),
     })
 }

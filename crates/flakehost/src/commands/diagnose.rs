@@ -71,8 +71,8 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     guard.finish().iter().for_each(output::note);
 
     let mut detailed = detailed?;
+    detailed.diagnosis().map(|diagnosis| writer.note(Note::Diagnosis(diagnosis))).transpose()?;
     let report = &mut detailed.report;
-    report.diagnosis().map(|diagnosis| writer.note(Note::Diagnosis(diagnosis))).transpose()?;
     report.suggest_next(args.budget, &|words| args.suite.suggest(context, words));
     let exits = [(report.repro.is_none(), Exit::Unclear), (report.findings.interrupted, Exit::Interrupted)];
     context

@@ -69,7 +69,9 @@ impl Plan {
                 Want::Workers(workers) => plan.workers = Some(*workers),
                 Want::List => plan.list = true,
                 Want::Units(files) if !files.is_empty() => plan.units = Some(files.clone()),
-                Want::Except(_) | Want::Units(_) | Want::Pauses(_) => return Err(Unsupported::want(harness, want)),
+                Want::Except(_) | Want::Units(_) | Want::Pauses(_) | Want::Leaks(_) => {
+                    return Err(Unsupported::want(harness, want));
+                }
             }
         }
         if plan.in_sequence || plan.list || (plan.reversed && plan.workers.is_none()) {
