@@ -11,9 +11,9 @@ use flakehost_core::rules::Quarantine;
 use flakehost_core::{Analysis, Score};
 use jiff::Timestamp;
 
+#[allow(deprecated)]
 pub use crate::compat::Care;
 pub use json::Body;
-#[allow(deprecated)]
 pub use origin::BisectionBody;
 pub use shaken::{Shaken, ShakenRun, ShakenTest, Under};
 
