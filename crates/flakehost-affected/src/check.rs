@@ -81,7 +81,7 @@ impl Workspace<'_> {
     pub fn can_rerun(&self, plan: Option<&Plan>) -> Result<()> {
         let Some(plan) = plan else { return Ok(()) };
         let Self { repository, setup, .. } = self;
-        let is_same = plan.commit.as_ref() == Some(&repository.head) && plan.edits == repository.tracked_edits()?;
+        let is_same = plan.commit.as_ref() == Some(&repository.git.head) && plan.edits == repository.tracked_edits()?;
         ensure!(is_same, "the plan was made for another revision than the one that is checked out");
         ensure!(plan.environment == setup.environment, "the plan was made on {}", plan.environment);
         Ok(())

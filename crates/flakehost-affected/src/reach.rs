@@ -27,7 +27,7 @@ pub enum Response<'a> {
 pub fn question(stage: Stage, repository: &Repository, sources: &[String]) -> Question {
     let mut question = Question::default();
     (question.stage, question.sources) = (stage, sources.to_vec());
-    question.root = repository.top.to_string_lossy().into_owned();
+    question.root = repository.git.top.to_string_lossy().into_owned();
     question
 }
 

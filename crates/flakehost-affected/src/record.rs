@@ -70,7 +70,7 @@ impl Workspace<'_> {
     pub fn baseline(&self) -> Result<Baseline> {
         let Self { repository, setup, recordings, .. } = self;
         let edits = repository.edits()?;
-        let is_this = |recording: &Recording| recording.is_of(&repository.head, &edits);
+        let is_this = |recording: &Recording| recording.is_of(&repository.git.head, &edits);
         let has_verdict = |recording: &Recording| recording.verdict.as_ref().is_some_and(|verdict| verdict.checked);
         if let Some(earlier) = recordings.usable(setup).flatten().find(is_this).filter(has_verdict) {
             return Ok(Baseline::Verdict(Box::new(earlier)));
@@ -109,12 +109,12 @@ impl Workspace<'_> {
         session.store(session.describe(&execution, Kind::Plain)?, &execution)?;
         observer.finished(&execution);
 
-        let recording = run.finish(&execution, &repository.head, edits, setup.clone());
+        let recording = run.finish(&execution, &repository.git.head, edits, setup.clone());
         let (full, problem) = (&execution.reading, recording.as_ref().err().cloned());
         let incomplete = problem.clone().map(|problem| Baseline::Nothing((FallbackKind::IncompleteDiscovery, problem)));
         let mut check = baseline.map(|baseline| incomplete.unwrap_or(baseline).check(full));
         if let Some(check) = &mut check {
-            check.commit = Some(repository.head.clone());
+            check.commit = Some(repository.git.head.clone());
             if check.has_suspects() && !check.rerun {
                 self.rerun(session, full, check, observer)?;
             }
@@ -128,7 +128,7 @@ impl Workspace<'_> {
             saved = Some(self.recordings.save(&recording)?.to_string_lossy().into_owned());
         }
         Ok(Some(Recorded {
-            commit: repository.head.clone(),
+            commit: repository.git.head.clone(),
             environment: setup.environment.clone(),
             saved,
             problem,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use flakehost_core::{Environment, digest};
+use flakehost_host::repository::is_hash;
 use flakehost_host::suite::{Execution, Plan, RunRequest, Suite};
 use flakehost_host::{redact, unique_id};
 use flakehost_plugin::reach::Stage;
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 #[expect(deprecated)]
 pub use crate::compat::{Doubted, Shelf, Surroundings, Take};
 use crate::reach::{self, Response};
-use crate::repository::{Edits, Repository, is_hash};
+use crate::repository::{Edits, Repository};
 use crate::results::{Check, FallbackKind};
 
 const FORMAT: u32 = 1;
@@ -191,7 +192,7 @@ impl Recordings {
         for found in self.usable(now) {
             match found {
                 Ok(recording) if !is_wanted(&recording) => {}
-                Ok(recording) if repository.is_ancestor(&recording.commit) => return Ok(recording),
+                Ok(recording) if repository.git.is_ancestor(&recording.commit, "HEAD") => return Ok(recording),
                 Ok(recording) => newest = newest.or(Some(recording)),
                 Err(found) => fallback = fallback.or(Some(found)),
             }

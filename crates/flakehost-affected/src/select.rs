@@ -80,7 +80,7 @@ impl Selector<'_> {
     pub fn select(&self, recording: Result<&Recording, &Fallback>) -> Result<Selection> {
         let mut selection = Selection::default();
         let plan = &mut selection.plan;
-        (plan.commit, plan.edits) = (Some(self.repository.head.clone()), self.repository.tracked_edits()?);
+        (plan.commit, plan.edits) = (Some(self.repository.git.head.clone()), self.repository.tracked_edits()?);
         plan.environment = self.environment.to_owned();
         let outcome = match recording {
             Ok(recording) => {
@@ -119,12 +119,12 @@ impl Selector<'_> {
 
     fn changes(&self, recording: &Recording, plan: &mut Plan) -> Result<Result<Vec<Change>, Fallback>> {
         if let Some(base) = self.base {
-            plan.base = self.repository.fork_point(base);
+            plan.base = self.repository.git.fork_point(base, "HEAD");
             if plan.base.is_none() {
                 return Ok(Err((FallbackKind::NoBase, format!("git finds no commit that HEAD shares with `{base}`"))));
             }
         }
-        if !self.repository.has_in_history(&recording.commit) {
+        if !self.repository.git.has_in_history(&recording.commit) {
             let why = format!("the recording's commit {:.8} is no longer in the history", recording.commit);
             return Ok(Err((FallbackKind::CommitGone, why)));
         }

@@ -63,7 +63,7 @@ impl<'a> Workspace<'a> {
         let ours = ours.filter(|path| !suite.spec.dir.starts_with(path)).collect();
         let repository = Repository::open(&suite.spec.dir, &options.state_dir, &options.ledger, ours)?;
 
-        let top = dunce::canonicalize(&repository.top)?;
+        let top = dunce::canonicalize(&repository.git.top)?;
         let from_top = |path: &Path| Some(path.strip_prefix(&top).ok()?.to_string_lossy().replace('\\', "/"));
         let source = |path: &PathBuf| {
             let found = dunce::canonicalize(path).ok().filter(|path| path.is_dir());

@@ -19,6 +19,7 @@ pub mod process;
 pub mod read;
 pub mod redact;
 pub mod registry;
+pub mod repository;
 pub mod repro;
 pub mod revision;
 pub mod scoring;
