@@ -20,6 +20,18 @@ inputs:
   fail-on-flaky:
     description: Fail this step when a test is flaky.
     default: "false"
+  compare:
+    description: Run a new flake on the pull request's base too, and fail if the change brought it.
+    default: "false"
+  base:
+    description: The revision to compare with, in place of the pull request's base. Giving one turns `compare` on.
+    default: ""
+  setup:
+    description: The command that installs and builds the base. By default, the one in `.flake.toml`.
+    default: ""
+  budget:
+    description: How long the comparison may take (5m).
+    default: ""
   test-marker:
     description: "The text that a script prints before each step's name, such as `Browser step:`."
     default: ""
@@ -44,5 +56,10 @@ runs:
         INPUT_JUNIT: ${{ inputs.junit }}
         INPUT_LEDGER: ${{ inputs.ledger }}
         INPUT_FAIL_ON_FLAKY: ${{ inputs.fail-on-flaky }}
+        INPUT_COMPARE: ${{ inputs.compare }}
+        INPUT_BASE: ${{ inputs.base }}
+        INPUT_SETUP: ${{ inputs.setup }}
+        INPUT_BUDGET: ${{ inputs.budget }}
+        QUEUE_BASE: ${{ github.event.merge_group.base_sha }}
         INPUT_TEST_MARKER: ${{ inputs.test-marker }}
       run: bash "$GITHUB_ACTION_PATH/run.sh"

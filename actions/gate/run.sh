@@ -10,6 +10,15 @@ option --write "${INPUT_JUNIT:+junit=$INPUT_JUNIT}"
 option --ledger "$INPUT_LEDGER"
 option --marker "$INPUT_TEST_MARKER"
 if enabled fail-on-flaky "$INPUT_FAIL_ON_FLAKY"; then args+=(--fail-on-flaky); fi
+# The branch, since the hash in a pull request's event can be older than the commit that it was merged into.
+own_base=${GITHUB_BASE_REF:+origin/$GITHUB_BASE_REF}
+base=$INPUT_BASE
+if enabled compare "$INPUT_COMPARE"; then base=${base:-${own_base:-$QUEUE_BASE}}; fi
+if [ -n "$base" ]; then
+  option --base "$base"
+  option --setup "$INPUT_SETUP"
+  option --budget "$INPUT_BUDGET"
+fi
 if [ -n "$INPUT_COMMAND" ]; then args+=(-- "$INPUT_COMMAND"); fi
 
 exec "$FLAKEHOST" gate ${args[@]+"${args[@]}"}

@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod base;
 mod known;
 mod output;
 mod quarantine;

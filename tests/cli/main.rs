@@ -5,6 +5,7 @@ mod support;
 
 mod affected;
 mod analyze;
+mod bisect;
 mod config;
 mod diagnose;
 mod files;

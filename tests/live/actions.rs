@@ -88,6 +88,17 @@ fn gate_gets_each_input_as_one_argument_and_decides_the_exit_code() {
 }
 
 #[test]
+fn gate_compares_with_the_base_only_when_asked_and_there_is_one() {
+    let project = Project::new().env("FLAKEHOST_BIN", "echo");
+    let arguments = |with: &[(&str, &str)]| action::run(&project, "gate", with).done.expect(0).stdout;
+    let (pull_request, compare) = (("github.base_ref", "main"), ("compare", "true"));
+    assert_eq!([arguments(&[pull_request]), arguments(&[compare, ("budget", "1m")])], ["gate\n"; 2]);
+    assert_eq!(arguments(&[pull_request, compare, ("setup", "make")]), "gate --base=origin/main --setup=make\n");
+    assert_eq!(arguments(&[("github.event.merge_group.base_sha", "abc"), compare]), "gate --base=abc\n");
+    assert_eq!(arguments(&[pull_request, ("base", "v1")]), "gate --base=v1\n");
+}
+
+#[test]
 fn set_up_builds_the_action_s_own_copy_once() {
     let project = Project::new();
     // It stands in for a build of several minutes, and leaves a file where the real one would.

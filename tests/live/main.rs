@@ -6,6 +6,7 @@ mod support;
 mod actions;
 mod affected;
 mod affected_actions;
+mod bisect;
 mod diagnose;
 mod driven;
 mod evidence;

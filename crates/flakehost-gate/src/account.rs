@@ -1,13 +1,16 @@
 //! The gate's account of what was excused and why.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
+use flakehost_blame::compare::Comparison;
 use flakehost_core::rules::Quarantine;
 use flakehost_plugin::{Outcome, Test, TestId};
 use flakehost_report::actions::{Level, annotation};
 use flakehost_report::json::Json;
 use flakehost_report::words::count;
 use flakehost_report::{Document, Line, Page, Tone, json_document, junit};
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -41,6 +44,13 @@ pub struct Account {
     pub next: Page,
     /// For each test that a rerun excused, which rerun that was.
     pub(crate) excuses: HashMap<TestId, String>,
+    /// The tests whose every failure was a known flake.
+    pub(crate) known_flakes: HashSet<TestId>,
+    /// When the first run began, and how long it took.
+    pub(crate) first_run: Option<(Timestamp, Duration)>,
+    /// The commit that failures were compared with, and what that showed.
+    pub(crate) base: Option<String>,
+    pub(crate) comparisons: HashMap<TestId, Comparison>,
 }
 
 /// What `gate` decided.
@@ -57,6 +67,8 @@ struct Body<'a> {
     notes: &'a [String],
     /// How many new tests had a burn-in.
     burnt_in: usize,
+    /// The commit that failures were compared with. Null when none was compared.
+    base: Option<&'a str>,
 }
 
 json_document!(Body<'_>, "gate");
@@ -72,6 +84,8 @@ struct TestBody<'a> {
     message: Option<&'a str>,
     /// Whether it has failed in the suite and passed alone more than once in a row.
     likely_order_dependent: bool,
+    /// What `--base` showed.
+    comparison: Option<&'a Comparison>,
 }
 
 fn terms(entry: &Quarantine) -> String {
@@ -91,6 +105,9 @@ impl Account {
             Decision::Quarantined(entry) => terms(entry),
             Decision::NewFlake(reason) | Decision::Failed(reason) => reason.clone(),
         };
+        if let Some(comparison) = self.comparisons.get(&finding.test.id) {
+            reason += &format!("; {}", comparison.reason);
+        }
         if let Some(day) = finding.expired.as_ref().and_then(|entry| entry.expires) {
             reason += &format!("; its quarantine expired on {day}, and excuses nothing");
         }
@@ -172,7 +189,8 @@ impl Document for Account {
         let burn_in = (self.burnt_in > 0).then(|| format!("Burn-in covered {}.", count(self.burnt_in, "new test")));
         let strict = (self.strict && self.passed())
             .then(|| "The exit codes in force fail the build on excused failures too.".into());
-        self.notes.iter().cloned().chain(burn_in).chain(strict).for_each(|note| _ = page.text(note));
+        let base = self.base.as_ref().map(|commit| format!("The base is {commit:.8}."));
+        self.notes.iter().cloned().chain(base).chain(burn_in).chain(strict).for_each(|note| _ = page.text(note));
         page.append(self.next.clone());
         page
     }
@@ -191,6 +209,7 @@ impl Document for Account {
             reason: self.reason(finding),
             message: finding.test.message(),
             likely_order_dependent: finding.is_likely_order_dependent(),
+            comparison: self.comparisons.get(&finding.test.id),
         });
         let refusals = self.refusals.iter().chain(&self.mass_failure).map(String::as_str).collect();
         Body {
@@ -200,6 +219,7 @@ impl Document for Account {
             refusals,
             notes: &self.notes,
             burnt_in: self.burnt_in,
+            base: self.base.as_deref(),
         }
         .to_json()
     }

@@ -43,7 +43,7 @@ pub enum Decision {
     /// It passed on a retry.
     Retried,
     Quarantined(Quarantine),
-    /// It passed on a retry, but is not known to flake so, and the options forbid that.
+    /// It passed on a retry, but is not known to flake so, and the options forbid that or the change brought it.
     NewFlake(String),
     /// It fails the build, for this reason.
     Failed(String),

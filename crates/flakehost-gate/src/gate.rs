@@ -76,7 +76,7 @@ impl<'s> Build<'_, 's> {
     fn run(&mut self, mode: RetryMode) -> Result<()> {
         let mut plan = self.gate.suite.plan(&RunRequest { gating: true, ..RunRequest::default() })??;
         let Some((first, run)) = self.execute(&mut plan, |_, _| {})? else { return Ok(()) };
-        self.account.empty = first.empty;
+        (self.account.empty, self.account.first_run) = (first.empty, Some((first.started, first.duration)));
         if !first.recognized {
             self.judge_by_exit_code(first.status);
             return Ok(());

@@ -3,6 +3,7 @@
 //! Every doubt here fails the build: a false red costs a re-run, and a false green ships a bug.
 
 mod account;
+mod base;
 mod decision;
 mod gate;
 mod ledger;
@@ -12,5 +13,6 @@ pub mod review;
 pub mod verify;
 
 pub use account::Account;
+pub use base::BaseOptions;
 pub use decision::{Decision, Finding, Options, RetryMode};
 pub use gate::{Event, Gate};

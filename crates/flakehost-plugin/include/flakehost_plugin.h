@@ -37,9 +37,10 @@
  * inner-exit    {"launchers": [COMMAND], "code"};           null, {"code": N} or {"signal": N}
  *               the last lines of the output
  * replayed      INPUT; the log                              true or false
+ * relocate      the SDK's relocate::Question                its relocate::Answer, or FLAKEHOST_REFUSED
  *
  * HOOK        "parse" (detect, parse), "classify", "drive" (recognize, drive), "skip-snippet", "suggest", "reach",
- *             "launch" (launch, inner-exit, replayed)
+ *             "launch" (launch, inner-exit, replayed), "relocate"
  * INPUT       {"format": "log"|"xml"|"json", "dir": string|null, "annotations": [string], "succeeded": bool|null}
  * CONFIDENCE  "no", "maybe", "sure"
  * TEST        {"id", "name"?, "file"?, "attempts": [{"outcome": OUTCOME, "message"?}], "group"?,

@@ -23,7 +23,7 @@ pub fn symbol(version: u32) -> String {
 
 /// The reply is the method's answer, as JSON.
 pub const OK: i32 = 0;
-/// The reply is a sentence that says why `configure`, `drive` or `reach` cannot do what was asked.
+/// The reply is a sentence that says why `configure`, `drive`, `reach` or `relocate` cannot do what was asked.
 pub const REFUSED: i32 = 1;
 /// The plugin does not know the method, or a value in the request. The host does without.
 pub const UNKNOWN: i32 = 2;
@@ -155,6 +155,7 @@ fn dispatch(plugin: &dyn Plugin, method: &[u8], request: &[u8], text: &str) -> A
         b"launch" => write(plugin.launch(&read(request)?)),
         b"inner-exit" => write(plugin.inner_exit(&Failed { text, ..read(request)? })),
         b"replayed" => write(plugin.replayed(&Input { text, ..read(request)? })),
+        b"relocate" => write(plugin.relocate(&read(request)?).map_err(refused)?),
         _ => Err((UNKNOWN, String::new())),
     }
 }

@@ -106,6 +106,8 @@ pub enum Hook {
     Reach,
     /// `launch`, `inner_exit` and `replayed`.
     Launch = 7,
+    /// `relocate`.
+    Relocate,
     /// A hook from a later version, which this one ignores.
     // serde needs this one last, and it keeps the number that it was released with.
     #[serde(other)]

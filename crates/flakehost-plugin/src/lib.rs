@@ -45,6 +45,7 @@
 //! | Describe a program that starts a runner | [`launch`] |
 //! | Name a cause | [`Plugin::classify`], [`phrases`] |
 //! | Select the tests that a change reaches | [`reach`] |
+//! | Run a project at another revision | [`relocate`] |
 //! | Test the plugin, and build it as a library | [`kit`], [`export!`] |
 //! | Reuse a reader of JUnit, XML, JavaScript runners or Cargo | [`shared`] |
 //!
@@ -66,6 +67,7 @@ pub mod pause;
 pub mod phrases;
 pub mod reach;
 mod register;
+pub mod relocate;
 mod results;
 pub mod shared;
 pub mod text;
@@ -158,5 +160,13 @@ pub trait Plugin: Send + Sync {
     /// [`Hook::Launch`].
     fn replayed(&self, _input: &Input) -> bool {
         false
+    }
+
+    /// What the project needs to run in a temporary worktree, for `bisect` and `gate --base`.
+    ///
+    /// # Errors
+    /// Why it cannot safely run there, and what cures that.
+    fn relocate(&self, _question: &relocate::Question) -> Result<relocate::Answer, Unsupported> {
+        Ok(relocate::Answer::default())
     }
 }

@@ -31,6 +31,7 @@ use flakehost_plugin_step_marker as _;
 use flakehost_plugin_surefire as _;
 use flakehost_plugin_tap as _;
 use flakehost_plugin_testng as _;
+use flakehost_plugin_toolchains as _;
 use flakehost_plugin_trx as _;
 use flakehost_plugin_unittest as _;
 use flakehost_plugin_vitest as _;

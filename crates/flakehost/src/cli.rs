@@ -69,6 +69,7 @@ commands! {
     Scan => scan,
     Why => why,
     Diagnose => diagnose,
+    Bisect => bisect,
     Gate => gate,
     Quarantine => quarantine,
     Track => track,

@@ -24,7 +24,7 @@ pub enum Exit {
     Broken,
     /// Flaky tests were found.
     Flaky,
-    /// `why`, `diagnose` or `verify` cannot tell.
+    /// `why`, `diagnose`, `bisect` or `verify` cannot tell.
     Unclear,
     /// `gate` excused a failure that passed on retry.
     Retried,

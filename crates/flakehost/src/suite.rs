@@ -39,6 +39,23 @@ pub struct SuiteArgs {
     pub command: Vec<String>,
 }
 
+/// The option of the commands that run tests at another revision.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct SetupArg {
+    /// The command that installs and builds the project at another revision [default: from .flake.toml]
+    #[arg(long, value_name = "CMD")]
+    setup: Option<String>,
+}
+
+impl SetupArg {
+    /// An empty `--setup` switches the configured one off.
+    pub fn or_configured(&self, opened: &Opened) -> Option<CommandLine> {
+        let script = self.setup.as_ref().or(opened.settings.setup.as_ref());
+        script.filter(|script| !script.trim().is_empty()).map(|script| CommandLine::script(script))
+    }
+}
+
 /// A suite, ready to run.
 pub struct Opened<'a> {
     pub suite: Suite<'a>,

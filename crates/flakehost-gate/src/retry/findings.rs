@@ -29,6 +29,7 @@ impl RetryState<'_> {
             if let Some(excuse) = failure.as_ref().and_then(|failure| failure.excused_by) {
                 account.excuses.insert(test.id.clone(), self.describe(record, excuse));
             }
+            account.known_flakes.extend(record.is_known_flake.then(|| test.id.clone()));
             account.findings.push(Finding {
                 harness: harness.clone(),
                 test: test.clone(),

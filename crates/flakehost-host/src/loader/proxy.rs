@@ -7,7 +7,7 @@ use std::panic::resume_unwind;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
 use flakehost_plugin::{
-    Cause, Confidence, Failure, Info, Input, Parsed, Plugin, Settings, TestId, abi, kit, launch, reach, text,
+    Cause, Confidence, Failure, Info, Input, Parsed, Plugin, Settings, TestId, abi, kit, launch, reach, relocate, text,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -157,6 +157,10 @@ impl Plugin for Proxy {
 
     fn replayed(&self, input: &Input) -> bool {
         self.optional(c"replayed", input, input.text)
+    }
+
+    fn relocate(&self, question: &relocate::Question) -> Result<relocate::Answer, Unsupported> {
+        self.refusable(c"relocate", question, TOO_OLD).map_err(Unsupported::new)
     }
 }
 

@@ -1,5 +1,6 @@
 //! A suite: the user's command, the plugin that can steer it, and what comes of running it.
 
+mod environment;
 mod execute;
 mod judge;
 mod kept;
@@ -18,6 +19,7 @@ use std::time::Duration;
 use flakehost_plugin::drive::{Project, Unsupported};
 use flakehost_plugin::{Confidence, Hook};
 
+pub use environment::Environment;
 pub use execute::{COMMAND_HARNESS, Execution};
 pub use kept::SavedReports;
 pub use plan::{Plan, PlanOrUnsupported, RunRequest};
@@ -57,6 +59,7 @@ pub struct Suite<'a> {
     command_key: String,
     /// The name of the first harness that a run's output showed.
     seen: OnceLock<String>,
+    environment: Environment,
 }
 
 impl<'a> Suite<'a> {
@@ -76,7 +79,12 @@ impl<'a> Suite<'a> {
         let command_key = key::command_key(own.iter().map(|(step, runner)| (step, flags(*runner))));
         let steps = open_scripts(own, &reader, &mut outline)?;
         let seen = reader.forced.map(|entry| OnceLock::from(entry.info.name.clone())).unwrap_or_default();
-        Ok(Self { spec, reader, recognized, outline, steps, command_key, seen })
+        Ok(Self { spec, reader, recognized, outline, steps, command_key, seen, environment: Environment::default() })
+    }
+
+    /// The same suite, with these changes to the variables of every run.
+    pub fn with_environment(self, environment: Environment) -> Self {
+        Self { environment, ..self }
     }
 
     /// Every simple command that the command comes down to, behind `sh -c` and the launchers that plugins know.

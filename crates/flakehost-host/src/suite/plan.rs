@@ -1,14 +1,14 @@
 //! Turns what is wanted of a run into a command, by asking the harness's plugin.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
-use flakehost_plugin::drive::{EnvEdit, EnvMode, FailureExit, Invocation, Isolation, Request, Unsupported, Want};
+use flakehost_plugin::drive::{FailureExit, Invocation, Isolation, Request, Unsupported, Want};
 use flakehost_plugin::{Plugin, TestId};
 use tempfile::TempDir;
 
+use super::environment::edited;
 use super::{Suite, project};
 use crate::command::{CommandLine, OUT_TOKEN};
 use crate::files;
@@ -141,7 +141,7 @@ impl<'a> Suite<'a> {
             Err(_) if ask.wants.is_empty() && !self.spec.command.as_str().is_empty() => self.unsteered(),
             Err(unsupported) => return Ok(Err(unsupported)),
         };
-        steering.env.extend(variables(&self.outline.named_env));
+        steering.env.extend(self.environment.after(&self.outline.named_env));
         steering.env.extend_from_slice(env);
         let command = steering.command.with_out(&std::env::temp_dir().join("flakehost-report.xml").to_string_lossy());
         let command =
@@ -167,6 +167,7 @@ impl<'a> Suite<'a> {
         let Invocation {
             argv, env, files, reports, goes_on, isolation, failure_exit, order_not_kept, uses_daemon, ..
         } = invocation;
+        let env = [env, self.environment.edits.clone()].concat();
         let command = match site.replace(&argv, |name, old| edited(name, Some(old.to_owned()), &env)) {
             Some(command) => command,
             None if self.spec.command.as_str().is_empty() && !argv.is_empty() => CommandLine::words(&argv),
@@ -190,7 +191,7 @@ impl<'a> Suite<'a> {
                 .and_then(|_| crate::write::replace(&path, text));
             written.with_context(|| format!("cannot write {}", path.display()))?;
         }
-        let (driver, dir, env) = (Some(entry), site.dir, variables(&env));
+        let (driver, dir, env) = (Some(entry), site.dir, self.environment.after(&env));
         Ok(Ok(Steering {
             driver,
             command,
@@ -216,7 +217,8 @@ impl<'a> Suite<'a> {
             (command, out) = (command.with_out(&report.to_string_lossy()), Some(folder));
         }
         let (dir, timeout) = (self.spec.dir.clone(), self.spec.timeout);
-        let env = [variables(&self.outline.env), steering.env.clone()].concat();
+        let env =
+            [self.environment.variables(), self.environment.after(&self.outline.env), steering.env.clone()].concat();
         let launch = Launch { argv: command.argv(), env, dir, timeout, ..Launch::default() };
         let picks = ask.wants.iter().any(|want| matches!(want, Want::Only(_) | Want::Sequence(_)));
         let narrows = |want: &Want| matches!(want, Want::Units(_) | Want::Except(_) | Want::List);
@@ -243,23 +245,4 @@ fn request(ask: &RunRequest, scratch: &Path) -> Request {
     request.gating = ask.gating;
     request.scratch = scratch.to_string_lossy().into_owned();
     request
-}
-
-/// The variables that the edits name, with the values that they then have.
-fn variables(edits: &[EnvEdit]) -> Vec<(String, String)> {
-    let names: BTreeSet<&String> = edits.iter().map(|edit| &edit.name).collect();
-    names.into_iter().filter_map(|name| Some((name.clone(), edited(name, std::env::var(name).ok(), edits)?))).collect()
-}
-
-/// A variable's value after the edits, or none when no edit names it.
-fn edited(name: &str, value: Option<String>, edits: &[EnvEdit]) -> Option<String> {
-    let mut own = edits.iter().filter(|edit| edit.name == name).peekable();
-    own.peek()?;
-    own.fold(value, |value, edit| match (edit.mode, value.filter(|value| !value.is_empty())) {
-        (EnvMode::AppendWords, Some(old)) => Some(format!("{old} {}", edit.value)),
-        (EnvMode::PrependPath, Some(old)) => {
-            Some(format!("{}{}{old}", edit.value, if cfg!(windows) { ';' } else { ':' }))
-        }
-        _ => Some(edit.value.clone()),
-    })
 }

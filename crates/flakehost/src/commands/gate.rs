@@ -1,8 +1,11 @@
 //! `flakehost gate`: the test step of a CI job.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use flakehost_gate::{Account, Decision, Event, Gate, Options, RetryMode};
+use flakehost_blame::compare::Base;
+use flakehost_gate::{Account, BaseOptions, Decision, Event, Gate, Options, RetryMode};
 use flakehost_host::process::Echo;
 use flakehost_report::Document;
 use regex::Regex;
@@ -12,7 +15,8 @@ use crate::context::{Context, today};
 use crate::exit::Exit;
 use crate::globals::Format;
 use crate::output;
-use crate::suite::SuiteArgs;
+use crate::suite::{SetupArg, SuiteArgs};
+use crate::values::parse_duration;
 
 const DEFAULT_RETRIES: u32 = 2;
 const DEFAULT_MAX_FAILURES: usize = 10;
@@ -22,6 +26,7 @@ const DEFAULT_MAX_FAILURES: usize = 10;
 #[command(after_help = "\
 Examples:
   flakehost gate --write junit=results.xml
+  flakehost gate --base origin/main -- pytest -q
   flakehost gate --retry-on 'timed out|ECONNRESET' --burn-in 5 -- npm test")]
 pub struct Args {
     /// How many times a failed test is retried alone, and its unit rerun [default: 2]
@@ -45,6 +50,14 @@ pub struct Args {
     /// Vouch that the command fails only when a test does, so that it need never exit 0
     #[arg(long)]
     only_tests: bool,
+    /// Run a flake that is not known on this revision too, and fail if the change brought it
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// How long the comparison with --base may take
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = parse_duration, requires = "base")]
+    budget: Duration,
+    #[command(flatten)]
+    setup: SetupArg,
     #[command(flatten)]
     suite: SuiteArgs,
 }
@@ -55,6 +68,7 @@ fn retry_mode(word: String) -> RetryMode {
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     let (options, opened) = (options(context, &args)?, args.suite.open(context)?);
+    let base = args.base.as_deref().map(|name| Base::find(&opened.suite.spec.dir, name)).transpose()?;
     let (before, session) = (context.history()?, opened.session(context)?);
     // A document for a program has stdout to itself.
     let echo = if context.globals.format() == Format::Text { Echo::Stdout } else { Echo::Stderr };
@@ -62,9 +76,12 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         Event::Running(what) => output::note(format_args!("\nflakehost: {what}")),
         Event::Warning(warning) => output::warn(warning),
     };
-    let mut account =
-        Gate { suite: &opened.suite, session: &session, before: &before, options: &options, echo, tell: &tell }
-            .run_with(args.retry.unwrap_or(context.config.gate.retry))?;
+    let gate = Gate { suite: &opened.suite, session: &session, before: &before, options: &options, echo, tell: &tell };
+    let mut account = gate.run_with(args.retry.unwrap_or(context.config.gate.retry))?;
+    if let Some(base) = base {
+        let setup = args.setup.or_configured(&opened);
+        gate.compare_with_base(&mut account, &BaseOptions { base, budget: args.budget, setup })?;
+    }
 
     let exits = outcomes(context, &account);
     account.strict = exits.iter().any(|&exit| context.exit_code(exit) != 0);

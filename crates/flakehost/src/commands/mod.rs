@@ -2,6 +2,7 @@
 
 pub mod affected;
 pub mod analyze;
+pub mod bisect;
 pub mod completions;
 pub mod diagnose;
 pub mod export;

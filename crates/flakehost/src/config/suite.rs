@@ -13,6 +13,8 @@ use serde::Deserialize;
 pub struct Suite {
     /// A shell command line, or an array of words. `{out}` in it becomes a fresh path for a report.
     pub command: Option<OneOrMore<String>>,
+    /// A shell command line that installs and builds the project at another revision, for `bisect` and `gate --base`.
+    pub setup: Option<String>,
     /// The folder to run it in, from this file's.
     pub dir: Option<InsidePath>,
     /// How many times `flakehost run` runs it. The default is 10.
@@ -38,6 +40,7 @@ impl Suite {
     pub fn or(self, base: Self) -> Self {
         Self {
             command: self.command.or(base.command),
+            setup: self.setup.or(base.setup),
             dir: self.dir.or(base.dir),
             runs: self.runs.or(base.runs),
             timeout: self.timeout.or(base.timeout),

@@ -1,0 +1,90 @@
+//! Finds the checkout's path in a text, and puts the worktree's in its place.
+
+use std::path::{Path, PathBuf};
+
+/// The user's checkout, and the worktree that stands for it.
+pub struct Places {
+    pub checkout: PathBuf,
+    pub worktree: PathBuf,
+    /// The checkout's real path, and any other by which the user's shell reached it.
+    spellings: Vec<String>,
+}
+
+impl Places {
+    pub fn new(checkout: &Path, worktree: PathBuf) -> Self {
+        let shell_dir = PathBuf::from(std::env::var_os("PWD").unwrap_or_default());
+        let linked = shell_dir.ancestors().find(|dir| dunce::canonicalize(dir).is_ok_and(|real| real == checkout));
+        let spellings = [checkout].into_iter().chain(linked.filter(|&dir| dir != checkout));
+        Self {
+            checkout: checkout.into(),
+            worktree,
+            spellings: spellings.map(|dir| dir.to_string_lossy().into_owned()).collect(),
+        }
+    }
+
+    /// The worktree's path for one in the checkout.
+    pub fn counterpart(&self, path: &Path) -> Option<PathBuf> {
+        let inside = path.strip_prefix(&self.checkout).ok().filter(|_| !path.starts_with(&self.worktree))?;
+        Some(self.worktree.components().chain(inside.components()).collect())
+    }
+
+    pub fn to_worktree(&self, text: &str) -> String {
+        let worktree = self.worktree.to_string_lossy();
+        self.spellings.iter().fold(text.to_owned(), |text, checkout| {
+            let (mut moved, mut from) = (String::new(), 0);
+            // A temporary folder may lie within the checkout.
+            for at in mentions(&text, checkout).filter(|&at| !text[at..].starts_with(&*worktree)) {
+                moved += &text[from..at];
+                moved += &worktree;
+                from = at + checkout.len();
+            }
+            moved + &text[from..]
+        })
+    }
+
+    /// A message as it would read in the checkout, and so with the same signature.
+    pub fn to_checkout(&self, text: &str) -> String {
+        text.replace(&*self.worktree.to_string_lossy(), &self.checkout.to_string_lossy())
+    }
+
+    /// The paths within the checkout that a text names, from its top.
+    pub fn named_in<'t>(&self, text: &'t str) -> Vec<&'t str> {
+        let after =
+            |checkout: &String| mentions(text, checkout).map(|at| &text[at + checkout.len()..]).collect::<Vec<_>>();
+        let rests = self.spellings.iter().flat_map(after).filter_map(|rest| rest.strip_prefix('/'));
+        rests.filter_map(|rest| rest.split(|c: char| c != '/' && !is_in_name(c)).next()).collect()
+    }
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_alphanumeric() || "._-+@~".contains(c)
+}
+
+/// Where a folder's path stands whole, and not as a part of another.
+fn mentions<'t>(text: &'t str, folder: &'t str) -> impl Iterator<Item = usize> + 't {
+    text.match_indices(folder).map(|(at, _)| at).filter(|&at| {
+        let (before, after) = (&text[..at], &text[at + folder.len()..]);
+        // `-I/home/me/shop/lib`
+        let is_option =
+            before.rsplit([' ', '\'', '"', '=']).next().is_some_and(|word| word.len() == 2 && word.starts_with('-'));
+        (is_option || !before.ends_with(is_in_name)) && !after.starts_with(is_in_name)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_whole_path_is_moved() {
+        let places = Places::new(Path::new("/app"), "/tmp/w/app".into());
+        let moved = "cd /tmp/w/app && P=/lib:/tmp/w/app/src t -I/tmp/w/app/lib file:///tmp/w/app/a";
+        assert_eq!(places.to_worktree("cd /app && P=/lib:/app/src t -I/app/lib file:///app/a"), moved);
+        let others = "/app2 /srv/app /app.old ./app http://host/app /tmp/w/app";
+        assert_eq!(places.to_worktree(others), others);
+        assert_eq!(
+            places.named_in(r#"File "/app/src/a.py", at /tmp/w/app/b.js:3 (/app/c.js:1:2)"#),
+            ["src/a.py", "c.js"]
+        );
+    }
+}
