@@ -12,6 +12,9 @@ use flakehost_plugin::{Attempt, Outcome, TestId};
 
 const THREADS: [&str; 2] = ["main", "worker"];
 const LINES: u32 = 30;
+/// A failure that takes the test this long.
+const TIMED_OUT: &str = "no answer in time";
+const OWN_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The pauses of one run.
 struct Run<'a>(&'a [Pause]);
@@ -41,7 +44,7 @@ impl<F: FnMut(Run) -> TestResult> Executor for Simulated<F> {
         Ok(None)
     }
 
-    fn observe(&mut self, condition: &Condition, _: Duration) -> Result<Observation, Halt> {
+    fn observe(&mut self, condition: &Condition, limit: Duration) -> Result<Observation, Halt> {
         let asked = condition.pauses.clone().unwrap_or_default();
         let made = if self.pauses { &asked.at[..] } else { &[] };
         let sites = THREADS
@@ -50,7 +53,9 @@ impl<F: FnMut(Run) -> TestResult> Executor for Simulated<F> {
         self.events = sites.filter(|_| asked.trace).map(Event::Reached).collect();
         self.events.extend(made.iter().map(|pause| Event::Paused(pause.site.clone())));
         self.starts += 1;
-        Ok((self.result)(Run(made)).into())
+        let result = (self.result)(Run(made));
+        let is_cut = limit < OWN_TIMEOUT && result == TestResult::Failed(failure(TIMED_OUT));
+        Ok(if is_cut { TestResult::TooSlow } else { result }.into())
     }
 
     fn pause_events(&self) -> &[Event] {
@@ -138,6 +143,16 @@ fn a_hang_is_a_failure() {
     let hangs = |run: Run| if run.paused("main", 7..=7) >= 1 { TestResult::TooSlow } else { TestResult::Passed };
     let race = search_with(&[], true, hangs).1.race.unwrap();
     assert_eq!((race.is_confirmed, race.site.line, race.trigger.hang_seconds), (true, 7, Some(5)));
+}
+
+#[test]
+fn a_hang_stands_for_the_slow_failure_that_the_ledger_knows() {
+    let waits = |run: Run| match run.paused("main", 7..=7) {
+        0 => TestResult::Passed,
+        _ => TestResult::Failed(failure(TIMED_OUT)),
+    };
+    assert!(matches!(search_with(&[TIMED_OUT], true, waits).0, FactorResult::Confirmed(_)));
+    assert!(!matches!(search_with(&["lost"], true, waits).0, FactorResult::Confirmed(_)));
 }
 
 #[test]

@@ -51,19 +51,8 @@ impl Plugin for Tap {
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
-        let plan = Plan::of("a TAP producer", request, |want| matches!(want, Want::Only(_) | Want::SameOrder(_)))?;
-        // Bats is the one producer whose flags and exit code are known here; an empty command could be any.
-        let mut invocation = Invocation::new(&request.command.argv);
-        if request.command.find(&["bats"]).is_some() {
-            invocation = invocation.fails_with([1]);
-        }
-        let Some(tests) = plan.chosen else { return Ok(invocation) };
-        let mut words = Words::of(request, &["bats"], &[])?;
-        words.remove_options(&["--filter", "-f", "--filter-status"]);
-        let names = js::distinct(tests.iter().map(|test| js::escape(test.as_str()).replace(r"\/", "/")));
-        words.args.splice(..0, ["--filter".into(), format!("^({})$", names.join("|"))]);
-        invocation.argv = words.join();
-        Ok(invocation)
+        // Many producers run on Node: tape, node-tap, AVA. In any other, the hook is seen not to load.
+        flakehost_pauses::drive_node(request, drive)
     }
 
     fn suggest(&self, project: &Project) -> Option<Suggestion> {
@@ -71,6 +60,22 @@ impl Plugin for Tap {
         let folder = ["test", "tests"].into_iter().find(|&folder| file.split('/').next() == Some(folder));
         Suggestion::new(&format!("bats -r {}", folder.unwrap_or(".")), Confidence::Maybe)
     }
+}
+
+fn drive(request: &Request) -> Result<Invocation, Unsupported> {
+    let plan = Plan::of("a TAP producer", request, |want| matches!(want, Want::Only(_) | Want::SameOrder(_)))?;
+    // Bats is the one producer whose flags and exit code are known here; an empty command could be any.
+    let mut invocation = Invocation::new(&request.command.argv);
+    if request.command.find(&["bats"]).is_some() {
+        invocation = invocation.fails_with([1]);
+    }
+    let Some(tests) = plan.chosen else { return Ok(invocation) };
+    let mut words = Words::of(request, &["bats"], &[])?;
+    words.remove_options(&["--filter", "-f", "--filter-status"]);
+    let names = js::distinct(tests.iter().map(|test| js::escape(test.as_str()).replace(r"\/", "/")));
+    words.args.splice(..0, ["--filter".into(), format!("^({})$", names.join("|"))]);
+    invocation.argv = words.join();
+    Ok(invocation)
 }
 
 /// Adds the leaves under a point, and the point itself if it failed when none of them did.

@@ -66,6 +66,7 @@ impl Trial<'_, '_> {
     /// As [`run`](Self::run), with a guard that puts the project's files back after each run under a trigger.
     pub fn run_guarded(&self, history: History, guard: Arc<Guard>, passed: &dyn Fn(u64)) -> Result<(u64, Ending)> {
         let runner = ExperimentRunner::guarded(self.suite, self.session.state_dir(), guard);
+        self.suite.end_runs_once_failed(self.test.as_str());
         for clean in 0..self.runs {
             let execution = self.execute(&runner)?;
             if execution.status == Status::Interrupted {

@@ -26,6 +26,8 @@ pub struct Capture {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     total: u64,
+    /// When output last came, unless the silence since then has been reported.
+    last_heard: Option<Instant>,
 }
 
 impl Capture {
@@ -42,12 +44,25 @@ impl Capture {
                 }
             }
         });
-        Self { chunks, echo, pause: Duration::from_micros(200), head: Vec::new(), tail: VecDeque::new(), total: 0 }
+        Self {
+            chunks,
+            echo,
+            pause: Duration::from_micros(200),
+            head: Vec::new(),
+            tail: VecDeque::new(),
+            total: 0,
+            last_heard: None,
+        }
     }
 
     /// How many bytes have been read.
     pub fn total(&self) -> u64 {
         self.total
+    }
+
+    /// The start of the output, once for each silence of this length.
+    pub fn after_silence(&mut self, length: Duration) -> Option<&[u8]> {
+        self.last_heard.take_if(|heard| heard.elapsed() >= length).map(|_| &self.head[..])
     }
 
     /// Reads for at most `time`. While the echo is too far behind, nothing is read and so the command has to wait.
@@ -87,7 +102,7 @@ impl Capture {
         self.head.extend_from_slice(head);
         self.tail.drain(..(self.tail.len() + tail.len()).saturating_sub(TAIL_BYTES));
         self.tail.extend(tail);
-        self.total += chunk.len() as u64;
+        (self.total, self.last_heard) = (self.total + chunk.len() as u64, Some(Instant::now()));
         if let Some(echo) = self.echo {
             echo.enqueue(&chunk);
         }

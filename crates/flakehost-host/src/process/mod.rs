@@ -26,6 +26,8 @@ pub use stream::Stream;
 const GRACE: Duration = Duration::from_secs(2);
 /// Once the command has exited, its children may go on printing until they have been silent for this long.
 const QUIET: Duration = Duration::from_millis(300);
+/// A command that has been silent for this long is checked for having nothing more to say.
+const LINGER: Duration = Duration::from_millis(1500);
 const POLL: Duration = Duration::from_millis(10);
 /// A command that prints more than this is taken to be stuck in a loop, and is ended.
 const OUTPUT_LIMIT_GIB: u64 = 4;
@@ -111,10 +113,15 @@ pub fn run(launch: &Launch) -> Result<Finished> {
 
 /// As [`run`], calling `watch` with the id of the process group about every 10 ms.
 pub fn run_watched(launch: &Launch, watch: &mut dyn FnMut(u32)) -> Result<Finished> {
-    Ok(supervise(launch, watch)?.finished)
+    Ok(supervise(launch, watch, &|_| false)?.finished)
 }
 
-pub(crate) fn supervise(launch: &Launch, watch: &mut dyn FnMut(u32)) -> Result<Supervised> {
+/// `is_done` is shown the output whenever the command has fallen silent, and may have it ended as timed out.
+pub(crate) fn supervise(
+    launch: &Launch,
+    watch: &mut dyn FnMut(u32),
+    is_done: &dyn Fn(&[u8]) -> bool,
+) -> Result<Supervised> {
     signals::defer();
     let echo = match launch.echo {
         Echo::Nowhere => None,
@@ -137,6 +144,9 @@ pub(crate) fn supervise(launch: &Launch, watch: &mut dyn FnMut(u32)) -> Result<S
         if capture.total() > OUTPUT_LIMIT_GIB << 30 {
             ended_because = Some(format!("it printed more than {OUTPUT_LIMIT_GIB} GiB, and was ended"));
             break (Status::Signalled(group::END_SIGNAL), false);
+        }
+        if capture.after_silence(LINGER).is_some_and(is_done) {
+            break (Status::TimedOut(Duration::from_millis(started.elapsed().as_millis() as u64)), false);
         }
         watch(group.id());
         capture.read_for(POLL);

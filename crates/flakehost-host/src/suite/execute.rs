@@ -14,7 +14,7 @@ use super::{Plan, Suite};
 use crate::process::{self, Status};
 use crate::read::{Hints, Reading};
 use crate::registry::Fault;
-use crate::{files, log, source};
+use crate::{files, log, pick_test, source};
 
 /// The harness of the one test that stands for a command whose output no parser knows.
 pub const COMMAND_HARNESS: &str = "command";
@@ -74,7 +74,8 @@ impl Suite<'_> {
     /// As [`execute`](Self::execute), calling `watch` with the id of the process group about every 10 ms.
     pub fn execute_watched(&self, plan: &Plan, watch: &mut dyn FnMut(u32)) -> Result<Execution> {
         let (stamps, started) = (Stamps::before(&self.spec.dir, &self.spec.reports)?, Timestamp::now());
-        let process::Supervised { finished, ended_because, warnings } = process::supervise(&plan.launch, watch)?;
+        let process::Supervised { finished, ended_because, warnings } =
+            process::supervise(&plan.launch, watch, &|output| self.has_reported_failure(plan, output))?;
         let process::Finished { status, output, dropped, duration } = finished;
         let mut execution = Execution {
             status,
@@ -128,6 +129,16 @@ impl Suite<'_> {
         }
         execution.warnings.extend(warnings.into_iter().chain(execution.reading.warnings().map(str::to_owned)));
         Ok(execution)
+    }
+
+    /// Whether the harness has summed up, and the studied test is among its failures.
+    fn has_reported_failure(&self, plan: &Plan, output: &[u8]) -> bool {
+        let Some(studied) = self.studied.get() else { return false };
+        let hints = Hints { dir: Some(plan.steering.dir.to_string_lossy().into_owned()), ..Hints::default() };
+        self.reader.read_log(source::decode(output.into()), &hints).is_ok_and(|reading| {
+            let test = pick_test(studied, reading.tests().map(|(_, test)| &test.id)).ok().flatten();
+            reading.ending() == Ending::Finished && reading.failed().any(|failed| Some(&failed.id) == test)
+        })
     }
 
     /// Fills in the reading. Returns what is wrong with a report that cannot be read.

@@ -60,6 +60,8 @@ pub struct Suite<'a> {
     /// The name of the first harness that a run's output showed.
     seen: OnceLock<String>,
     environment: Environment,
+    /// The one test whose result the caller wants.
+    studied: OnceLock<String>,
 }
 
 impl<'a> Suite<'a> {
@@ -79,7 +81,8 @@ impl<'a> Suite<'a> {
         let command_key = key::command_key(own.iter().map(|(step, runner)| (step, flags(*runner))));
         let steps = open_scripts(own, &reader, &mut outline)?;
         let seen = reader.forced.map(|entry| OnceLock::from(entry.info.name.clone())).unwrap_or_default();
-        Ok(Self { spec, reader, recognized, outline, steps, command_key, seen, environment: Environment::default() })
+        let (environment, studied) = (Environment::default(), OnceLock::new());
+        Ok(Self { spec, reader, recognized, outline, steps, command_key, seen, environment, studied })
     }
 
     /// The same suite, with these changes to the variables of every run.
@@ -95,6 +98,12 @@ impl<'a> Suite<'a> {
     /// Names the harness of a command that does not show it, as its first run would.
     pub fn assume_harness(&self, name: &str) {
         self.seen.get_or_init(|| name.to_owned());
+    }
+
+    /// From now on, ends a run that has reported this test's failure and then stays silent, as when the test left a
+    /// thread waiting. Such a run has timed out, and keeps its results. `test` may be a part of an id.
+    pub fn end_runs_once_failed(&self, test: &str) {
+        self.studied.get_or_init(|| test.to_owned());
     }
 
     /// The plugin of the harness that the command starts, when there is just one.

@@ -10,7 +10,7 @@ use flakehost_plugin::pause::{Event, Pause, SCATTER_MICROS, Site};
 use flakehost_plugin::{Attempt, Outcome as AttemptOutcome};
 
 use super::confirm::Claim;
-use super::trial::Outcome;
+use super::trial::{Outcome, Trial};
 use super::{FactorResult, Search, Step};
 use crate::{Condition, Factor, Race, TestResult, pauses};
 
@@ -43,6 +43,8 @@ pub(super) struct RaceSearch {
     /// How long the slowest traced run took.
     duration: Duration,
     is_loaded: bool,
+    /// Whether a run that hung has been given the time to fail by itself.
+    has_waited: bool,
     /// Whether the test read the date or the time of day, if the hook can tell.
     pub reads_clock: Option<bool>,
     /// Why some pause shows nothing.
@@ -113,14 +115,9 @@ impl RaceSearch {
 }
 
 impl Search<'_> {
-    /// Whether the harness can pause at a line.
-    pub(super) fn can_pause(&mut self) -> Step<bool> {
-        Ok(self.executor.refusal(&pauses::traced(&self.base))?.is_none())
-    }
-
     /// Whether the test starts threads or waits for callbacks. Finding out takes one run.
     pub(super) fn is_concurrent(&mut self) -> Step<bool> {
-        if self.race.traces == 0 && self.can_pause()? {
+        if self.race.traces == 0 && self.executor.refusal(&pauses::traced(&self.base))?.is_none() {
             self.trace()?;
         }
         Ok(self.race.threads.len() > 1 || self.race.threads.iter().flatten().any(|site| site.wake))
@@ -129,10 +126,15 @@ impl Search<'_> {
     pub(super) fn delay(&mut self) -> Step<FactorResult> {
         // Threads may take other paths in another run.
         while self.is_concurrent()? && self.race.traces < TRACES && self.trace()? {}
+        if !self.race.is_loaded {
+            return Ok(match self.late_threads()? {
+                FactorResult::RuledOut if self.race.traces > 0 => FactorResult::NotTried(NOT_LOADED.into()),
+                result => result,
+            });
+        }
         self.measure_base()?;
         let obstacle = match () {
             () if self.usual.passes() == 0 => Some("it already fails every time, and pauses can only be added"),
-            () if !self.race.is_loaded => Some(NOT_LOADED),
             () if self.race.threads.is_empty() => Some("the test reached no line at which it can be paused"),
             () => None,
         };
@@ -324,11 +326,28 @@ impl Search<'_> {
         })
     }
 
+    /// A paused run is cut short, often before the test's own timeout would fail it. So the first that hangs is run again
+    /// to its end, to learn whether such a hang is the failure that the ledger knows.
+    fn run_paused(&mut self, condition: &Condition, label: &str) -> Step<Trial> {
+        let mut trial = self.run(condition, label)?;
+        let is_unknown_hang = trial.outcome == Outcome::FailedOtherwise
+            && self.race.signature.is_none()
+            && trial.observation.seen == TestResult::Failed(hang());
+        if is_unknown_hang
+            && !std::mem::replace(&mut self.race.has_waited, true)
+            && self.run_within(condition, label, self.long_limit(condition))?.outcome == Outcome::Failed
+        {
+            self.signatures.push(Signature::of(&hang()));
+            trial.outcome = Outcome::Failed;
+        }
+        Ok(trial)
+    }
+
     /// Whether it fails under these pauses in each of enough runs to tell that from chance, and in `extra` more.
     fn fails_with(&mut self, at: &[Pause], label: &str, extra: u32) -> Step<bool> {
         let condition = pauses::at(&self.base, at);
         for _ in 0..1 + extra + u32::from(!self.plain_failures.is_empty()) + u32::from(self.is_noisy()) {
-            let trial = self.run(&condition, label)?;
+            let trial = self.run_paused(&condition, label)?;
             let events = self.executor.pause_events();
             if let Some(reason) = trial.why_no_result() {
                 self.race.doubt.get_or_insert(format!("{label}, {reason}"));

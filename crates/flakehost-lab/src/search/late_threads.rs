@@ -69,7 +69,7 @@ impl Search<'_> {
 
     /// Whether the test also fails in this way with no pause: in the ledger, so far, or in some more runs.
     pub(super) fn fails_unaided(&mut self, signature: &Signature) -> Step<bool> {
-        while !self.options.signatures.iter().chain(&self.plain_failures).any(|known| known.matches(signature)) {
+        while !self.signatures.iter().chain(&self.plain_failures).any(|known| known.matches(signature)) {
             if self.usual.runs >= PLAIN_RUNS
                 || !self.has_time_for(1)
                 || self.run(&self.base.clone(), "")?.outcome == Outcome::NoResult

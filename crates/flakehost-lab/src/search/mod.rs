@@ -6,6 +6,7 @@ mod delay;
 mod late_threads;
 mod order;
 mod pairs;
+mod priority;
 mod screen;
 mod seeds;
 mod shrink;
@@ -25,8 +26,6 @@ use crate::{Condition, Details, Executor, Factor, Halt, TestResult};
 /// One run may take this share of the budget, so that a hung one does not end the search. Finding a culprit costs about
 /// three runs of the suite.
 const RUN_SHARE: u32 = 4;
-/// A suite that takes this many times as long as the test alone is run only after the cheap factors.
-const SLOW_SUITE: u32 = 20;
 
 /// What to look for.
 #[derive(Debug, Clone)]
@@ -107,6 +106,8 @@ struct Search<'a> {
     /// The results of the base condition, and its shortest duration.
     usual: Tally,
     usual_duration: Duration,
+    /// When there are any, only a failure with one of these counts.
+    signatures: Vec<Signature>,
     /// How the test has failed with nothing changed.
     plain_failures: Vec<Signature>,
     /// A run's share of the whole budget.
@@ -155,6 +156,7 @@ pub fn find_trigger_in_detail(executor: &mut dyn Executor, options: &SearchOptio
         base: Condition::default(),
         usual: Tally::default(),
         usual_duration: Duration::ZERO,
+        signatures: options.signatures.clone(),
         plain_failures: Vec::new(),
         neighbours_alone: 0,
         suite: None,
@@ -187,7 +189,7 @@ pub fn find_trigger_in_detail(executor: &mut dyn Executor, options: &SearchOptio
 impl Search<'_> {
     fn try_factors(&mut self) -> Step<()> {
         self.find_base()?;
-        for factor in self.factor_order()? {
+        while let Some(factor) = self.next_factor()? {
             if self.try_factor(factor)? {
                 // A test that others pollute often pollutes itself, and a fix to them would leave that.
                 if factor == Factor::Order && self.is_open(Factor::Repeat) && self.usually_passes() {
@@ -263,32 +265,6 @@ impl Search<'_> {
         Ok(self.suite.insert(result).clone())
     }
 
-    /// Likely factors first. `order` goes late when the suite is slow, and the clock last when the test never reads it.
-    fn factor_order(&mut self) -> Step<Vec<Factor>> {
-        let SearchOptions { factors, hunch, .. } = self.options;
-        let is_suggested = |factor: Factor| hunch.as_ref().is_some_and(|hunch| factor.is_suggested_by(hunch));
-        let suite = if factors.contains(&Factor::Order) { self.suite()?.ok() } else { None };
-        let order_rank = suite.map_or(2, |suite| match suite.observation.duration > self.usual_duration * SLOW_SUITE {
-            _ if (suite.outcome == Outcome::Passed) != self.usually_passes() => 0,
-            true => 3,
-            false => 2,
-        });
-        let is_concurrent = order_rank > 0 && factors.contains(&Factor::Delay) && self.is_concurrent()?;
-        let rank = |factor| match (factor, self.race.reads_clock) {
-            (Factor::Order, _) if order_rank == 0 => 0,
-            (Factor::Delay, _) if is_concurrent => 1,
-            _ if is_suggested(factor) => 1,
-            (Factor::Order, _) => order_rank,
-            // A database or a child process may still read it for the test.
-            (Factor::Clock | Factor::Timezone, Some(false)) => 4,
-            _ => 2,
-        };
-        let mut factor_order = factors.clone();
-        // Load brings out many of the races that a pause does, but names no line.
-        factor_order.sort_by_key(|&factor| (rank(factor), factor == Factor::CpuLoad, factor));
-        Ok(factor_order)
-    }
-
     /// Returns whether the factor was confirmed.
     fn try_factor(&mut self, factor: Factor) -> Step<bool> {
         self.answer(factor, FactorResult::Unfinished);
@@ -304,8 +280,7 @@ impl Search<'_> {
             Factor::Parallelism => self.parallelism()?,
             Factor::Network => self.network()?,
             Factor::CpuLoad => self.cpu_load()?,
-            Factor::Delay if self.can_pause()? => self.delay()?,
-            Factor::Delay => self.late_threads()?,
+            Factor::Delay => self.delay()?,
             Factor::FileOrder => self.file_order()?,
         };
         let answer = self.require_arrival(answer)?;

@@ -67,6 +67,10 @@ pub struct Row {
     pub tally: Tally,
 }
 
+fn is_alone(condition: &Condition) -> bool {
+    condition.tests.as_ref().is_some_and(|tests| tests.len() == 1) && condition.followers.is_none()
+}
+
 impl Search<'_> {
     /// Runs a condition, and counts its result under `label`.
     pub(super) fn run(&mut self, condition: &Condition, label: &str) -> Step<Trial> {
@@ -82,11 +86,11 @@ impl Search<'_> {
     }
 
     fn limit(&self, condition: &Condition) -> Duration {
-        if let Some(limit) = self.race.limit(condition) {
-            return limit;
-        }
-        let is_alone = condition.tests.as_ref().is_some_and(|tests| tests.len() == 1) && condition.followers.is_none();
-        let suite = self.suite.iter().flatten().map(|suite| suite.observation.duration).find(|_| !is_alone);
+        self.race.limit(condition).unwrap_or_else(|| self.long_limit(condition))
+    }
+
+    pub(super) fn long_limit(&self, condition: &Condition) -> Duration {
+        let suite = self.suite.iter().flatten().map(|suite| suite.observation.duration).find(|_| !is_alone(condition));
         let usual = self.usual_duration.max(suite.unwrap_or_default());
         hang_limit(usual).min(self.run_limit.max(usual * SLOW_RUN))
     }
@@ -106,7 +110,7 @@ impl Search<'_> {
         if is_paused && observation.seen == TestResult::TooSlow {
             observation.seen = TestResult::Failed(delay::hang());
         }
-        let known = &self.options.signatures;
+        let known = &self.signatures;
         let outcome = match &observation.seen {
             TestResult::Passed => Outcome::Passed,
             TestResult::Failed(attempt) if !self.race.accepts(attempt) => Outcome::FailedOtherwise,
@@ -123,7 +127,9 @@ impl Search<'_> {
         };
         let trial = Trial { outcome, observation };
         if !is_paused && condition.order.is_none() && condition.with(|it| it.pauses = None).changes().is_empty() {
-            self.plain_failures.extend(trial.signature());
+            let hung = (trial.observation.seen == TestResult::TooSlow).then(|| Signature::of(&delay::hang()));
+            self.plain_failures
+                .extend(trial.signature().or(hung.filter(|_| self.usual.runs > 0 && is_alone(condition))));
         }
         let is_base = *condition == self.base;
         if is_base {
