@@ -66,7 +66,6 @@ impl Trial<'_, '_> {
     /// As [`run`](Self::run), with a guard that puts the project's files back after each run under a trigger.
     pub fn run_guarded(&self, history: History, guard: Arc<Guard>, passed: &dyn Fn(u64)) -> Result<(u64, Ending)> {
         let runner = ExperimentRunner::guarded(self.suite, self.session.state_dir(), guard);
-        self.suite.end_runs_once_failed(self.test.as_str());
         for clean in 0..self.runs {
             let execution = self.execute(&runner)?;
             if execution.status == Status::Interrupted {
@@ -98,6 +97,7 @@ impl Trial<'_, '_> {
     fn execute(&self, runner: &ExperimentRunner) -> Result<Execution> {
         let ask = match self.setting {
             Setting::Triggered(diagnosis) => {
+                self.suite.end_runs_once_failed(self.test.as_str());
                 return runner.run_triggered(diagnosis)?.map_err(|Unsupported { reason, .. }| {
                     if diagnosis.factor == Factor::Delay.name() {
                         return PauseNotMade { reason, diagnosis: diagnosis.clone() }.into();
