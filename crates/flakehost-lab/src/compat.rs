@@ -12,22 +12,22 @@ use flakehost_plugin::TestId;
 
 /// The former name of [`Executor`]. A trait cannot have a deprecated alias.
 pub use crate::Executor as Bench;
+/// Deprecated: renamed to [`FactorResult`](crate::FactorResult). A type alias would break an import of its variants.
+pub use crate::FactorResult as Answer;
+/// Deprecated: renamed to [`TestResult`](crate::TestResult).
+pub use crate::TestResult as Seen;
 use crate::suite_executor::SuiteExecutor;
 use crate::{
-    Arrival, Condition, Confirmation, Executor, ExperimentRunner, Factor, FactorResult, Findings, Halt, Observation,
-    Repro, SearchOptions, TestResult, Watcher, Witnesses,
+    Arrival, Condition, Confirmation, Executor, ExperimentRunner, Factor, Findings, Halt, Observation,
+    Repro, SearchOptions, Watcher, Witnesses,
 };
 
-#[deprecated(note = "renamed to `FactorResult`")]
-pub type Answer = FactorResult;
 #[deprecated(note = "renamed to `Confirmation`")]
 pub type Proof = Confirmation;
 #[deprecated(note = "renamed to `SearchOptions`")]
 pub type Question = SearchOptions;
 #[deprecated(note = "renamed to `ExperimentRunner`")]
 pub type Rig<'a, 's> = ExperimentRunner<'a, 's>;
-#[deprecated(note = "renamed to `TestResult`")]
-pub type Seen = TestResult;
 
 #[deprecated(note = "renamed to `find_trigger`")]
 pub fn inquire(bench: &mut dyn Executor, question: &SearchOptions) -> Result<Findings> {
