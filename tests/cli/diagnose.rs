@@ -37,7 +37,7 @@ fn a_confirmed_cause_is_stored_and_its_runs_are_in_no_rate() {
     assert_eq!((&test["failures"], &test["runs"]), (&1.into(), &4.into()));
     assert_eq!((&test["cause"]["category"], &test["cause"]["status"]), (&"clock".into(), &"confirmed".into()));
     project.sh("flakehost verify cart").expect(3);
-    project.write("test.sh", "echo PASS cart; echo END").sh("flakehost verify cart").expect(0).says("4 clean runs");
+    project.write("test.sh", "echo PASS cart; echo END").sh("flakehost verify cart").expect(0).says("6 clean runs");
 }
 
 #[test]

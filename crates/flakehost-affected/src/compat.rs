@@ -8,11 +8,10 @@ use crate::audit::{flaky_between, run_of};
 // A type alias could not stand in for the constructor of a tuple struct.
 pub use crate::recording::Recordings as Shelf;
 use crate::recording::{Fallback, RecordingRun, Setup};
-use crate::results::{Check, FallbackKind};
+use crate::results::Check;
+/// Deprecated: renamed to `FallbackKind`. A type alias would break an import of its variants.
+pub use crate::results::FallbackKind as Doubt;
 use crate::select::{Selection, Selector};
-
-#[deprecated(note = "renamed to `FallbackKind`")]
-pub type Doubt = FallbackKind;
 
 #[deprecated(note = "renamed to `Fallback`")]
 pub type Doubted = Fallback;

@@ -18,7 +18,6 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-#[expect(deprecated)]
 pub use crate::compat::Doubt;
 
 pub const PLAN_FILE: &str = "plan.json";

@@ -18,8 +18,8 @@ pub use crate::FactorResult as Answer;
 pub use crate::TestResult as Seen;
 use crate::suite_executor::SuiteExecutor;
 use crate::{
-    Arrival, Condition, Confirmation, Executor, ExperimentRunner, Factor, Findings, Halt, Observation,
-    Repro, SearchOptions, Watcher, Witnesses,
+    Arrival, Condition, Confirmation, Executor, ExperimentRunner, Factor, Findings, Halt, Observation, Repro,
+    SearchOptions, Watcher, Witnesses,
 };
 
 #[deprecated(note = "renamed to `Confirmation`")]

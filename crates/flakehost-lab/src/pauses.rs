@@ -32,7 +32,10 @@ pub fn place(site: &Site) -> String {
 
 /// In words that can follow "it fails".
 pub fn describe(pauses: &Pauses) -> String {
-    let one = |pause: &Pause| format!("{} ms at {}", pause.micros.div_ceil(1000), place(&pause.site));
+    let one = |pause: &Pause| {
+        let again = if pause.times > 1 { format!(" (up to {} times)", pause.times) } else { String::new() };
+        format!("{} ms at {}{again}", pause.micros.div_ceil(1000), place(&pause.site))
+    };
     match (&pauses.at[..], pauses.scatter) {
         (_, Some(seed)) => format!("with threads up to {} ms late, by seed {seed}", SCATTER_MICROS / 1000),
         (at, _) if at.iter().all(|pause| pause.micros == 0) => "with no pause".into(),

@@ -43,6 +43,8 @@ pub struct SuiteExecutor<'a, 's> {
     has_failed: bool,
     /// Whether the latest run was taken for a pass only because it did not name the test as failed.
     is_pass_unproven: bool,
+    /// How long the latest failing run took, if it had to be ended after its report.
+    lingered: Option<Duration>,
     budget: Duration,
     began: Instant,
     starts: u32,
@@ -58,6 +60,7 @@ impl<'a, 's> SuiteExecutor<'a, 's> {
         budget: Duration,
         watcher: &'a dyn Watcher,
     ) -> Self {
+        runner.suite.end_runs_once_failed(test.as_str());
         Self {
             runner,
             witnesses,
@@ -65,6 +68,7 @@ impl<'a, 's> SuiteExecutor<'a, 's> {
             is_whole: false,
             has_failed: false,
             is_pass_unproven: false,
+            lingered: None,
             budget,
             began: Instant::now(),
             starts: 0,
@@ -83,14 +87,14 @@ impl<'a, 's> SuiteExecutor<'a, 's> {
         race.read_source(dir);
         pauses::mark_lines(&mut race.trigger, dir);
         if !race.is_confirmed {
-            race.repro = self.runner.paste(&race.trigger, from)?.ok();
+            race.repro = self.runner.paste(&self.never_hanging(&race.trigger), from)?.ok();
         }
         Ok(())
     }
 
     /// The trigger as a command for a person in the folder `from`, tried just as they would paste it.
     pub fn repro(&mut self, confirmation: &Confirmation, from: &Path) -> Result<Repro> {
-        let line = self.runner.paste(&confirmation.trigger, from)??;
+        let line = self.runner.paste(&self.never_hanging(&confirmation.trigger), from)??;
         let rate = f64::from(confirmation.triggered.failures) / f64::from(confirmation.triggered.runs);
         let command = match (REPRO_MISSES.ln() / (-rate).ln_1p()).ceil() {
             times if times > 1.0 => format!("(for i in $(seq {times}); do {line} || exit 1; done)"),
@@ -133,6 +137,12 @@ impl<'a, 's> SuiteExecutor<'a, 's> {
         Ok((seen, leaked.leaks))
     }
 
+    /// The trigger with a time limit, if the runner does not exit by itself after this failure.
+    fn never_hanging(&self, trigger: &Condition) -> Condition {
+        let limit = self.lingered.map(|duration| 2 * duration.as_secs() + 2);
+        trigger.with(|trigger| trigger.hang_seconds = trigger.hang_seconds.or(limit))
+    }
+
     fn within_budget(&self, limit: Duration) -> Result<Duration, Halt> {
         Some(limit.min(self.left())).filter(|limit| !limit.is_zero()).ok_or(Halt::OutOfTime)
     }
@@ -151,6 +161,9 @@ impl<'a, 's> SuiteExecutor<'a, 's> {
                 return Err(Halt::OutOfTime);
             }
             let seen = self.result_of(execution)?;
+            if matches!(seen, TestResult::Failed(_)) {
+                self.lingered = self.was_cut(execution).then_some(execution.duration);
+            }
             if observation.seen == TestResult::Passed || matches!(seen, TestResult::Failed(_)) {
                 observation.seen = seen;
             }

@@ -139,6 +139,13 @@ fn a_race_that_takes_two_pauses_is_found() {
 }
 
 #[test]
+fn a_line_that_races_only_at_a_later_turn_is_found() {
+    let is_late = |pause: &Pause| pause.site == Site::new("worker", "worker.py", 6) && pause.times >= 3;
+    let found = confirmed(|run| fails_if(run.0.iter().any(|pause| is_late(pause) && pause.micros >= 2000)));
+    assert_eq!(found, Some(("worker".into(), 6, 2)));
+}
+
+#[test]
 fn a_hang_is_a_failure() {
     let hangs = |run: Run| if run.paused("main", 7..=7) >= 1 { TestResult::TooSlow } else { TestResult::Passed };
     let race = search_with(&[], true, hangs).1.race.unwrap();

@@ -158,10 +158,11 @@ class Hook:
             work = getattr(
                 getattr(target, "func", target), "__name__", type(thread).__name__
             )
-            work = "a pool" if work == "_worker" else work
             number = self.started[work] = self.started.get(work, 0) + 1
+            name = "the thread" if number == 1 else f"thread {number}"
+            # Which of a pool's threads takes a job differs too, so they share one name.
             self.names[thread] = (
-                f"the thread of {work}" if number == 1 else f"thread {number} of {work}"
+                "a thread of a pool" if work == "_worker" else f"{name} of {work}"
             )
             start(thread)
 

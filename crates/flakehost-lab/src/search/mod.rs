@@ -3,7 +3,6 @@
 mod arrivals;
 mod confirm;
 mod delay;
-mod late_threads;
 mod order;
 mod pairs;
 mod priority;

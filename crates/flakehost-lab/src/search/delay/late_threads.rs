@@ -2,9 +2,9 @@
 
 use flakehost_core::Signature;
 
-use super::confirm::Claim;
-use super::trial::Outcome;
-use super::{FactorResult, Search, Step};
+use crate::search::confirm::Claim;
+use crate::search::trial::Outcome;
+use crate::search::{FactorResult, Search, Step};
 use crate::{Condition, LatePoint};
 
 const POINTS: [LatePoint; 4] =
