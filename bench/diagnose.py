@@ -3,8 +3,11 @@
 
 The flakes are labelled in IDoFT, the International Dataset of Flaky Tests. The exit code
 is 1 when flakehost names a wrong factor or culprit, or needs more starts than its peer.
+
+With --cases, it measures the tests of that file instead. races.py and orders.py have its format.
 """
 
+import argparse
 import json
 import re
 import sys
@@ -12,6 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import orders
+import races
 import workshop
 from workshop import Package, say
 
@@ -109,8 +114,23 @@ def flakes_found(package: Package, flakehost: Path, *options: str) -> int:
     return sum(test["verdict"] == "flaky" for test in report["tests"])
 
 
+def measure_cases(args: argparse.Namespace) -> None:
+    lines = args.cases.read_text(encoding="utf-8-sig").splitlines()
+    cases = [json.loads(line) for line in lines if line.strip()]
+    flakehost = workshop.binary(args)
+    for page, module in [("races.md", races), ("leaked-state.md", orders)]:
+        args.page = args.page.with_name(page)
+        if figures := module.measure(cases, flakehost):
+            workshop.publish(args, figures)
+
+
 def main() -> int:
-    args = workshop.parser(__doc__, "diagnose.md").parse_args()
+    parser = workshop.parser(__doc__, "diagnose.md")
+    parser.add_argument("--cases", type=Path, help="a file of JSON lines")
+    args = parser.parse_args()
+    if args.cases:
+        measure_cases(args)
+        return 0
     flakehost, programs = workshop.binary(args), workshop.install(args.work, PEERS)
 
     def fresh(name: str) -> Package:

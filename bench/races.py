@@ -6,6 +6,7 @@ A case is a line of JSON for a project that is already checked out and installed
      "command": ["python", "-m", "pytest"], "env": {"PYTHONPATH": "src"}}
 
 `kind` is `race` or `sound`, and `group` may name the set that a race belongs to.
+`only` may name the factors to try, as in `delay,cpu-load`.
 """
 
 import json
@@ -39,10 +40,11 @@ def run(case: Any, command: Command) -> subprocess.CompletedProcess[str]:
 
 
 def diagnose(case: Any, flakehost: Path) -> Any:
-    """The result with no history and no factor named, and how often its command fails."""
+    """The result with no history, and how often its command fails."""
     with tempfile.TemporaryDirectory() as state:
         ledger = ["--ledger", f"{state}/runs.jsonl"]
         words = ["diagnose", case["test"], "--json", "--seed=1", *ledger]
+        words += ["--factor", case["only"]] if "only" in case else []
         done = run(case, [flakehost, *words, "--", *case["command"]])
         if not done.stdout:
             workshop.fail(f"{case['name']}: {done.stderr}")
@@ -60,7 +62,8 @@ def line(found: Any) -> str:
 
 
 def measure(cases: list[Any], flakehost: Path) -> str:
-    results = [(case, diagnose(case, flakehost)) for case in cases]
+    own = [case for case in cases if case["kind"] in ("race", "sound")]
+    results = [(case, diagnose(case, flakehost)) for case in own]
     races = [
         [
             f"{case['name']} `{case['test'].rpartition('::')[2]}`",

@@ -10,7 +10,9 @@ import weakref
 # Tests mock these, so the real ones are kept.
 from json import dumps, load
 from os import write
+from os.path import dirname, realpath
 from random import Random
+from threading import current_thread, main_thread
 from time import sleep
 from typing import TYPE_CHECKING, Any
 
@@ -26,16 +28,16 @@ __all__ = [
     "pytest_sessionstart",
 ]
 
-HERE = os.path.dirname(os.path.abspath(__file__))
+HERE = dirname(os.path.abspath(__file__))
 with open(os.path.join(HERE, "flakehost_pauses.json"), encoding="utf-8") as _file:
     PLAN = load(_file)
-ROOT = os.path.join(os.path.realpath(PLAN["root"] or os.getcwd()), "")
+ROOT = os.path.join(realpath(PLAN["root"] or os.getcwd()), "")
 FIELDS = ("thread", "file", "line", "wake")
 PAUSES = {
     tuple(pause["site"][field] for field in FIELDS): pause for pause in PLAN["at"]
 }
 NOT_PROJECT = {"site-packages", "dist-packages", ".flake"}
-STANDARD_LIBRARY = os.path.join(os.path.dirname(os.path.realpath(os.__file__)), "")
+STANDARD_LIBRARY = os.path.join(dirname(realpath(os.__file__)), "")
 WAIT = threading.Condition.wait.__code__
 # A scattered pause is made at one site in this many, and takes this share of a test's allowance.
 SCATTER_ODDS = 4
@@ -50,7 +52,7 @@ CLOCK_READERS = {
 
 def project_file(name: str) -> str | None:
     """The name of a file within the project, or None for one that is not the project's own."""
-    path = os.path.realpath(name)
+    path = realpath(name)
     if (
         not name.endswith(".py")
         or not path.startswith(ROOT)
@@ -60,7 +62,7 @@ def project_file(name: str) -> str | None:
     parts = path[len(ROOT) :].split(os.sep)
     return (
         None
-        if NOT_PROJECT.intersection(parts) or os.path.dirname(name) == HERE
+        if NOT_PROJECT.intersection(parts) or dirname(name) == HERE
         else "/".join(parts)
     )
 
@@ -171,10 +173,10 @@ class Hook:
     def thread_name(self) -> str:
         name: str | None = getattr(self.local, "name", None)
         if name is None:
-            thread = threading.current_thread()
+            thread = current_thread()
             other = (
                 "the main thread"
-                if thread is threading.main_thread()
+                if thread is main_thread()
                 else "another thread"
             )
             name = self.local.name = self.names.get(thread, other)
