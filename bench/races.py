@@ -21,6 +21,8 @@ import workshop
 from workshop import Command, say
 
 TRIES = 10
+# A failed test under most runners, under Cargo, and under `timeout`. Other codes mean a wrong command.
+FAILED = (1, 101, 124)
 # Other people's tests get no network but a loopback.
 OFFLINE = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "offline"]
 
@@ -51,7 +53,7 @@ def diagnose(case: Any, flakehost: Path) -> Any:
         found = json.loads(done.stdout)
         tries = TRIES if found["repro"] and case["kind"] == "race" else 0
         repeats = [run(case, ["bash", "-c", found["repro"]]) for _ in range(tries)]
-    found["fails"] = sum(repeat.returncode != 0 for repeat in repeats)
+    found["fails"] = sum(repeat.returncode in FAILED for repeat in repeats)
     say(f"{case['name']} {case['test']}: {json.dumps(found)}")
     return found
 

@@ -114,7 +114,7 @@ impl Report {
         if let Some(Repro { command, .. }) = &self.repro {
             let words = match self.repro_failed() {
                 Some(true) => "Make it fail:",
-                Some(false) => "This should make it fail, but passed when it was tried:",
+                Some(false) => "This should make it fail, but did not when it was tried:",
                 None => "This should make it fail, but there was no time left to try it:",
             };
             page.text(words).command(command);

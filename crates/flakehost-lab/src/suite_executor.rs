@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use flakehost_core::Counts;
 use flakehost_host::command::CommandLine;
-use flakehost_host::process::{self, Launch, Status};
+use flakehost_host::process::{self, Finished, Launch, Status};
+use flakehost_host::read::Hints;
 use flakehost_host::suite::Execution;
-use flakehost_host::{nearest, pick_test};
+use flakehost_host::{nearest, pick_test, source};
 use flakehost_plugin::leak::Leak;
 use flakehost_plugin::pause::Event;
-use flakehost_plugin::{Outcome, TestId};
+use flakehost_plugin::{Attempt, Outcome, TestId};
 
 use crate::leaks::Means;
 use crate::{
@@ -22,6 +23,8 @@ use crate::{
 /// A pasted command should pass by luck no more often than this.
 const REPRO_MISSES: f64 = 0.02;
 const REPRO_TRIES: u32 = 2;
+/// The exit code of `timeout` for a command that it had to end.
+const TIMEOUT_CODE: i32 = 124;
 const TAIL_LINES: usize = 8;
 const UNNAMED: &str = "the output does not name the tests that pass, so nothing shows that this one ran";
 
@@ -110,10 +113,27 @@ impl<'a, 's> SuiteExecutor<'a, 's> {
                 launch.timeout = Some(self.left());
                 let finished = process::run(&launch);
                 self.runner.guard.after_run(None)?;
-                failed = matches!(finished?.status, Status::Exited(1..=125) | Status::Signalled(_));
+                failed = self.shows(finished?, &confirmation.failure)?;
             }
         }
         Ok(Repro { command, failed })
+    }
+
+    /// Whether a pasted command failed through a test, and not, say, through an option that the runner refused.
+    fn shows(&self, finished: Finished, failure: &Attempt) -> Result<bool> {
+        match finished.status {
+            Status::Exited(TIMEOUT_CODE) | Status::Signalled(_) => return Ok(true),
+            Status::Exited(1..=125) => {}
+            _ => return Ok(false),
+        }
+        let (suite, output) = (self.runner.suite, source::decode(finished.output));
+        let first_line = failure.message.iter().flat_map(|message| message.lines()).next();
+        // Where results come from reports, or from the exit code alone, the output may show nothing.
+        let cannot_tell =
+            failure.outcome == Outcome::Crashed || !suite.spec.reports.is_empty() || suite.harness().is_none();
+        Ok(cannot_tell
+            || first_line.is_some_and(|line| output.contains(line))
+            || suite.reader.read_log(output, &Hints::default())?.failed().next().is_some())
     }
 
     /// Runs the test after the earlier tests, with some of what they leave put back, and lists all that they leave.

@@ -143,9 +143,14 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     Ok(invocation)
 }
 
-/// Whether an option that starts so is among these words, or in the project's `addopts`.
+/// Whether an option that starts so is among these words, or in the `addopts` that hold for them.
 fn uses(request: &Request, words: &[String], flag: &str) -> bool {
-    words.iter().any(|word| word.starts_with(flag)) || project::adds_option(&request.project, flag)
+    // `-o addopts=…` replaces the project's, often because the plugins that those need are not installed.
+    let added = match words.iter().rev().find_map(|word| word.split_once("addopts=")) {
+        Some((_, own)) => own.split_whitespace().any(|word| word.starts_with(flag)),
+        None => project::adds_option(&request.project, flag),
+    };
+    added || words.iter().any(|word| word.starts_with(flag))
 }
 
 /// Repeats as much of an earlier run's order as arguments can.
@@ -244,6 +249,18 @@ mod tests {
             "uv run --with pytest pytest --tb short --runslow --ignore tests/x -m db t.py::b t.py::a"
         );
         assert_eq!(for_people("pytest src --cov", Want::Only), "pytest --cov --cov-fail-under=0 t.py::b t.py::a");
+    }
+
+    #[test]
+    fn options_that_the_command_overrides_are_not_the_projects() {
+        let switches_coverage_off = |command: &str| {
+            let mut request = request(command, vec![Want::Only(vec!["t.py::a".into()])]);
+            request.project.texts.insert("pytest.ini".into(), "[pytest]\naddopts = --cov=shop\n".into());
+            request.for_people = true;
+            drive(&request).unwrap().argv.contains(&"--cov-fail-under=0".into())
+        };
+        let commands = ["pytest", "pytest -o addopts=", "pytest --override-ini=addopts=-q", "pytest -oaddopts=--cov"];
+        assert_eq!(commands.map(switches_coverage_off), [true, false, false, true]);
     }
 
     #[test]
