@@ -164,3 +164,10 @@ fn bad_input_gets_a_clear_error() {
     assert_eq!(story.leftovers(), 0);
     story.project.sh("rm -rf .git; flakehost bisect pays").expect(2).says("in a repository");
 }
+
+#[test]
+fn a_test_that_always_fails_may_lack_a_file() {
+    let story = Story::new("other*3");
+    story.bisect_all("").expect(0).says("It failed every run with `NameError");
+    assert_eq!(story.project.read(".flake/runs.jsonl"), "");
+}

@@ -99,6 +99,22 @@ fn under_its_trigger_a_polluter_that_has_since_moved_is_found_in_few_runs() {
 }
 
 #[test]
+fn a_race_that_came_with_its_line_is_found_under_its_pause() {
+    let project = Project::new();
+    let test = |body: &str| {
+        let start = "import sys, threading, unittest\nclass T(unittest.TestCase):\n def test_pay(self):\n  sys.setswitchinterval(10)";
+        format!(
+            "{start}\n  ready, paid = threading.Event(), []\n  def work():\n{body}\n  threading.Thread(target=work).start()\n  ready.wait()\n  assert paid\n"
+        )
+    };
+    let [before, after] = ["   paid.append(1)\n   ready.set()", "   ready.set()\n   paid.append(2)"].map(test);
+    let culprit = history(project.write(".gitignore", "__pycache__\n"), "test_pay.py", &before, &after);
+    project.sh("flakehost diagnose test_pay --factor delay --seed 1 -- python -m unittest").expect(0);
+    let done = project.sh("flakehost bisect test_pay --json -- python -m unittest").says("found no race there");
+    assert_eq!(assert_blames(done, &culprit)["condition"], "delay");
+}
+
+#[test]
 fn jest_follows_a_workspace_link_into_the_worktree() {
     let project = Project::new();
     project.write(".gitignore", "node_modules\n").write("package.json", r#"{"workspaces": ["packages/*"]}"#);

@@ -12,9 +12,9 @@ use flakehost_plugin::Test;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::contest::{Contest, Counts};
+use crate::paired_test::{Counts, PairedTest};
 use crate::probe::{Probe, Setting};
-use crate::sight::{self, Sight};
+use crate::run_result::{self, RunResult};
 use crate::worktree::{Worktree, without_ending};
 
 /// In a slower suite the test is run alone, if it flakes so.
@@ -23,6 +23,7 @@ const QUICK_SUITE: Duration = Duration::from_secs(3);
 const TRIES_OF_A_FAILURE: u32 = 3;
 /// After this many runs in a row that show nothing, there is no telling.
 const MOST_BLANKS: u32 = 4;
+const SETUP_HINT: &str = "If the base must be installed or built first, give --setup";
 
 /// The revision that a change is compared with.
 pub struct Base {
@@ -121,18 +122,16 @@ impl<'a, 's> Comparer<'a, 's> {
 
         let first = match self.probe.run(self.sides.commit, quickest)? {
             None => return Ok(Comparison::impossible("the budget ran out before the test had run on the base")),
-            Some(Sight::Nothing(why) | Sight::NoTrigger(why)) => {
+            Some(RunResult::Nothing(why) | RunResult::NoTrigger(why)) => {
                 let why = without_ending(&why);
-                return Ok(Comparison::impossible(&format!(
-                    "on the base, {why}. If it must be installed or built first, give --setup"
-                )));
+                return Ok(Comparison::impossible(&format!("on the base, {why}. {SETUP_HINT}")));
             }
-            Some(Sight::Absent) => {
+            Some(RunResult::Absent) => {
                 let reason =
                     format!("this change brought it: it failed {in_build} here, and the base has no such test");
                 return Ok(Comparison { verdict: Verdict::Brought, change: in_build, base: Counts::default(), reason });
             }
-            Some(sight) => sight,
+            Some(result) => result,
         };
         self.probe.deadline = Instant::now() + deadline.saturating_duration_since(Instant::now()) / shares.max(1);
         if in_build.failures == in_build.runs {
@@ -146,17 +145,19 @@ impl<'a, 's> Comparer<'a, 's> {
         &mut self,
         signatures: &[Signature],
         change: Counts,
-        first: Sight,
+        first: RunResult,
         setting: Setting,
     ) -> Result<Comparison> {
-        let (mut base, mut sight) = (Counts::default(), Some(first));
-        while let Some(failed) = sight.and_then(|sight| sight.failed_like(signatures)) {
+        let (mut base, mut result) = (Counts::default(), Some(first));
+        while let Some(failed) = result.and_then(|result| result.failed_like(signatures)) {
             base.add(failed);
-            sight = if base.runs < TRIES_OF_A_FAILURE { self.probe.run(self.sides.commit, setting)? } else { None };
+            result = if base.runs < TRIES_OF_A_FAILURE { self.probe.run(self.sides.commit, setting)? } else { None };
         }
         let (verdict, words) = match base {
             Counts { runs: 0, .. } => {
-                return Ok(Comparison::impossible("it fails on the base too, but in another way"));
+                return Ok(Comparison::impossible(&format!(
+                    "it fails on the base too, but in another way. {SETUP_HINT}"
+                )));
             }
             Counts { failures: 0, .. } => (Verdict::Unclear, "it did not fail on the base"),
             Counts { failures, runs } if failures == runs => {
@@ -167,38 +168,40 @@ impl<'a, 's> Comparer<'a, 's> {
         Ok(Comparison { verdict, change, base, reason: format!("{words}, where it failed {base}") })
     }
 
-    fn compare_flake(&mut self, signatures: &[Signature], first: &Sight, quickest: Setting) -> Result<Comparison> {
+    fn compare_flake(&mut self, signatures: &[Signature], first: &RunResult, quickest: Setting) -> Result<Comparison> {
         let until = Instant::now() + self.probe.deadline.saturating_duration_since(Instant::now()) / 3;
-        let is_alone =
-            quickest == Setting::Alone && sight::flakes_alone(signatures, until, || self.run_change(Setting::Alone))?;
+        let is_alone = quickest == Setting::Alone
+            && run_result::flakes_alone(signatures, until, || self.run_change(Setting::Alone))?;
         let setting = if is_alone { Setting::Alone } else { Setting::Suite };
-        let (mut contest, mut blanks) = (Contest::default(), 0);
+        let (mut pairs, mut blanks) = (PairedTest::default(), 0);
         first
             .failed_like(signatures)
             .into_iter()
             .filter(|_| setting == quickest)
-            .for_each(|failed| contest.base.add(failed));
-        while !contest.is_over() && blanks < MOST_BLANKS && !self.probe.must_stop() {
+            .for_each(|failed| pairs.base.add(failed));
+        while !pairs.is_over() && blanks < MOST_BLANKS && !self.probe.must_stop() {
             let mut pair = [None, None];
-            for on_base in [contest.base_goes_first(), !contest.base_goes_first()] {
-                let sight =
+            for on_base in [pairs.base_goes_first(), !pairs.base_goes_first()] {
+                let result =
                     if on_base { self.probe.run(self.sides.commit, setting)? } else { self.run_change(setting)? };
-                pair[usize::from(on_base)] = sight.and_then(|sight| sight.failed_like(signatures));
+                pair[usize::from(on_base)] = result.and_then(|result| result.failed_like(signatures));
             }
             blanks += 1;
             if let [Some(with_change), Some(on_base)] = pair {
-                contest.add([with_change, on_base]);
+                pairs.add([with_change, on_base]);
                 blanks = 0;
             }
         }
-        let (change, base) = (contest.change, contest.base);
+        let (change, base) = (pairs.change, pairs.base);
         let (verdict, words) = match base {
-            _ if contest.blames_the_change() => (Verdict::Brought, "this change brought it"),
+            _ if pairs.blames_the_change() => (Verdict::Brought, "this change brought it"),
             Counts { failures: 1.., .. } => (Verdict::AlsoOnBase, "the base has it too"),
             _ if blanks >= MOST_BLANKS => {
-                return Ok(Comparison::impossible("one side keeps crashing, or failing in another way"));
+                return Ok(Comparison::impossible(&format!(
+                    "one side keeps crashing, or failing in another way. {SETUP_HINT}"
+                )));
             }
-            _ if contest.is_over() => (Verdict::Unclear, "there is no telling whether this change brought it"),
+            _ if pairs.is_over() => (Verdict::Unclear, "there is no telling whether this change brought it"),
             _ => (Verdict::Unclear, "there is no telling within the budget whether this change brought it"),
         };
         let alone = if is_alone { "alone, " } else { "" };
@@ -207,16 +210,16 @@ impl<'a, 's> Comparer<'a, 's> {
     }
 
     /// Runs the test in the checkout, which has the change's uncommitted edits too. Gives none if it was stopped.
-    fn run_change(&mut self, setting: Setting) -> Result<Option<Sight>> {
+    fn run_change(&mut self, setting: Setting) -> Result<Option<RunResult>> {
         if self.probe.must_stop() {
             return Ok(None);
         }
         let (test, left) = (&self.probe.test, self.probe.deadline.saturating_duration_since(Instant::now()));
-        let sight = match sight::execute(self.sides.suite, (setting == Setting::Alone).then_some(test), left) {
-            Ok(run) => Sight::of(test, &run),
-            Err(error) => return Ok(Some(Sight::Nothing(error.to_string()))),
+        let result = match run_result::execute(self.sides.suite, (setting == Setting::Alone).then_some(test), left) {
+            Ok(run) => RunResult::of(test, &run),
+            Err(error) => return Ok(Some(RunResult::Nothing(error.to_string()))),
         };
         self.starts_in_checkout += 1;
-        Ok(Some(sight).filter(|_| !self.probe.must_stop()))
+        Ok(Some(result).filter(|_| !self.probe.must_stop()))
     }
 }

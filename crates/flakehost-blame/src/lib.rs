@@ -1,14 +1,14 @@
 //! Which change made a test flaky: [`bisect`] searches a range of commits, and [`compare`] sets a change against its base.
 //!
 //! Both run the test in a temporary worktree, and leave the user's checkout and repository as they are. Their
-//! statistics, in [`search`] and [`contest`], run no test, so that their error rates can be measured by simulation.
+//! statistics, in [`search`] and [`paired_test`], run no test, so that their error rates can be measured by simulation.
 
 pub mod bisect;
 pub mod compare;
-pub mod contest;
+pub mod paired_test;
 mod probe;
+mod run_result;
 pub mod search;
-mod sight;
 mod worktree;
 
 use std::path::Path;

@@ -11,10 +11,10 @@ use flakehost_host::guard::Guard;
 use flakehost_host::process::{self, Status};
 use flakehost_host::suite::{Execution, Suite};
 use flakehost_host::{nearest, pick_test};
-use flakehost_lab::ExperimentRunner;
+use flakehost_lab::{ExperimentRunner, Recheck, recheck_race};
 use flakehost_plugin::{Attempt, Test, TestId};
 
-use crate::sight::{self, Roster, Sight};
+use crate::run_result::{self, Roster, RunResult};
 use crate::worktree::Worktree;
 
 /// An old commit may hang. A run is ended after this long, or after ten times the longest so far if that is more.
@@ -33,6 +33,8 @@ pub struct Probe<'a, 's> {
     pub test: TestId,
     /// The test's file, from the command's folder.
     pub file: Option<String>,
+    /// Whether no parser knew the output of the first run.
+    pub is_unparsed: bool,
     roster: Roster,
     /// Where a trigger's helpers are kept.
     state_dir: &'a Path,
@@ -49,14 +51,14 @@ struct Visit<'s> {
     commit: String,
     dir: PathBuf,
     /// Or what every run would show, if none can be made.
-    suite: Result<Suite<'s>, Sight>,
+    suite: Result<Suite<'s>, RunResult>,
     /// The ids that tests had here, where they differ.
     older_ids: HashMap<TestId, TestId>,
     guard: Option<Arc<Guard>>,
 }
 
 /// What a run showed, and the run itself if it could be started.
-type Seen = (Sight, Option<Execution>);
+type Seen = (RunResult, Option<Execution>);
 
 impl<'a, 's> Probe<'a, 's> {
     pub fn new(worktree: Worktree<'a, 's>, test: TestId, state_dir: &'a Path, deadline: Instant) -> Self {
@@ -65,6 +67,7 @@ impl<'a, 's> Probe<'a, 's> {
             worktree,
             test,
             file: None,
+            is_unparsed: false,
             roster,
             state_dir,
             deadline,
@@ -90,31 +93,31 @@ impl<'a, 's> Probe<'a, 's> {
     }
 
     /// Makes the first run, at the newest commit, and learns the test's whole id from it. Gives none if it was stopped.
-    pub fn first_run(&mut self, commit: &str, alone: bool) -> Result<Option<Sight>> {
+    pub fn first_run(&mut self, commit: &str, alone: bool) -> Result<Option<RunResult>> {
         self.enter(commit);
         let mut seen = self.execute(if alone { Setting::Alone } else { Setting::Suite })?;
-        if alone && matches!(seen.0, Sight::Nothing(_)) && !self.must_stop() {
+        if alone && matches!(seen.0, RunResult::Nothing(_)) && !self.must_stop() {
             seen = self.execute(Setting::Suite)?;
         }
         let tests: Vec<&Test> = seen.1.iter().flat_map(|run| run.reading.tests()).map(|(_, test)| test).collect();
-        let is_unparsed = seen.1.as_ref().is_some_and(|run| !run.recognized);
+        self.is_unparsed = seen.1.as_ref().is_some_and(|run| !run.recognized);
         let picked = pick_test(self.test.as_str(), tests.iter().map(|test| &test.id))?;
-        let test = tests.iter().find(|test| Some(&test.id) == picked && !is_unparsed);
-        let mut sight = seen.0.clone();
+        let test = tests.iter().find(|test| Some(&test.id) == picked && !self.is_unparsed);
+        let mut result = seen.0.clone();
         if let Some(((test, run), dir)) =
             test.zip(seen.1.as_ref()).zip(self.visit.as_ref().map(|visit| visit.dir.clone()))
         {
             self.follow(test, tests.iter().copied(), &dir);
-            sight = self.read(run)?;
+            result = self.read(run)?;
         }
-        match sight {
-            Sight::Nothing(_) | Sight::Absent if self.must_stop() => Ok(None),
-            Sight::Nothing(why) => bail!(
+        match result {
+            RunResult::Nothing(_) | RunResult::Absent if self.must_stop() => Ok(None),
+            RunResult::Nothing(why) => bail!(
                 "cannot run `{}` at {commit:.8}: {why}\nOnly committed files are there. If the project must be installed \
                  or built first, give that command as --setup",
                 self.test
             ),
-            Sight::Absent => {
+            RunResult::Absent => {
                 let near = nearest(self.test.as_str(), tests.iter().map(|test| test.id.as_str()));
                 let near = near.map(|near| format!(" Did you mean `{near}`?")).unwrap_or_default();
                 bail!(
@@ -122,51 +125,66 @@ impl<'a, 's> Probe<'a, 's> {
                     self.test
                 )
             }
-            sight => Ok(Some(sight)),
+            result => Ok(Some(result)),
         }
     }
 
     /// Runs the test at a commit. Gives none if it was stopped.
-    pub fn run(&mut self, commit: &str, setting: Setting) -> Result<Option<Sight>> {
+    pub fn run(&mut self, commit: &str, setting: Setting) -> Result<Option<RunResult>> {
         if self.must_stop() {
             return Ok(None);
         }
         self.enter(commit);
-        let sight = match (self.execute(setting)?, setting) {
-            ((sight @ (Sight::Passed | Sight::Failed(_)), _), _) => sight,
+        let result = match (self.execute(setting)?, setting) {
+            ((result @ (RunResult::Passed | RunResult::Failed(_)), _), _) => result,
             _ if self.must_stop() => return Ok(None),
             (whole, Setting::Suite) => self.look_for_test(whole, &[])?.0,
             // Only the whole suite can show whether a test is gone, or has another id.
             ((first, _), _) => {
                 let (whole, polluters) = (self.execute(Setting::Suite)?, polluters(setting));
                 match self.look_for_test(whole, &polluters)? {
-                    (sight @ (Sight::Absent | Sight::Nothing(_)), _) => sight,
+                    (result @ (RunResult::Absent | RunResult::Nothing(_)), _) => result,
                     (_, true) => self.execute(setting)?.0,
                     (whole, false) if setting == Setting::Alone => whole,
                     _ => first,
                 }
             }
         };
-        Ok(Some(sight).filter(|sight| matches!(sight, Sight::Passed | Sight::Failed(_)) || !self.must_stop()))
+        Ok(Some(result)
+            .filter(|result| matches!(result, RunResult::Passed | RunResult::Failed(_)) || !self.must_stop()))
+    }
+
+    /// Whether a new search, which pauses the test at every line that it reaches at this commit, finds no race.
+    pub fn lacks_race(&mut self, commit: &str, diagnosis: &Diagnosis) -> bool {
+        self.enter(commit);
+        let Some(Visit { suite: Ok(suite), older_ids, guard, .. }) = &mut self.visit else { return false };
+        let guard = guard.get_or_insert_with(|| Guard::open(&self.worktree.places.worktree, &[]).into());
+        let runner = ExperimentRunner::guarded(suite, self.state_dir, Arc::clone(guard));
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        let Ok(Recheck::Gone(passes)) = recheck_race(runner, &with_ids(diagnosis, older_ids), left) else {
+            return false;
+        };
+        self.starts += passes;
+        true
     }
 
     /// What a run of the whole suite shows once tests are known by their older ids, and whether any has one.
-    fn look_for_test(&mut self, (sight, run): Seen, polluters: &[&TestId]) -> Result<(Sight, bool)> {
-        let Some((run, visit)) = run.zip(self.visit.as_mut()) else { return Ok((sight, false)) };
+    fn look_for_test(&mut self, (result, run): Seen, polluters: &[&TestId]) -> Result<(RunResult, bool)> {
+        let Some((run, visit)) = run.zip(self.visit.as_mut()) else { return Ok((result, false)) };
         let known = visit.older_ids.len();
         let wanted = polluters.iter().copied().chain([&self.test]);
         visit.older_ids.extend(wanted.filter_map(|test| Some((test.clone(), self.roster.older_id(test, &run)?))));
         let has_moved = visit.older_ids.len() > known;
-        let lacks_polluter = polluters.iter().any(|test| Sight::of(visit.id_of(test), &run) == Sight::Absent);
+        let lacks_polluter = polluters.iter().any(|test| RunResult::of(visit.id_of(test), &run) == RunResult::Absent);
         // A command that names the test's file crashes where there is none.
         let lacks_file = !visit.older_ids.contains_key(&self.test)
             && self.file.as_ref().is_some_and(|file| !visit.dir.join(file).exists());
-        let sight = match self.read(&run)? {
-            Sight::Nothing(_) if lacks_file => Sight::Absent,
-            Sight::Passed if lacks_polluter => Sight::Absent,
-            sight => sight,
+        let result = match self.read(&run)? {
+            RunResult::Nothing(_) if lacks_file => RunResult::Absent,
+            RunResult::Passed if lacks_polluter => RunResult::Absent,
+            result => result,
         };
-        Ok((sight, has_moved))
+        Ok((result, has_moved))
     }
 
     fn enter(&mut self, commit: &str) {
@@ -174,10 +192,10 @@ impl<'a, 's> Probe<'a, 's> {
             return;
         }
         self.visit = None;
-        let nothing = |error: anyhow::Error| Sight::Nothing(format!("{error:#}"));
+        let nothing = |error: anyhow::Error| RunResult::Nothing(format!("{error:#}"));
         let (dir, suite) = match self.worktree.check_out(commit) {
             Ok(dir) if dir.is_dir() => (dir.clone(), self.worktree.set_up(dir, self.deadline).map_err(nothing)),
-            Ok(dir) => (dir, Err(Sight::Absent)),
+            Ok(dir) => (dir, Err(RunResult::Absent)),
             Err(error) => (PathBuf::new(), Err(nothing(error))),
         };
         self.visit = Some(Visit { commit: commit.into(), dir, suite, older_ids: HashMap::new(), guard: None });
@@ -190,7 +208,7 @@ impl<'a, 's> Probe<'a, 's> {
         let test = visit.id_of(&self.test).clone();
         let suite = match &mut visit.suite {
             Ok(suite) => suite,
-            Err(sight) => return Ok((sight.clone(), None)),
+            Err(result) => return Ok((result.clone(), None)),
         };
         let executed = match setting {
             Setting::Triggered(diagnosis) => {
@@ -204,22 +222,22 @@ impl<'a, 's> Probe<'a, 's> {
                 match triggered {
                     Ok(Err(unsupported)) => {
                         self.starts += 1;
-                        return Ok((Sight::NoTrigger(unsupported.reason), None));
+                        return Ok((RunResult::NoTrigger(unsupported.reason), None));
                     }
                     triggered => triggered.and_then(|run| Ok(run?)),
                 }
             }
-            _ => sight::execute(suite, (setting == Setting::Alone).then_some(&test), limit),
+            _ => run_result::execute(suite, (setting == Setting::Alone).then_some(&test), limit),
         };
         let run = match executed {
             Ok(run) => run,
-            Err(error) => return Ok((Sight::Nothing(format!("{error:#}")), None)),
+            Err(error) => return Ok((RunResult::Nothing(format!("{error:#}")), None)),
         };
         (self.starts, self.latest_run) = (self.starts + 1, run.duration);
         match run.status {
             // The test that was running when it was stopped is not to blame for that.
             Status::Interrupted | Status::TimedOut(_) if self.must_stop() => {
-                return Ok((Sight::Nothing("it was stopped".into()), None));
+                return Ok((RunResult::Nothing("it was stopped".into()), None));
             }
             Status::TimedOut(_) => {}
             _ => self.longest_run = self.longest_run.max(Some(run.duration)),
@@ -228,13 +246,13 @@ impl<'a, 's> Probe<'a, 's> {
     }
 
     /// What a run in the worktree shows. It is an error if the test may have run the checkout's code.
-    fn read(&self, run: &Execution) -> Result<Sight> {
+    fn read(&self, run: &Execution) -> Result<RunResult> {
         let test = self.visit.as_ref().map_or(&self.test, |visit| visit.id_of(&self.test));
-        match Sight::of(test, run) {
-            Sight::Passed => self.worktree.check(run).map(|()| Sight::Passed),
-            Sight::Failed(Attempt { outcome, message, .. }) => {
+        match RunResult::of(test, run) {
+            RunResult::Passed => self.worktree.check(run).map(|()| RunResult::Passed),
+            RunResult::Failed(Attempt { outcome, message, .. }) => {
                 let message = self.worktree.places.to_checkout(&message.unwrap_or_default());
-                self.worktree.check(run).map(|()| Sight::Failed(Attempt::new(outcome, &message)))
+                self.worktree.check(run).map(|()| RunResult::Failed(Attempt::new(outcome, &message)))
             }
             other => Ok(other),
         }

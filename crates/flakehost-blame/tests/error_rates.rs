@@ -5,8 +5,8 @@
 #![allow(clippy::print_stdout, reason = "the figures are for bench/bisect_runs.py")]
 
 use fastrand::Rng;
-use flakehost_blame::contest::Contest;
-use flakehost_blame::search::{Belief, Conclusion, Graph, State, Tally};
+use flakehost_blame::paired_test::PairedTest;
+use flakehost_blame::search::{Conclusion, Graph, Posterior, State, Tally};
 
 const COMMITS: usize = 64;
 const TRIGGERED: f64 = 0.9;
@@ -30,11 +30,11 @@ fn search_from(
     let (suspicion, mut tallies, mut at) = (vec![1.0; commits + 1], vec![Tally::default(); commits + 1], None);
     tallies[commits] = known;
     for runs in 0.. {
-        let belief = Belief::new(graph, &suspicion, tallies.clone());
-        if let Some(conclusion) = belief.conclusion() {
+        let posterior = Posterior::new(graph, &suspicion, tallies.clone());
+        if let Some(conclusion) = posterior.conclusion() {
             return (conclusion, runs);
         }
-        let next = *at.insert(belief.next_run(at, 0.0).unwrap());
+        let next = *at.insert(posterior.next_run(at, 0.0).unwrap());
         match run(next) {
             Ok(true) => tallies[next].failures += 1,
             Ok(false) => tallies[next].passes += 1,
@@ -123,17 +123,17 @@ fn a_long_range_takes_few_more_runs() {
 }
 
 /// Whether the change is blamed, and after how many runs. `run` is told whether it is on the base.
-fn contest(mut run: impl FnMut(bool) -> bool) -> (bool, usize) {
-    let (mut contest, mut runs) = (Contest::default(), 0);
-    while !contest.is_over() {
+fn paired_test(mut run: impl FnMut(bool) -> bool) -> (bool, usize) {
+    let (mut pairs, mut runs) = (PairedTest::default(), 0);
+    while !pairs.is_over() {
         let mut pair = [false; 2];
-        [contest.base_goes_first(), !contest.base_goes_first()]
+        [pairs.base_goes_first(), !pairs.base_goes_first()]
             .into_iter()
             .for_each(|base| pair[usize::from(base)] = run(base));
-        contest.add(pair);
+        pairs.add(pair);
         runs += 2;
     }
-    (contest.blames_the_change(), runs)
+    (pairs.blames_the_change(), runs)
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn a_base_stops_new_flakes_and_spares_old_ones() {
         [(0.0, 0.3, 0.99..1.1), (0.0, 0.1, 0.6..1.1), (0.05, 0.4, 0.7..1.1)].into_iter().chain(old)
     {
         let mut ended: Vec<_> =
-            (0..10_000).map(|_| contest(|on_base| random.f64() < if on_base { base } else { change })).collect();
+            (0..10_000).map(|_| paired_test(|on_base| random.f64() < if on_base { base } else { change })).collect();
         let blamed = ended.iter().filter(|(blamed, _)| *blamed).count() as f64 / 1e4;
         ended.sort_by_key(|&(_, runs)| runs);
         println!(r#"{{"base": {base}, "change": {change}, "median": {}, "blamed": {blamed}}}"#, ended[5000].1);
@@ -156,7 +156,7 @@ fn a_base_stops_new_flakes_and_spares_old_ones() {
 fn a_failure_at_every_nth_run_is_not_put_on_one_side() {
     for (period, phase) in (2..=16).flat_map(|period| (0..period).map(move |phase| (period, phase))) {
         let mut runs = 0..;
-        assert!(!contest(|_| runs.next().unwrap() % period == phase).0, "every {period} runs from run {phase}");
+        assert!(!paired_test(|_| runs.next().unwrap() % period == phase).0, "every {period} runs from run {phase}");
     }
 }
 

@@ -95,3 +95,15 @@ fn a_shallow_clone_of_a_branch_fetches_its_base() {
     let clone = "git clone -q --depth 1 --branch topic \"file://$PWD\" ../clone && cd ../clone";
     project.sh(&format!("{clone} && flakehost gate --base origin/main")).expect(3);
 }
+
+#[test]
+fn the_comparison_leaves_the_user_s_report_as_the_plain_gate_does() {
+    let project = change(&["P pays"], &[&often("pays")]);
+    let report = r#"echo "<testsuite><testcase name='run $(wc -l <"$STATE/calls")'/></testsuite>" >report.xml"#;
+    project.write("bats", project.read("bats").replace("n=0 status=0", &format!("{report}\nn=0 status=0")));
+    gate(&project, &[]).expect(0);
+    let plain = project.read("report.xml");
+    project.sh("rm -r \"$STATE\"/* .flake report.xml").expect(0);
+    compare(&project).expect(3);
+    assert_eq!(project.read("report.xml"), plain);
+}

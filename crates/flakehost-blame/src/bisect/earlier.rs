@@ -8,7 +8,7 @@ use flakehost_lab::SearchOptions;
 use flakehost_plugin::TestId;
 
 use super::range::Range;
-use crate::search::{Belief, Tally};
+use crate::search::{Posterior, Tally};
 
 /// How much of the suspicion follows the ledger. Its runs were made elsewhere, so they steer the search and prove nothing.
 const TRUST: f64 = 0.7;
@@ -58,7 +58,7 @@ impl Earlier {
         if tallies.iter().all(|tally| tally.failures == 0) {
             return plain;
         }
-        let chances = Belief::new(&range.graph, &plain, tallies).chances;
+        let chances = Posterior::new(&range.graph, &plain, tallies).chances;
         let total: f64 = plain[1..].iter().sum();
         plain.iter().zip(chances).map(|(plain, chance)| (1.0 - TRUST) * plain / total + TRUST * chance).collect()
     }

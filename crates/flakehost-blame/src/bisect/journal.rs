@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use flakehost_host::write;
 use serde::{Deserialize, Serialize};
 
-use crate::search::{State, Tally};
+use crate::search::Tally;
 
 const FOLDER: &str = "bisect";
 
@@ -19,6 +19,8 @@ pub struct Journal {
     path: PathBuf,
     /// The signature of the first failure, when the ledger knew none.
     pub signature: Option<String>,
+    /// Why each commit was skipped, in any setting.
+    pub reasons: BTreeMap<String, String>,
     /// By the way in which the test was run, and then by commit.
     tallies: BTreeMap<String, BTreeMap<String, Tally>>,
 }
@@ -29,11 +31,8 @@ impl Journal {
         let folder =
             write::folder(state_dir, FOLDER).with_context(|| format!("cannot write in {}", state_dir.display()))?;
         let path = folder.join(format!("{key}.json"));
-        let mut journal: Self =
+        let journal: Self =
             fs::read(&path).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
-        // The user may have mended what kept a commit from running.
-        let tallies = journal.tallies.values_mut().flat_map(BTreeMap::values_mut);
-        tallies.filter(|tally| tally.state == State::Skipped).for_each(|tally| tally.state = State::Open);
         Ok(Self { path, ..journal })
     }
 
@@ -58,6 +57,6 @@ impl Journal {
     /// Forgets every run.
     pub fn clear(&mut self) {
         _ = fs::remove_file(&self.path);
-        (self.signature, self.tallies) = Default::default();
+        (self.signature, self.reasons, self.tallies) = Default::default();
     }
 }

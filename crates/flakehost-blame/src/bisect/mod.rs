@@ -1,10 +1,11 @@
 //! `bisect` on a real repository: the range to search, and how to run the test there.
 
+mod driver;
 mod earlier;
-mod hunt;
 mod journal;
 mod range;
 mod report;
+mod stay;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -16,14 +17,15 @@ use flakehost_host::command::CommandLine;
 use flakehost_host::pick_test;
 use flakehost_host::repository::Repository;
 use flakehost_host::suite::Suite;
+use flakehost_lab::Factor;
 use flakehost_plugin::TestId;
 use flakehost_report::words::count;
 
 use crate::probe::{Probe, Setting};
-use crate::sight::{self, Sight};
+use crate::run_result::{self, RunResult};
 use crate::worktree::Worktree;
+use driver::{Driver, Ending};
 use earlier::Earlier;
-use hunt::{Ending, Hunt};
 use journal::Journal;
 use range::Range;
 pub use report::{Report, Status};
@@ -96,18 +98,18 @@ impl Bisect<'_, '_> {
 
         let worktree = Worktree::create(self.suite, &repository.top, options.setup.as_ref())?;
         let probe = Probe::new(worktree, test, self.state_dir, began + options.budget);
-        let mut hunt = Hunt::new(self, probe, range, journal, &earlier, notes);
-        let ending = self.search(&mut hunt, earlier.diagnosis.as_ref())?;
-        if hunt.probe.worktree.had_other_dependencies {
-            hunt.notes.push(
+        let mut driver = Driver::new(self, probe, range, journal, &earlier, notes);
+        let ending = self.search(&mut driver, earlier.diagnosis.as_ref())?;
+        if driver.probe.worktree.had_other_dependencies {
+            driver.notes.push(
                 "The lock files change in this range, but every commit ran with the checkout's dependencies. To blame an \
                  upgrade too, give the install command as --setup."
                     .into(),
             );
         }
-        let report = Report::new(&hunt, &ending, began.elapsed());
+        let report = Report::new(&driver, &ending, began.elapsed());
         if ending != Ending::Stopped {
-            hunt.journal.clear();
+            driver.journal.clear();
         }
         Ok(report)
     }
@@ -156,61 +158,67 @@ impl Bisect<'_, '_> {
         digest([test.as_str(), spec.command.as_str(), &format!("{how:?}")])
     }
 
-    fn search<'h>(&self, hunt: &mut Hunt<'h, '_>, diagnosis: Option<&'h Diagnosis>) -> Result<Ending> {
-        let bad = hunt.range.bad().to_owned();
+    fn search<'h>(&self, driver: &mut Driver<'h, '_>, diagnosis: Option<&'h Diagnosis>) -> Result<Ending> {
+        let bad = driver.range.bad().to_owned();
         (self.tell)(Event::Progress { words: &format!("{bad:.8}: the first run"), is_worth_a_line: true });
-        let Some(first) = hunt.probe.first_run(&bad, self.options.alone)? else { return Ok(Ending::Stopped) };
-        let suite_time = hunt.probe.latest_run;
+        let Some(first) = driver.probe.first_run(&bad, self.options.alone)? else { return Ok(Ending::Stopped) };
+        if driver.probe.is_unparsed {
+            driver.note("No parser knows the command's output, so the whole command stands for the test.".into());
+        }
+        let suite_time = driver.probe.latest_run;
         if let Some(diagnosis) = diagnosis {
-            hunt.choose(Setting::Triggered(diagnosis));
-            if let Some(ending) = self.search_triggered(hunt, diagnosis)? {
+            driver.choose(Setting::Triggered(diagnosis));
+            if let Some(ending) = self.search_triggered(driver, diagnosis)? {
                 return Ok(ending);
             }
         }
-        hunt.choose(if self.options.alone { Setting::Alone } else { Setting::Suite });
-        let is_slow = suite_time > QUICK_SUITE && hunt.journal.runs("suite") == 0;
+        driver.choose(if self.options.alone { Setting::Alone } else { Setting::Suite });
+        let is_slow = suite_time > QUICK_SUITE && driver.journal.runs("suite") == 0;
         let is_alone = self.options.alone
-            || hunt.journal.runs("alone") > 0
+            || driver.journal.runs("alone") > 0
             || (is_slow && {
                 let until = Instant::now() + (2 * suite_time).max(self.options.budget / 20);
-                let signatures = hunt.signatures();
-                sight::flakes_alone(&signatures, until, || hunt.probe.run(&bad, Setting::Alone))?
+                let signatures = driver.signatures();
+                run_result::flakes_alone(&signatures, until, || driver.probe.run(&bad, Setting::Alone))?
             });
         if is_alone && !self.options.alone {
-            hunt.choose(Setting::Alone);
+            driver.choose(Setting::Alone);
         } else {
-            hunt.record(hunt.range.commits.len() - 1, first)?;
+            driver.record(driver.range.commits.len() - 1, first)?;
         }
-        hunt.run()
+        driver.run()
     }
 
     /// Gives none if the trigger cannot settle it, and plain runs must.
-    fn search_triggered(&self, hunt: &mut Hunt, diagnosis: &Diagnosis) -> Result<Option<Ending>> {
-        let ending = hunt.run()?;
+    fn search_triggered(&self, driver: &mut Driver, diagnosis: &Diagnosis) -> Result<Option<Ending>> {
+        let ending = driver.run()?;
+        if let (&Ending::Found(at), true) = (&ending, diagnosis.factor == Factor::Delay.name()) {
+            driver.search_parents_for_race(at, diagnosis);
+        }
         let why = match &ending {
             Ending::Stopped => None,
             Ending::NeverFailed => {
-                Some(format!("The confirmed trigger does not make it fail at {:.8}", hunt.range.bad()))
+                Some(format!("The confirmed trigger does not make it fail at {:.8}", driver.range.bad()))
             }
-            _ if let Some(doubt) = hunt.doubt_for_want_of_trigger(&ending) => Some(doubt),
-            &Ending::Found(at) if is_seeded(diagnosis) && self.parent_flakes(hunt, at)? => {
-                Some(format!("{:.8} only changes which seed makes it fail", hunt.range.commits[at]))
+            _ if let Some(doubt) = driver.doubt_for_want_of_trigger(&ending) => Some(doubt),
+            &Ending::Found(at) if is_seeded(diagnosis) && self.parent_flakes(driver, at)? => {
+                Some(format!("{:.8} only changes which seed makes it fail", driver.range.commits[at]))
             }
             _ => None,
         };
         let Some(why) = why else { return Ok(Some(ending)) };
-        hunt.note(format!("{why}, so the search went on without the trigger."));
+        driver.note(format!("{why}, so the search went on without the trigger."));
         Ok(None)
     }
 
     /// A seed that fails at one commit may pass at the one before, which is just as flaky.
-    fn parent_flakes(&self, hunt: &mut Hunt, at: usize) -> Result<bool> {
-        let Some(&parent) = hunt.range.graph.parents(at).first() else { return Ok(false) };
-        let signatures: Vec<Signature> = hunt.signatures();
+    fn parent_flakes(&self, driver: &mut Driver, at: usize) -> Result<bool> {
+        let Some(&parent) = driver.range.graph.parents(at).first() else { return Ok(false) };
+        let signatures: Vec<Signature> = driver.signatures();
         for _ in 0..RUNS_WITHOUT_SEED {
-            match hunt.probe.run(&hunt.range.commits[parent], Setting::Alone)? {
-                Some(Sight::Passed) => {}
-                other => return Ok(other.and_then(|sight| sight.failed_like(&signatures)) == Some(true)),
+            match driver.probe.run(&driver.range.commits[parent], Setting::Alone)? {
+                Some(RunResult::Passed) => {}
+                other => return Ok(other.and_then(|result| result.failed_like(&signatures)) == Some(true)),
             }
         }
         Ok(false)

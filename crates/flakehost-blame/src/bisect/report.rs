@@ -10,8 +10,8 @@ use flakehost_report::{Document, Line, Page, Table, Tone, json_document};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::hunt::{Ending, Hunt};
-use crate::contest::Counts;
+use super::driver::{Driver, Ending};
+use crate::paired_test::Counts;
 use crate::probe::Setting;
 use crate::search::State;
 
@@ -69,6 +69,8 @@ pub struct Report {
     pub interrupted: bool,
     #[serde(skip)]
     spent: Duration,
+    #[serde(skip)]
+    never_passed: bool,
     /// What the user can do next.
     #[serde(skip)]
     pub next: Page,
@@ -91,8 +93,8 @@ struct Skipped {
 }
 
 impl Report {
-    pub(super) fn new(hunt: &Hunt, ending: &Ending, spent: Duration) -> Self {
-        let (range, tallies, chances) = (&hunt.range, hunt.tallies(), hunt.belief().chances);
+    pub(super) fn new(driver: &Driver, ending: &Ending, spent: Duration) -> Self {
+        let (range, tallies, chances) = (&driver.range, driver.tallies(), driver.posterior().chances);
         let rounded = |at: usize| (chances[at] * 1e4).round() / 1e4;
         let found = if let &Ending::Found(at) = ending { Some(at) } else { None };
         // With no failure to go by, only a commit that stands out is worth naming.
@@ -117,34 +119,48 @@ impl Report {
         let culprit = found.map(|at| range.describe(at));
         let oldest =
             tallies.iter().zip(&range.commits).find(|(tally, _)| tally.runs() > 0 || tally.state == State::Absent);
-        let mut notes = hunt.notes.clone();
-        notes.extend((hunt.other_failures > 0).then(|| {
+        let is_skipped = |commit: &String| driver.journal.get(driver.setting_name(), commit).state == State::Skipped;
+        let skipped = driver.journal.reasons.clone().into_iter().filter(|(commit, _)| is_skipped(commit));
+        let mut notes = driver.notes.clone();
+        let never_passed = status == Status::Unchanged
+            && after.failures == after.runs
+            && !matches!(driver.setting, Setting::Triggered(_));
+        if never_passed {
+            let how = driver.signatures().first().map(|signature| format!(" with `{signature}`")).unwrap_or_default();
+            notes.push(format!(
+                "It failed every run{how}. If it can pass in your checkout, the worktree lacks something that is not \
+                 committed: have --setup make it."
+            ));
+        }
+        notes.extend((driver.other_failures > 0).then(|| {
             format!(
                 "{} with another signature did not count. --any-signature counts them.",
-                count(hunt.other_failures, "failure")
+                count(driver.other_failures, "failure")
             )
         }));
         Self {
-            test: hunt.probe.test.to_string(),
+            test: driver.probe.test.to_string(),
             status,
             commit: culprit.as_ref().map(|commit| commit.hash.clone()),
             author: culprit.as_ref().map(|commit| commit.author.clone()),
             subject: culprit.map(|commit| commit.subject),
             probability: likeliest.map_or(0.0, rounded),
             candidates: ranked.iter().take(CANDIDATES).map(candidate).collect(),
-            invocations: hunt.probe.starts,
+            invocations: driver.probe.starts,
             files: found.map(|at| range.files(at)).unwrap_or_default(),
-            added_the_test: !parents.is_empty() && parents.iter().all(|&parent| tallies[parent].state == State::Absent),
+            added_the_test: !parents.is_empty()
+                && driver.without_race.is_empty()
+                && parents.iter().all(|&parent| tallies[parent].state == State::Absent),
             before,
             after,
             good: range.good().into(),
             bad: range.bad().into(),
-            condition: match hunt.setting {
+            condition: match driver.setting {
                 Setting::Triggered(diagnosis) => diagnosis.factor.clone(),
-                _ => hunt.setting_name().into(),
+                _ => driver.setting_name().into(),
             },
-            signatures: hunt.signatures().iter().map(ToString::to_string).collect(),
-            skipped: hunt.skipped.clone().into_iter().map(|(commit, reason)| Skipped { commit, reason }).collect(),
+            signatures: driver.signatures().iter().map(ToString::to_string).collect(),
+            skipped: skipped.map(|(commit, reason)| Skipped { commit, reason }).collect(),
             reason: reason(
                 ending,
                 range.bad(),
@@ -154,14 +170,15 @@ impl Report {
             notes,
             interrupted: process::interrupted(),
             spent,
+            never_passed,
             next: Page::new(),
         }
     }
 
-    /// The record for the ledger, unless it is inconclusive.
+    /// The record for the ledger, unless it is inconclusive or may show only a fault of the worktree.
     pub fn bisection(&self) -> Option<Bisection> {
         let culprit = self.commit.clone().zip(self.author.clone()).zip(self.subject.clone());
-        (self.status != Status::Inconclusive).then(|| Bisection {
+        (self.status != Status::Inconclusive && !self.never_passed).then(|| Bisection {
             test: self.test.as_str().into(),
             at: jiff::Timestamp::now(),
             good: self.good.clone(),
@@ -202,12 +219,13 @@ impl Report {
         );
         let before = match self.before {
             _ if self.added_the_test && self.is_triggered() => {
-                "Before it, a test that the trigger needs did not exist".into()
+                " Before it, a test that the trigger needs did not exist.".into()
             }
-            _ if self.added_the_test => "Before it, the test did not exist".into(),
-            before => format!("Without it, the test failed {before}"),
+            _ if self.added_the_test => " Before it, the test did not exist.".into(),
+            Counts { runs: 0, .. } => String::new(),
+            before => format!(" Without it, the test failed {before}."),
         };
-        page.text(format!("{}, it failed {} with that commit. {before}.", self.setting(), self.after));
+        page.text(format!("{}, it failed {} with that commit.{before}", self.setting(), self.after));
         let more = self
             .files
             .len()

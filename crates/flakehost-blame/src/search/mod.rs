@@ -56,7 +56,7 @@ pub enum Conclusion {
 }
 
 /// How likely each hypothesis is, given some runs.
-pub struct Belief<'a> {
+pub struct Posterior<'a> {
     graph: &'a Graph,
     tallies: Vec<Tally>,
     /// By commit. The first is the chance that none made a difference.
@@ -64,7 +64,7 @@ pub struct Belief<'a> {
     fits: Vec<Fit>,
 }
 
-impl<'a> Belief<'a> {
+impl<'a> Posterior<'a> {
     /// `suspicion` weighs the commits against each other before any run. Its first value is not read.
     pub fn new(graph: &'a Graph, suspicion: &[f64], mut tallies: Vec<Tally>) -> Self {
         let sampled: Vec<usize> = (0..graph.len()).filter(|&at| tallies[at].runs() > 0).collect();

@@ -1,20 +1,21 @@
 //! Makes the runs that the search asks for, under one setting, and goes further back in history when it must.
 
 use std::collections::{BTreeMap, HashMap};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
-use flakehost_core::{Signature, stats};
+use flakehost_core::{Diagnosis, Signature, stats};
 use flakehost_host::files;
 use flakehost_report::words::percent;
 
 use super::earlier::Earlier;
 use super::journal::Journal;
 use super::range::Range;
+use super::stay::Stay;
 use super::{Bisect, Event};
 use crate::probe::{Probe, Setting};
-use crate::search::{Belief, CONFIDENCE, Conclusion, State, Tally};
-use crate::sight::Sight;
+use crate::run_result::RunResult;
+use crate::search::{CONFIDENCE, Conclusion, Posterior, State, Tally};
 use crate::worktree::without_ending;
 
 /// After this many clean runs at the bad commit, the test is taken not to fail here. They rule out a rate of 2%.
@@ -29,8 +30,6 @@ const MOST_OTHER_FAILURES: u32 = 6;
 /// The search goes no further back behind this many commits that do not work.
 const MOST_SKIPPED_AT_START: usize = 8;
 const RUNS_A_LINE: u32 = 25;
-/// Moving to another commit counts as free while it takes less than this.
-const QUICK_MOVE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Ending {
@@ -43,7 +42,7 @@ pub enum Ending {
     Stopped,
 }
 
-pub struct Hunt<'a, 's> {
+pub struct Driver<'a, 's> {
     bisect: &'a Bisect<'a, 's>,
     earlier: &'a Earlier,
     pub probe: Probe<'a, 's>,
@@ -53,16 +52,17 @@ pub struct Hunt<'a, 's> {
     suspicion: Vec<f64>,
     /// The commit from which on a trigger could be set up.
     suspect: Option<String>,
-    /// Why each skipped commit was, and why a trigger could not be set up at others.
-    pub skipped: BTreeMap<String, String>,
+    /// Why the trigger could not be set up at some commits.
     no_trigger: BTreeMap<String, String>,
+    /// Those of them at which a new search found no race.
+    pub without_race: Vec<String>,
     /// For each commit, its latest runs in a row that showed nothing.
     blanks: HashMap<String, u32>,
     pub other_failures: u32,
     pub notes: Vec<String>,
 }
 
-impl<'a, 's> Hunt<'a, 's> {
+impl<'a, 's> Driver<'a, 's> {
     pub fn new(
         bisect: &'a Bisect<'a, 's>,
         probe: Probe<'a, 's>,
@@ -71,7 +71,7 @@ impl<'a, 's> Hunt<'a, 's> {
         earlier: &'a Earlier,
         notes: Vec<String>,
     ) -> Self {
-        let (skipped, no_trigger, blanks, suspect, other_failures) = Default::default();
+        let (no_trigger, without_race, blanks, suspect, other_failures) = Default::default();
         let (setting, suspicion) = (Setting::Suite, vec![1.0; range.commits.len()]);
         Self {
             bisect,
@@ -82,8 +82,8 @@ impl<'a, 's> Hunt<'a, 's> {
             setting,
             suspicion,
             suspect,
-            skipped,
             no_trigger,
+            without_race,
             blanks,
             other_failures,
             notes,
@@ -93,7 +93,7 @@ impl<'a, 's> Hunt<'a, 's> {
     /// Starts on another setting, whose runs are counted apart.
     pub fn choose(&mut self, setting: Setting<'a>) {
         self.setting = setting;
-        (self.skipped, self.no_trigger, self.blanks, self.other_failures) = Default::default();
+        (self.no_trigger, self.without_race, self.blanks, self.other_failures) = Default::default();
         self.weigh();
     }
 
@@ -141,25 +141,26 @@ impl<'a, 's> Hunt<'a, 's> {
     /// With this state for the commits at which the trigger could not be set up.
     fn tallies_with(&self, no_trigger: State) -> Vec<Tally> {
         let tally = |commit: &String| match self.journal.get(self.setting_name(), commit) {
+            tally if self.without_race.contains(commit) => Tally { state: State::Absent, ..tally },
             tally if self.no_trigger.contains_key(commit) => Tally { state: no_trigger, ..tally },
             tally => tally,
         };
         self.range.commits.iter().map(tally).collect()
     }
 
-    pub fn belief(&self) -> Belief<'_> {
-        self.belief_in(self.tallies())
+    pub fn posterior(&self) -> Posterior<'_> {
+        self.posterior_of(self.tallies())
     }
 
     /// Once a trigger has worked here too, the runs that confirmed it say how often it does.
-    fn belief_in(&self, mut tallies: Vec<Tally>) -> Belief<'_> {
+    fn posterior_of(&self, mut tallies: Vec<Tally>) -> Posterior<'_> {
         if let (Setting::Triggered(diagnosis), Some(bad @ Tally { failures: 1.., .. })) =
             (self.setting, tallies.last_mut())
         {
             bad.failures += diagnosis.failures;
             bad.passes += diagnosis.runs.saturating_sub(diagnosis.failures);
         }
-        Belief::new(&self.range.graph, &self.suspicion, tallies)
+        Posterior::new(&self.range.graph, &self.suspicion, tallies)
     }
 
     pub fn run(&mut self) -> Result<Ending> {
@@ -173,9 +174,9 @@ impl<'a, 's> Hunt<'a, 's> {
             if !has_failed && (newest.passes >= self.patience() || newest.state != State::Open) {
                 return Ok(Ending::NeverFailed);
             }
-            let belief = self.belief_in(tallies);
-            let (conclusion, next) = (belief.conclusion(), belief.next_run(stay.at, stay.move_cost()));
-            let (leader, chance) = (0..).zip(belief.chances).max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
+            let posterior = self.posterior_of(tallies);
+            let (conclusion, next) = (posterior.conclusion(), posterior.next_run(stay.at, stay.move_cost()));
+            let (leader, chance) = (0..).zip(posterior.chances).max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
             let may_be_older = match &conclusion {
                 Some(Conclusion::OneOf(commits)) => commits[0] == 0 && commits.len() <= MOST_SKIPPED_AT_START,
                 Some(conclusion) => *conclusion == Conclusion::Unchanged,
@@ -201,11 +202,11 @@ impl<'a, 's> Hunt<'a, 's> {
             });
 
             let began = Instant::now();
-            let Some(sight) = self.probe.run(&self.range.commits[at], self.setting)? else {
+            let Some(result) = self.probe.run(&self.range.commits[at], self.setting)? else {
                 return Ok(Ending::Stopped);
             };
             stay.add(at, began.elapsed());
-            self.record(at, sight)?;
+            self.record(at, result)?;
         }
     }
 
@@ -233,51 +234,66 @@ impl<'a, 's> Hunt<'a, 's> {
         true
     }
 
-    pub fn record(&mut self, at: usize, sight: Sight) -> Result<()> {
+    pub fn record(&mut self, at: usize, result: RunResult) -> Result<()> {
         let (setting, commit) = (self.setting_name(), self.range.commits[at].clone());
         let knows_none = self.signatures().is_empty() && !self.bisect.options.any_signature && setting != "trigger";
-        if let (Sight::Failed(first), true) = (&sight, knows_none) {
+        if let (RunResult::Failed(first), true) = (&result, knows_none) {
             self.journal.signature = Some(Signature::of(first).to_string());
         }
-        if let Some(failed) = sight.failed_like(&self.signatures()) {
+        if let Some(failed) = result.failed_like(&self.signatures()) {
             self.blanks.remove(&commit);
             return self.journal.update(setting, &commit, |tally| {
                 *(if failed { &mut tally.failures } else { &mut tally.passes }) += 1
             });
         }
         let has_run = self.journal.get(setting, &commit).runs() > 0;
-        let (most, why) = match sight {
-            Sight::Absent if !has_run => {
+        let (most, why) = match result {
+            RunResult::Absent if !has_run => {
                 return self.journal.update(setting, &commit, |tally| tally.state = State::Absent);
             }
-            Sight::NoTrigger(why) if !has_run => {
+            RunResult::NoTrigger(why) if !has_run => {
                 self.no_trigger.insert(commit, why);
                 return Ok(());
             }
-            Sight::Failed(other) => {
+            RunResult::Failed(other) => {
                 self.other_failures += 1;
                 (MOST_OTHER_FAILURES, format!("it fails in another way: {}", Signature::of(&other)))
             }
             // The whole suite has been tried too.
-            Sight::Nothing(why) if self.setting != Setting::Suite => (1, why),
-            Sight::Nothing(why) | Sight::NoTrigger(why) => (MOST_CRASHES, why),
-            Sight::Absent | Sight::Passed => (MOST_CRASHES, "the test does not always run".into()),
+            RunResult::Nothing(why) if self.setting != Setting::Suite => (1, why),
+            RunResult::Nothing(why) | RunResult::NoTrigger(why) => (MOST_CRASHES, why),
+            RunResult::Absent | RunResult::Passed => (MOST_CRASHES, "the test does not always run".into()),
         };
         let blanks = self.blanks.entry(commit.clone()).or_default();
         *blanks += 1;
         if *blanks >= if has_run { 3 * most } else { most } {
             let why = without_ending(&why).to_owned();
             (self.bisect.tell)(Event::Note(&format!("Skipped {commit:.8}: {why}")));
+            self.journal.reasons.insert(commit.clone(), why);
             self.journal.update(setting, &commit, |tally| tally.state = State::Skipped)?;
-            self.skipped.insert(commit, why);
         }
         Ok(())
+    }
+
+    /// A commit that brings a race often brings the line to pause too. Its parents are then searched for any race.
+    pub fn search_parents_for_race(&mut self, at: usize, diagnosis: &Diagnosis) {
+        let parents = self.range.graph.parents(at).iter().map(|&parent| self.range.commits[parent].clone());
+        for parent in parents.filter(|parent| self.no_trigger.contains_key(parent)).collect::<Vec<_>>() {
+            let words = format!("{parent:.8}: the pause cannot be made, so searching for any race");
+            (self.bisect.tell)(Event::Progress { words: &words, is_worth_a_line: true });
+            if self.probe.lacks_race(&parent, diagnosis) {
+                self.notes.push(format!(
+                    "The pause cannot be made at its parent, {parent:.8}. A new search found no race there."
+                ));
+                self.without_race.push(parent);
+            }
+        }
     }
 
     /// Why an ending does not hold, if it rests on commits at which the trigger could not be set up.
     pub fn doubt_for_want_of_trigger(&mut self, ending: &Ending) -> Option<String> {
         let why = self.no_trigger.values().next()?.split(';').next()?.to_owned();
-        let holds = self.belief().conclusion();
+        let holds = self.posterior().conclusion();
         match *ending {
             Ending::Found(at) if holds == Some(Conclusion::Found(at)) => None,
             Ending::Unchanged if holds == Some(Conclusion::Unchanged) => None,
@@ -287,34 +303,5 @@ impl<'a, 's> Hunt<'a, 's> {
             }
             _ => Some(format!("The trigger cannot be set up at some commits ({why})")),
         }
-    }
-}
-
-/// The runs in a row at one commit, and what they say of the cost of moving on.
-#[derive(Default)]
-struct Stay {
-    at: Option<usize>,
-    runs: u32,
-    /// The latest run that came with a checkout and a build, and the latest that did not.
-    first_run: Duration,
-    later_run: Option<Duration>,
-}
-
-impl Stay {
-    fn add(&mut self, at: usize, time: Duration) {
-        if self.at == Some(at) {
-            (self.runs, self.later_run) = (self.runs + 1, Some(time));
-        } else {
-            (self.at, self.runs, self.first_run) = (Some(at), 1, time);
-        }
-    }
-
-    /// In runs. Once the stay has taken as long as a move, the move no longer counts.
-    fn move_cost(&self) -> f64 {
-        // Until a second run has been timed, the first is taken to be mostly the build.
-        let run = self.later_run.unwrap_or(self.first_run / 10).max(Duration::from_millis(1));
-        let moving = self.first_run.saturating_sub(run);
-        let cost = moving.as_secs_f64() / run.as_secs_f64();
-        if moving < QUICK_MOVE || f64::from(self.runs) > cost { 0.0 } else { cost }
     }
 }

@@ -14,7 +14,7 @@ use crate::worktree::ending;
 const RUNS_ALONE: u32 = 20;
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Sight {
+pub enum RunResult {
     Passed,
     Failed(Attempt),
     /// The whole suite has no such test, or lacks the test that pollutes it.
@@ -25,7 +25,7 @@ pub enum Sight {
     Nothing(String),
 }
 
-impl Sight {
+impl RunResult {
     pub fn of(test: &TestId, execution: &Execution) -> Self {
         let Execution { reading, crash, .. } = execution;
         // When no parser knows the output, the command is the only test there is.
@@ -87,11 +87,11 @@ pub fn execute(suite: &Suite, alone: Option<&TestId>, limit: Duration) -> Result
 pub fn flakes_alone(
     signatures: &[Signature],
     until: Instant,
-    mut run: impl FnMut() -> Result<Option<Sight>>,
+    mut run: impl FnMut() -> Result<Option<RunResult>>,
 ) -> Result<bool> {
     let (mut failed, mut passed) = (false, false);
     for _ in (0..RUNS_ALONE).take_while(|_| Instant::now() < until) {
-        let Some(failure) = run()?.and_then(|sight| sight.failed_like(signatures)) else { break };
+        let Some(failure) = run()?.and_then(|result| result.failed_like(signatures)) else { break };
         (failed, passed) = (failed || failure, passed || !failure);
         if failed && passed {
             break;

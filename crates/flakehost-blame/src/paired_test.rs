@@ -39,14 +39,14 @@ impl fmt::Display for Counts {
 }
 
 #[derive(Debug, Default)]
-pub struct Contest {
+pub struct PairedTest {
     pub(crate) change: Counts,
     pub(crate) base: Counts,
     log_odds: f64,
     pairs: u32,
 }
 
-impl Contest {
+impl PairedTest {
     /// Whether the base goes first in the next pair. In a fixed order, a failure that comes at every second run would
     /// always fall on one side.
     pub fn base_goes_first(&self) -> bool {
