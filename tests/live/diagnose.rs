@@ -104,7 +104,9 @@ fn rspec_order() {
 
 #[test]
 fn jest_order() {
-    assert_eq!(culprits(&order("js", "victim", "jest")), ["polluter"]);
+    let found = order("js", "victim", "jest");
+    assert_eq!(culprits(&found), ["polluter"]);
+    crate::leaks::names(&found, "variable globalThis.settings.debug");
 }
 
 #[test]

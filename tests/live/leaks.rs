@@ -72,11 +72,6 @@ fn a_fixture() {
 }
 
 #[test]
-fn jest() {
-    leaks("js", "order", "leaks.test.js > shop victim", "jest leaks", "environment SHOP_MODE");
-}
-
-#[test]
 fn mocha() {
     leaks("js", "order", "shop victim", "mocha leaks.test.js", "environment SHOP_MODE");
 }

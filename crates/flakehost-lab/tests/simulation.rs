@@ -262,3 +262,22 @@ fn a_failure_with_another_signature_confirms_nothing() {
     let findings = ask(&signed("the lock is held"), true, offline);
     assert!(factor(&findings).is_none() && findings.other_failure.is_some());
 }
+
+#[test]
+fn a_hidden_polluter_is_named_although_the_test_also_pollutes_itself() {
+    let findings = diagnose(1, |now| now.before.last() == Some(&id(30)) || now.condition.twice == Some(Twice::InARow));
+    assert_eq!(culprits(&findings), [id(30)]);
+    assert_eq!(Vec::from_iter(findings.proofs().map(|found| found.factor)), [Factor::Order, Factor::Repeat]);
+}
+
+#[test]
+fn a_distant_hidden_polluter_is_found_by_halving_where_the_test_can_run_many_times() {
+    let follows = |now: Moment| {
+        let mut pairs = now.condition.tests.iter().flat_map(|tests| tests.windows(2));
+        now.before.last() == Some(&id(1)) || pairs.any(|pair| pair == [id(1), id(PLACE)])
+    };
+    let findings = ask(&SearchOptions { factors: vec![Factor::Order], ..options(1) }, true, follows);
+    assert_eq!(culprits(&findings), [id(1)]);
+    // Taken in turn, it would be the 38th pair.
+    assert!(findings.proofs().all(|found| found.search_starts < 20));
+}

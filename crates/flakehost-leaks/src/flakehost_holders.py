@@ -202,13 +202,13 @@ class Items(Holder):
 
 class Environment(Holder):
     def read(self) -> dict[Any, Any]:
-        return dict(os.environ)
+        return dict(self.target)
 
     def write(self, slot: Any, value: Any) -> None:
         if value is ABSENT:
-            del os.environ[slot]
+            del self.target[slot]
         else:
-            os.environ[slot] = value
+            self.target[slot] = value
         if slot == "TZ":
             with suppress(KeyError, AttributeError):
                 sys.modules["time"].tzset()
@@ -239,6 +239,11 @@ class Whole(Holder):
 
     def show(self, value: Any) -> str | None:
         return self.text(value)
+
+
+class Cache(Whole):
+    def suffix(self, slot: Any) -> str:
+        return ".cache_info()"
 
 
 def collection(target: Any, base: Any) -> Whole:
@@ -315,7 +320,7 @@ def special(value: Any, rebind: Callable[[Any], None]) -> Whole | None:
     if kind is count:
         return counter(value, rebind)
     if kind.__name__ == "_lru_cache_wrapper":
-        return Whole(lambda: value.cache_info().currsize, lambda _: value.cache_clear())
+        return Cache(lambda: value.cache_info().currsize, lambda _: value.cache_clear())
     if kind.__name__ == "ContextVar":
         return Whole(lambda: value.get() if has_value(value) else None, value.set, show)
     if kind.__name__ in ("StringIO", "BytesIO"):

@@ -163,7 +163,8 @@ class Watcher:
     def __init__(self, ignored: tuple[object, ...] = ()) -> None:
         self.watched: list[Watched] = []
         # The objects are held, so that no other takes an id.
-        hidden = (os.environ, sys.modules, sys.path_importer_cache, *ignored)
+        environment = (os.environ, *namespace(os.environ).values())
+        hidden = (*environment, sys.modules, sys.path_importer_cache, *ignored)
         self.seen: dict[int, object] = {id(value): value for value in hidden}
         self.projects: set[str] = set()
         self.queue: deque[tuple[Any, Place, Callable[[Any], None]]] = deque()
@@ -214,7 +215,7 @@ class Watcher:
         self.walk()
 
     def watch_process(self) -> None:
-        self.watch(Environment(None), Place("", "environment", PROCESS, 0))
+        self.watch(Environment(os.environ), Place("", "environment", PROCESS, 0))
         directory = Whole(working_directory, chdir, show_directory)
         self.watch(directory, Place("cwd", "directory", PROCESS, 0))
         self.watch(Items(sys.modules), Place("sys.modules", "variable", IMPORTS, 0))
@@ -360,7 +361,7 @@ class Watcher:
                 sys.modules["logging"].root.manager._clear_cache()
         path = os.path.join(HERE, f"{getpid()}.leaks")
         log = open_file(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-        write(log, dumps(described).encode())
+        write(log, dumps(described, separators=(",", ":")).encode())
         close(log)
 
 

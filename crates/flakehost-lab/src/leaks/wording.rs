@@ -85,7 +85,9 @@ impl LeakedState {
             _ if leak.name.ends_with('*') => "leave",
             _ => "change",
         };
-        let acts = joined(self.leaks.chunk_by(|one, next| verb(one) == verb(next)).map(|alike| {
+        let mut leaks = self.leaks.clone();
+        leaks.sort_by_key(verb);
+        let acts = joined(leaks.chunk_by(|one, next| verb(one) == verb(next)).map(|alike| {
             let things = joined(alike.iter().map(|leak| thing(leak, values(leak).1)));
             Line::from(format!("{}{ending} ", verb(&alike[0]))).then(things)
         }));

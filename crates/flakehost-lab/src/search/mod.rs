@@ -194,6 +194,10 @@ impl Search<'_> {
                 if factor == Factor::Order && self.is_open(Factor::Repeat) && self.usually_passes() {
                     self.try_factor(Factor::Repeat)?;
                 }
+                // The same holds the other way round, though no whole order may show it.
+                if factor == Factor::Repeat {
+                    self.order_by_pairs()?;
+                }
                 return Ok(());
             }
         }

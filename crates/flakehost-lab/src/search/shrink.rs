@@ -34,7 +34,7 @@ impl Search<'_> {
         self.executor.announce(&format!("order: looking for the culprit among {}", count(suspects.len(), "test")));
         let message =
             if let TestResult::Failed(attempt) = &trial.observation.seen { attempt.message.as_deref() } else { None };
-        let weights = weights(&suspects, message.unwrap_or(""));
+        let weights = weights(&suspects, &format!("{} {}", self.executor.test(), message.unwrap_or("")));
         let shuffle = if let Some(Order::Shuffled(seed)) = condition.order { Some(seed) } else { None };
         let mut search = CulpritSearch { search: self, sought: trial.outcome, shuffle };
         match search.one(suspects, &weights)? {
@@ -177,8 +177,8 @@ impl CulpritSearch<'_, '_> {
     }
 }
 
-/// How likely each suspect is. A word that the failure shares with only a few of them is a clue, and all the clues
-/// together weigh as much as all the suspects, so a false one costs about one run.
+/// How likely each suspect is. A word of the test's id or failure that only a few of them share is a clue, and all the
+/// clues together weigh as much as all the suspects, so a false one costs about one run.
 fn weights(suspects: &[TestId], message: &str) -> HashMap<TestId, f64> {
     fn words(text: &str) -> HashSet<String> {
         text.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() > 2).map(str::to_lowercase).collect()

@@ -1,4 +1,3 @@
-// Jest and Mocha both run these.
 const assert = require("node:assert");
 
 describe("shop", () => {

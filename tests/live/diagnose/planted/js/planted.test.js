@@ -1,7 +1,7 @@
 // Jest and Mocha both run these.
 const assert = require("node:assert");
 
-const settings = {};
+const settings = (globalThis.settings = {});
 
 describe("order", () => {
   it("victim", () => assert.ok(!settings.debug));
