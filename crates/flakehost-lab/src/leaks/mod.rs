@@ -42,8 +42,8 @@ pub(crate) type Answer = Result<LeakedState, String>;
 struct StateSearch<'e, 'a, 's> {
     executor: &'e mut SuiteExecutor<'a, 's>,
     is_needed: bool,
-    signature: Signature,
-    message: String,
+    /// The confirmed failure.
+    failure: Attempt,
     /// How many runs in a row show that a put-back works.
     repeats: u32,
     limit: Duration,
@@ -74,8 +74,7 @@ pub(crate) fn find(executor: &mut SuiteExecutor, confirmation: &Confirmation) ->
     let chance = f64::from(exceptions + 1) / f64::from(tally.runs + 2);
     let mut search = StateSearch {
         is_needed,
-        signature: steady_signature(failure),
-        message: failure.message.clone().unwrap_or_default(),
+        failure: failure.clone(),
         repeats: if exceptions == 0 { 1 } else { (LUCK.log(chance).ceil() as u32).clamp(2, MOST_REPEATS) },
         limit: Duration::MAX,
         executor,
@@ -115,7 +114,9 @@ impl StateSearch<'_, '_, '_> {
             (true, _, true) => "no variable was seen to change",
             (true, _, false) => "no file was seen to change",
             (false, Effect::None, _) => {
-                leaks.sort_by_cached_key(|leak| !is_mentioned(leak, &self.message));
+                leaks.sort_by_cached_key(|leak| {
+                    !is_mentioned(leak, self.failure.message.as_deref().unwrap_or_default())
+                });
                 return self.narrow(means, &leaks);
             }
             (false, _, true) => "the result changed when its variables were watched",
@@ -170,11 +171,15 @@ impl StateSearch<'_, '_, '_> {
         // A put-back can break a test in a new way, so only the confirmed failure counts.
         let fails = match seen {
             TestResult::Passed => false,
-            TestResult::Failed(attempt) if self.signature.matches(&steady_signature(&attempt)) => true,
+            TestResult::Failed(attempt) if is_alike(&self.failure, &attempt) => true,
             _ => return Ok((Effect::Other, leaks)),
         };
         Ok((if fails == self.is_needed { Effect::Undone } else { Effect::None }, leaks))
     }
+}
+
+fn is_alike(one: &Attempt, other: &Attempt) -> bool {
+    Signature::of(one).matches(&Signature::of(other)) || steady_signature(one).matches(&steady_signature(other))
 }
 
 /// A failure's signature, without the generated names that a signature keeps, such as `Config3f9a2c1d`.
@@ -196,4 +201,19 @@ fn is_mentioned(leak: &Leak, message: &str) -> bool {
     let mut values = [&leak.before, &leak.after].into_iter();
     values.any(|value| matches!(value, Value::Text(text) if is_telling(text) && has(text)))
         || leak.name.rsplit(|c| !is_word(c)).find(|word| !word.is_empty()).is_some_and(has)
+}
+
+#[cfg(test)]
+mod tests {
+    use flakehost_plugin::Outcome;
+
+    use super::*;
+
+    #[test]
+    fn failures_are_alike_whatever_was_generated_for_them() {
+        let alike = |one, other| is_alike(&Attempt::new(Outcome::Failed, one), &Attempt::new(Outcome::Failed, other));
+        assert!(alike("CONFIGc855eb3c8c50492c exists", "CONFIG6cdf90405c1f431d exists"));
+        assert!(alike("sent 0c30c66f-6c63-4851-8f2c-01f18ff26795", "sent 6f5a9af5-b6bf-42af-a2c3-0d6b92994dde"));
+        assert!(!alike("KeyError: 'page'", "the cart is empty"));
+    }
 }
