@@ -48,6 +48,11 @@ class Result:
     def row(self) -> list[object]:
         factor = f"`{self.found['factor']}`" if self.found["factor"] else "none"
         state = ", ".join(f"`{name}`" for name in self.names()) or "not found"
+        if (
+            "budget" in (self.found["state_not_found"] or "")
+            or self.found["unfinished"]
+        ):
+            state = "out of budget"
         is_other = self.names() and not self.has_state()
         return [
             f"{self.case['name']} `{self.case['test'].rpartition('::')[2]}`",
