@@ -17,6 +17,15 @@ inputs:
   ledger:
     description: The ledger to read and add to (`.flake/runs.jsonl`).
     default: ""
+  share:
+    description: Pull the team's ledger from the repository, and push the new runs. Pushing needs the right to write contents.
+    default: "true"
+  fail-on-new-flakes:
+    description: Fail on a flake that the team's ledger does not know.
+    default: "false"
+  burn-in:
+    description: How many more times each new test must pass.
+    default: ""
   fail-on-flaky:
     description: Fail this step when a test is flaky.
     default: "false"
@@ -55,6 +64,9 @@ runs:
         INPUT_LABELS: ${{ inputs.labels }}
         INPUT_JUNIT: ${{ inputs.junit }}
         INPUT_LEDGER: ${{ inputs.ledger }}
+        INPUT_SHARE: ${{ inputs.share }}
+        INPUT_FAIL_ON_NEW_FLAKES: ${{ inputs.fail-on-new-flakes }}
+        INPUT_BURN_IN: ${{ inputs.burn-in }}
         INPUT_FAIL_ON_FLAKY: ${{ inputs.fail-on-flaky }}
         INPUT_COMPARE: ${{ inputs.compare }}
         INPUT_BASE: ${{ inputs.base }}

@@ -9,6 +9,9 @@ options --label "$INPUT_LABELS"
 option --write "${INPUT_JUNIT:+junit=$INPUT_JUNIT}"
 option --ledger "$INPUT_LEDGER"
 option --marker "$INPUT_TEST_MARKER"
+option --burn-in "$INPUT_BURN_IN"
+if enabled share "$INPUT_SHARE"; then args+=(--share); fi
+if enabled fail-on-new-flakes "$INPUT_FAIL_ON_NEW_FLAKES"; then args+=(--fail-on-new-flakes); fi
 if enabled fail-on-flaky "$INPUT_FAIL_ON_FLAKY"; then args+=(--fail-on-flaky); fi
 # The branch, since the hash in a pull request's event can be older than the commit that it was merged into.
 own_base=${GITHUB_BASE_REF:+origin/$GITHUB_BASE_REF}

@@ -7,7 +7,7 @@ on:
   pull_request:
 
 permissions:
-  contents: read
+  contents: write # to push to the shared ledger; with `read`, the job only pulls
 
 jobs:
   test:

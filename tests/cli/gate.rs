@@ -4,9 +4,11 @@
 
 mod base;
 mod known;
+mod moves;
 mod output;
 mod quarantine;
 mod rules;
+mod share;
 mod steps;
 mod units;
 mod verify;

@@ -6,6 +6,7 @@ pub mod stand_in;
 mod affected_report;
 mod client;
 mod faults;
+mod flakes;
 mod scan;
 mod track;
 mod why;

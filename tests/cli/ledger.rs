@@ -5,6 +5,7 @@
 mod export;
 mod frozen;
 mod safety;
+mod team;
 mod upkeep;
 
 use jiff::{SignedDuration, Timestamp};

@@ -82,15 +82,25 @@ fn gate_gets_each_input_as_one_argument_and_decides_the_exit_code() {
         ("junit", "j.xml"),
     ];
     let printed = action::run(&project.env("FLAKEHOST_BIN", recorder), "gate", &with).done.expect(1).stdout;
-    let expected =
-        ["app", "gate", "--label=py=3", "--label=db=a b", "--write=junit=j.xml", "--", "pytest -k \"$(a) b\""];
+    let expected = [
+        "app",
+        "gate",
+        "--label=py=3",
+        "--label=db=a b",
+        "--write=junit=j.xml",
+        "--share",
+        "--",
+        "pytest -k \"$(a) b\"",
+    ];
     assert_eq!(printed.lines().collect::<Vec<_>>(), expected);
 }
 
 #[test]
 fn gate_compares_with_the_base_only_when_asked_and_there_is_one() {
     let project = Project::new().env("FLAKEHOST_BIN", "echo");
-    let arguments = |with: &[(&str, &str)]| action::run(&project, "gate", with).done.expect(0).stdout;
+    let arguments = |with: &[(&str, &str)]| {
+        action::run(&project, "gate", &[with, &[("share", "false")]].concat()).done.expect(0).stdout
+    };
     let (pull_request, compare) = (("github.base_ref", "main"), ("compare", "true"));
     assert_eq!([arguments(&[pull_request]), arguments(&[compare, ("budget", "1m")])], ["gate\n"; 2]);
     assert_eq!(arguments(&[pull_request, compare, ("setup", "make")]), "gate --base=origin/main --setup=make\n");

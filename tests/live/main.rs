@@ -27,3 +27,4 @@ mod races;
 mod ruby;
 mod rust;
 mod steer;
+mod team;

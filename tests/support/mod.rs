@@ -105,7 +105,7 @@ impl Project {
         let mut command = Command::new(program);
         let inherited = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         let foreign = ["GITHUB_", "GH_", "GIT_", "FLAKEHOST_", "NEXTEST", "CARGO_TARGET", "CARGO_BUILD", "CLICOLOR"];
-        let ci = ["CI_", "GITLAB_", "BUILDKITE", "CIRCLE", "JENKINS_", "CHANGE_BRANCH"];
+        let ci = ["CI_", "GITLAB_", "BUILDKITE", "CIRCLE", "JENKINS_", "CHANGE_"];
         for name in inherited.filter(|name| foreign.iter().chain(&ci).any(|start| name.starts_with(start))) {
             command.env_remove(name);
         }

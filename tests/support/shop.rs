@@ -128,6 +128,32 @@ pub fn shop() -> Project {
     project
 }
 
+/// Four weeks up to now, of four runs a day that take ten minutes each. A test's name says what becomes of it.
+pub fn weeks() -> Project {
+    let (project, now) = (Project::new(), Timestamp::now());
+    project.write("CODEOWNERS", "worse.py @shop/pay\nfixed.py @shop/pay\n");
+    let mut ledger = writer(&project);
+    for number in 0..112 {
+        let (is_this_week, turn) = (number >= 84, number % 4);
+        let tests = [
+            ("worse", if is_this_week { turn < 2 } else { number % 28 == 0 }),
+            ("steady", turn == 2),
+            ("new", [104, 108].contains(&number)),
+            ("rare", [4, 60].contains(&number)),
+            ("fixed", !is_this_week && turn % 2 == 0),
+            ("healed", number < 20 && turn % 2 == 0),
+            ("deleted", turn == 0),
+        ];
+        let mut run = run(number);
+        run.started = Some(now - ((111 - number as i64) * 6 + 1).hours());
+        (run.duration_ms, run.revision) = (Some(600_000), Some(Revision::commit(&digest([(number / 4).to_string()]))));
+        let present = tests.iter().filter(|&&(name, _)| name != "deleted" || number < 40);
+        let result = |&(name, fails): &(&str, bool)| test(&format!("{name}.py::test"), fails.then_some("TimeoutError"));
+        store(&mut ledger, run, present.map(result).collect());
+    }
+    project
+}
+
 /// 1,000 flaky tests over 150 runs, which is more than the heat map has columns.
 pub fn crowd() -> Project {
     let project = Project::new();

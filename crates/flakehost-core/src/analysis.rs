@@ -8,14 +8,16 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use crate::bits::Matrix;
+use crate::comparison::Comparison;
 use crate::explain::Explainer;
 use crate::inference::Inference;
+use crate::recency::Present;
 use crate::stats;
 use crate::timeline::{Runs, Timeline};
 use crate::verdict::Record;
 use crate::{
-    Bisection, Bits, Classifier, Entry, Environment, History, Kind, LikelyCause, Note, Onset, SignatureGroup, TestKey,
-    TestResult, Verdict,
+    Activity, Bisection, Bits, Classifier, Entry, Environment, History, Kind, LeftOut, LikelyCause, Listing, Note,
+    Onset, Recent, SignatureGroup, TestKey, TestResult, Verdict,
 };
 
 /// How many of a test's latest attempts are kept for display.
@@ -48,10 +50,14 @@ impl Default for Policy<'_> {
 #[non_exhaustive]
 pub struct Analysis<'a> {
     pub summary: Summary,
-    /// The tests that ever failed, worst first.
+    /// The tests that ever failed: the active ones by their recent impact, then the quiet ones, then those that are gone.
     pub tests: Vec<Score>,
     /// The runs that were scored, oldest first: all but experiments. Scores refer to them by position.
     pub runs: Vec<&'a Entry>,
+    /// The ledger's other runs. Whoever chose the runs fills this in.
+    pub left_out: LeftOut,
+    /// With the period before. Whoever chose the period fills this in.
+    pub comparison: Option<Comparison>,
 }
 
 impl Analysis<'_> {
@@ -122,11 +128,22 @@ pub struct Score {
     pub group: Option<usize>,
     /// A shell command that makes the test fail. Scoring knows one only from a diagnosis.
     pub repro: Option<String>,
+    /// The command of a pulled diagnosis. Anyone who can push to the shared ledger can have written it.
+    pub pulled_repro: Option<String>,
+    pub activity: Activity,
+    pub recent: Recent,
+    /// For a test that is gone, a new one with a like id. Scoring does not look for one.
+    pub likely_successor: Option<TestId>,
     pub onset: Onset,
     pub bisection: Option<Box<Bisection>>,
 }
 
 impl Score {
+    /// Its failure rate of late, when there is a denominator.
+    pub fn recent_rate(&self) -> Option<f64> {
+        self.rate.filter(|_| self.recent.runs > 0).map(|_| self.recent.failures as f64 / self.recent.runs as f64)
+    }
+
     /// The kinds of failure that were seen on a revision on which the test also passed.
     pub fn flaky_signatures(&self) -> impl Iterator<Item = &SignatureGroup> {
         self.signatures.iter().filter(|group| group.flaky_failures > 0)
@@ -160,15 +177,19 @@ pub fn analyze<'a>(history: &'a History, policy: &Policy) -> Analysis<'a> {
         ran: matrix(|entry| &entry.roster),
         skipped: matrix(|entry| &entry.skipped),
         inference: Inference::new(&runs),
+        present: Present::of(&runs),
+        gone: if results.is_empty() { Bits::default() } else { Listing::of(runs.entries.iter().copied()).gone },
         environments: runs.environments.iter().map(|&(environment, _)| Arc::new(environment.clone())).collect(),
     };
     let mut tests: Vec<Score> = (blocks.par_iter())
         .map_init(|| Explainer::new(policy.classify), |explainer, block| scorer.block(block, explainer))
         .flatten_iter()
         .collect();
-    tests.sort_unstable_by(|a, b| (Reverse(a.impact), &a.id).cmp(&(Reverse(b.impact), &b.id)));
+    let rank = |score: &Score| (score.activity, Reverse((score.recent.impact, score.impact)));
+    tests.sort_unstable_by(|a, b| (rank(a), &a.id).cmp(&(rank(b), &b.id)));
     group(&mut tests);
-    Analysis { summary: summarize(&runs.entries, &tests), tests, runs: runs.entries }
+    let summary = summarize(&runs.entries, &tests);
+    Analysis { summary, tests, runs: runs.entries, left_out: LeftOut::default(), comparison: None }
 }
 
 /// A run's position, and one of its results.
@@ -185,6 +206,8 @@ struct Scorer<'a> {
     ran: Matrix<'a>,
     skipped: Matrix<'a>,
     inference: Inference<'a>,
+    present: Present,
+    gone: Bits,
     environments: Vec<Arc<Environment>>,
 }
 
@@ -233,13 +256,15 @@ impl Scorer<'_> {
         let verified = self.verified_since(id, &failed_runs);
 
         let (mut environments, mut flips, mut flaked_runs) = (Vec::new(), 0, Vec::new());
+        let (recent_from, mut recent_flips) = (self.present.start(&timeline), 0);
         for (environment, part) in self.by_environment(&timeline) {
             let record = Record { history: self.history, runs: self.runs, test: key, timeline: &part };
             let verdict = match record.judge(&mut flaked_runs) {
                 Verdict::Flaky | Verdict::Suspect if verified => Verdict::Fixed,
                 other => other,
             };
-            flips += part.streaks().len().saturating_sub(1) as u64;
+            flips += part.flips();
+            recent_flips += part.since(recent_from).flips();
             let (runs, failures, environment) =
                 (part.attempts(), part.failures(), Arc::clone(&self.environments[environment]));
             environments.extend((runs > 0).then_some(EnvironmentScore { environment, verdict, runs, failures }));
@@ -252,13 +277,21 @@ impl Scorer<'_> {
         let counted = if has_rate { &unbiased } else { &timeline };
         let (runs, failures) = (counted.attempts(), counted.failures());
         let (signatures, hypothesis) = explainer.explain(self.runs, &timeline, &flaked_runs);
-        let diagnosis = self.history.diagnosis(id.as_str());
+        let (diagnosis, pulled) = (self.history.diagnosis(id.as_str()), self.history.pulled_diagnosis(id.as_str()));
+        let verdict = environments.iter().map(|score| score.verdict).max().unwrap_or(Verdict::Stable);
+        let (clean_runs, is_quiet) = self.present.since_last_failure(self.runs, &timeline, &flaked_runs);
+        let lately = counted.since(recent_from);
+        let activity = match verdict {
+            _ if self.gone.contains(key) => Activity::Gone,
+            Verdict::Flaky | Verdict::Suspect if is_quiet => Activity::Quiet,
+            _ => Activity::Active,
+        };
         Score {
             key,
             id: id.clone(),
             harness: Arc::clone(&known.harness),
             file: known.file.clone(),
-            verdict: environments.iter().map(|score| score.verdict).max().unwrap_or(Verdict::Stable),
+            verdict,
             runs,
             failures,
             rate: has_rate.then(|| failures as f64 / runs as f64),
@@ -274,9 +307,18 @@ impl Scorer<'_> {
             onset: Onset::of(self.runs, &timeline, &signatures),
             bisection: self.history.bisection(id.as_str()).cloned().map(Box::new),
             signatures,
-            cause: diagnosis.map(LikelyCause::from).or(hypothesis),
+            cause: diagnosis.or(pulled).map(LikelyCause::from).or(hypothesis),
             group: None,
             repro: diagnosis.map(|diagnosis| diagnosis.repro.clone()),
+            pulled_repro: pulled.filter(|_| diagnosis.is_none()).map(|diagnosis| diagnosis.repro.clone()),
+            activity,
+            recent: Recent {
+                runs: lately.attempts(),
+                failures: lately.failures(),
+                impact: lately.failures() + recent_flips,
+                clean_runs,
+            },
+            likely_successor: None,
         }
     }
 
@@ -290,10 +332,10 @@ impl Scorer<'_> {
 
 /// Numbers the sets of flaky tests that failed in exactly the same runs, more than once.
 fn group(tests: &mut [Score]) {
-    let mut together = HashMap::<&[usize], Vec<usize>>::default();
+    let mut together = HashMap::<(&[usize], Activity), Vec<usize>>::default();
     for (at, score) in tests.iter().enumerate().filter(|(_, s)| s.verdict == Verdict::Flaky && s.failed_runs.len() > 1)
     {
-        together.entry(&score.failed_runs).or_default().push(at);
+        together.entry((&score.failed_runs, score.activity)).or_default().push(at);
     }
     let mut groups: Vec<Vec<usize>> = together.into_values().filter(|members| members.len() > 1).collect();
     groups.sort();

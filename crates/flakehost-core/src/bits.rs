@@ -84,6 +84,12 @@ impl Bits {
         large.combine(small.0.iter().copied(), |a, b| a & b)
     }
 
+    /// The members from `least` on.
+    pub(crate) fn not_below(&self, least: usize) -> Self {
+        let (first, rest) = (least / 64, Span { start: least / 64 + 1, end: usize::MAX, word: u64::MAX });
+        self.combine([Span::single(first, u64::MAX << (least % 64)), rest].into_iter(), |a, b| a & b)
+    }
+
     /// The members, in falling order.
     pub(crate) fn falling(&self) -> impl Iterator<Item = usize> + '_ {
         self.words().rev().flat_map(|(index, word)| {
@@ -284,6 +290,7 @@ mod tests {
             assert_eq!((ours.len(), ours.count_in(0..usize::MAX)), (a.len(), a.len()));
             let range = random.usize(..300)..random.usize(..700);
             assert_eq!(ours.count_in(range.clone()), a.iter().filter(|at| range.contains(at)).count());
+            assert_eq!(ours.not_below(range.start), bits(a.range(range.start..)));
             assert_eq!(ours.without(&theirs), bits(a.difference(b)));
             assert_eq!(ours.within(&theirs), bits(a.intersection(b)));
             assert_eq!(Bits::union([&ours, &theirs, &ours]), bits(a.union(b)));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use crate::{Analysis, Entry, Kind, Run};
+use crate::{Analysis, Entry, Kind, Run, TestKey, TestResult};
 
 /// What flakes did to one run of a suite, its retries included.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -61,16 +61,45 @@ impl TotalCost {
     }
 }
 
+/// What one flake cost.
+pub(crate) struct Loss {
+    /// The position of the run in which it failed.
+    pub run: usize,
+    pub test: TestKey,
+    pub ms: Option<u64>,
+}
+
 impl Analysis<'_> {
+    /// The cost of each flake, but for those within retries. The time of a lost run is split among the tests that failed
+    /// it. Where that is not known, or the run was not lost, a flake costs the time of its failed attempts.
+    pub(crate) fn losses(&self) -> Vec<Loss> {
+        let flaked_runs: HashMap<_, _> = self.tests.iter().map(|score| (score.key, &score.flaked_runs)).collect();
+        let first_runs = self.runs.iter().enumerate().filter(|(_, entry)| entry.run.kind != Kind::Retry);
+        let mut losses = Vec::new();
+        for ((at, entry), cost) in first_runs.zip(self.run_costs()) {
+            let is_flake = |result: &&TestResult| {
+                flaked_runs.get(&result.test).is_some_and(|runs| runs.binary_search(&at).is_ok())
+            };
+            let failed = entry.results.iter().filter(|result| result.ended_failed()).count() as u64;
+            for result in entry.results.iter().filter(is_flake) {
+                let share = cost.lost_ms.filter(|_| result.ended_failed()).map(|ms| ms / failed);
+                let attempts =
+                    || result.failures().filter_map(|attempt| attempt.duration_ms).reduce(u64::saturating_add);
+                losses.push(Loss { run: at, test: result.test, ms: share.or_else(attempts) });
+            }
+        }
+        losses
+    }
+
     /// The cost of each run but retries, oldest first.
     pub fn run_costs(&self) -> Vec<RunCost<'_>> {
         let flaked_runs: HashMap<_, _> = self.tests.iter().map(|score| (score.key, &score.flaked_runs)).collect();
         let mut costs: Vec<RunCost> = Vec::new();
-        // For each revision and environment, its latest cost and the time of that run's retries so far.
+        // For each batch, its latest cost and the time of that run's retries so far.
         let mut latest = HashMap::<_, (usize, u64)>::default();
         for (at, &entry) in self.runs.iter().enumerate() {
             let Entry { run, results, .. } = entry;
-            let place = (&run.environment, &run.revision);
+            let place = (&run.environment, &run.revision, run.batch());
             if run.kind == Kind::Retry {
                 if let Some((first, retries_ms)) = latest.get_mut(&place).filter(|(first, _)| costs[*first].lost) {
                     *retries_ms = retries_ms.saturating_add(run.duration_ms.unwrap_or(0));

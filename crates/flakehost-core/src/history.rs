@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use crate::{Bisection, Bits, Counts, Diagnosis, Note, Run, Section, evidence, redact};
+use crate::{Bisection, Bits, Counts, Diagnosis, Note, Run, Section, Verification, evidence, redact};
 
 /// A test's number within one [`History`].
 pub type TestKey = usize;
@@ -19,6 +19,8 @@ pub type TestKey = usize;
 pub struct TestInfo {
     pub harness: Arc<str>,
     pub file: Option<String>,
+    /// The test that has taken over this one's history.
+    pub renamed_to: Option<TestKey>,
 }
 
 /// A result that was not a plain pass or skip.
@@ -138,7 +140,7 @@ impl History {
             });
             let slot = Arc::make_mut(&mut self.tests).entry(redact::name(id).as_ref().into());
             let key = slot.index();
-            slot.or_insert(TestInfo { harness, file: None });
+            slot.or_insert(TestInfo { harness, file: None, renamed_to: None });
             key
         })
     }
@@ -159,10 +161,38 @@ impl History {
         }
     }
 
+    pub(crate) fn replace_notes(&mut self, notes: Vec<Note>) {
+        (self.notes, self.notes_by_test) = Default::default();
+        notes.into_iter().for_each(|note| self.add_note(note));
+    }
+
+    /// Gives each of some tests' places in the runs to another test, which has none in those same runs.
+    pub(crate) fn rekey(&mut self, targets: &HashMap<TestKey, TestKey>) {
+        let (sources, mut changed): (Bits, _) = (targets.keys().copied().collect(), HashMap::default());
+        for entry in &mut self.entries {
+            for set in [&mut entry.roster, &mut entry.skipped] {
+                // The old set is held, so that no other takes its address.
+                let (_, new) = changed.entry(Arc::as_ptr(set)).or_insert_with(|| {
+                    let moved: Bits = set.within(&sources).iter().map(|key| targets[&key]).collect();
+                    let new = (!moved.is_empty()).then(|| Arc::new(Bits::union([&set.without(&sources), &moved])));
+                    (Arc::clone(set), new)
+                });
+                new.iter().for_each(|new| *set = Arc::clone(new));
+            }
+            entry
+                .results
+                .iter_mut()
+                .for_each(|result| result.test = *targets.get(&result.test).unwrap_or(&result.test));
+        }
+        targets.iter().for_each(|(&old, &new)| Arc::make_mut(&mut self.tests)[old].renamed_to = Some(new));
+    }
+
     /// Keeps only the runs that `keep` accepts. It may change them, but not their ids.
     pub fn retain(&mut self, mut keep: impl FnMut(&mut Run) -> bool) {
         self.entries.retain_mut(|entry| keep(&mut entry.run));
-        self.by_id = self.entries.iter().enumerate().map(|(at, entry)| (entry.run.id.clone(), at)).collect();
+        if self.entries.len() < self.by_id.len() {
+            self.by_id = self.entries.iter().enumerate().map(|(at, entry)| (entry.run.id.clone(), at)).collect();
+        }
     }
 
     /// A history of only the runs that `keep` accepts, with the same keys and notes.
@@ -191,12 +221,33 @@ impl History {
         entries
     }
 
+    /// The runs, in no particular order.
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.entries().map(|entry| &entry.run)
+    }
+
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }
 
+    /// The key of the test that has this id, or had it before it moved.
     pub fn key(&self, id: &str) -> Option<TestKey> {
-        self.tests.get_index_of(id).or_else(|| self.tests.get_index_of(&*redact::name(id)))
+        let key = self.tests.get_index_of(id).or_else(|| self.tests.get_index_of(&*redact::name(id)))?;
+        Some(self.tests[key].renamed_to.unwrap_or(key))
+    }
+
+    /// The id that a test has now.
+    pub fn current_id<'a>(&'a self, id: &'a str) -> &'a str {
+        self.key(id).map_or(id, |key| self.test(key).0.as_str())
+    }
+
+    /// The ids that a test had before it moved.
+    pub fn former_ids(&self, key: TestKey) -> impl Iterator<Item = &TestId> {
+        self.tests().filter(move |(_, info)| info.renamed_to == Some(key)).map(|(id, _)| id)
     }
 
     /// The test with a key from this history.
@@ -214,10 +265,19 @@ impl History {
     }
 
     pub(crate) fn notes_on(&self, test: &str) -> impl Iterator<Item = &Note> {
-        self.notes_by_test.get(test).into_iter().flatten().map(|&at| &self.notes[at])
+        self.notes_by_test.get(self.current_id(test)).into_iter().flatten().map(|&at| &self.notes[at])
     }
 
-    /// The latest confirmed diagnosis of a test.
+    /// The latest diagnosis of a test that was pulled from a shared ledger. It has no trigger.
+    pub fn pulled_diagnosis(&self, test: &str) -> Option<&Diagnosis> {
+        let diagnoses = self.notes_on(test).filter_map(|note| match note {
+            Note::PulledDiagnosis(diagnosis) => Some(diagnosis),
+            _ => None,
+        });
+        diagnoses.max_by_key(|diagnosis| diagnosis.at)
+    }
+
+    /// The latest confirmed diagnosis of a test, but never one that was pulled: this one's trigger may be set up.
     pub fn diagnosis(&self, test: &str) -> Option<&Diagnosis> {
         let diagnoses = self.notes_on(test).filter_map(|note| match note {
             Note::Diagnosis(diagnosis) => Some(diagnosis),
@@ -226,9 +286,18 @@ impl History {
         diagnoses.max_by_key(|diagnosis| diagnosis.at)
     }
 
+    /// The latest fix of a test that `verify` accepted.
+    pub fn verification(&self, test: &str) -> Option<&Verification> {
+        let fixes = self.notes_on(test).filter_map(|note| match note {
+            Note::Verification(verification) => Some(verification),
+            _ => None,
+        });
+        fixes.max_by_key(|verification| verification.at)
+    }
+
     /// The latest bisection of a test that named a commit, or else the latest. A verified fix outdates those before it.
     pub fn bisection(&self, test: &str) -> Option<&Bisection> {
-        let fixed = self.notes_on(test).filter(|note| matches!(note, Note::Verification(_))).map(Note::at).max();
+        let fixed = self.verification(test).map(|fix| fix.at);
         let bisections = self.notes_on(test).filter_map(|note| match note {
             Note::Bisection(bisection) if Some(bisection.at) > fixed => Some(bisection),
             _ => None,

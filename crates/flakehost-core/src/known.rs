@@ -2,12 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Analysis, Entry, Environment, History, Kind, Note, Run, Score, Signature, TestResult, stats};
+use crate::{Analysis, Entry, Environment, History, Kind, Run, Score, Signature, TestResult, recency};
 
 /// After this many builds in a row in which it passed only alone, a known flake is treated as new.
 const BUILDS_PASSED_ONLY_ALONE: usize = 2;
-/// A flake has aged out when its clean runs would happen less often than this, had it not changed.
-const AGEING_RISK: f64 = 0.01;
 
 /// Whose flakes are asked about.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -24,6 +22,11 @@ pub struct Scope {
 impl Scope {
     pub fn is_default_branch(&self, branch: &str) -> bool {
         self.default_branch.as_ref().map_or(["main", "master"].contains(&branch), |default| default == branch)
+    }
+
+    /// Whether a run is of the default branch, of the one under test, or of none that is known.
+    pub fn is_about(&self, run: &Run) -> bool {
+        run.branch == self.branch || run.branch.as_deref().is_none_or(|branch| self.is_default_branch(branch))
     }
 
     /// The name under which the runs of a proposed change are recorded. A fork's branch can have the default's name.
@@ -93,11 +96,15 @@ impl<'a> KnownFlakes<'a> {
         Self { history, analysis: crate::analyze(history, &crate::Policy::default()), scope }
     }
 
+    fn score(&self, test: &str) -> Option<&Score> {
+        self.analysis.score(self.history.current_id(test))
+    }
+
     pub fn status(&self, test: &str, signature: &Signature) -> FlakeStatus {
-        let Some(score) = self.analysis.score(test) else { return FlakeStatus::NeverFlaked };
+        let Some(score) = self.score(test) else { return FlakeStatus::NeverFlaked };
         let mut flakes = self.flakes(test);
         if flakes.is_empty() {
-            let has_flaked = self.analysis.flakes(score).iter().any(|flake| self.scope.has_suite_of(&flake.entry.run));
+            let has_flaked = self.analysis.flakes(score).iter().any(|flake| self.is_evidence(&flake.entry.run));
             return if has_flaked { FlakeStatus::VerifiedFixed } else { FlakeStatus::NeverFlaked };
         }
         flakes.retain(|flake| flake.has_signature(signature));
@@ -115,16 +122,18 @@ impl<'a> KnownFlakes<'a> {
 
     /// The test's flakes in this suite since any fix of it was verified, oldest first.
     pub fn flakes(&self, test: &str) -> Vec<Flake<'a>> {
-        let verified = self.history.notes_on(test).filter_map(|note| match note {
-            Note::Verification(verification) => Some(verification.at),
-            _ => None,
-        });
-        let verified = verified.max();
-        let mut flakes = self.analysis.score(test).map_or(Vec::new(), |score| self.analysis.flakes(score));
+        let verified = self.history.verification(test).map(|fix| fix.at);
+        let mut flakes = self.score(test).map_or(Vec::new(), |score| self.analysis.flakes(score));
         flakes.retain(|Flake { entry: Entry { run, .. }, .. }| {
-            self.scope.has_suite_of(run) && (verified.is_none() || run.started > verified)
+            self.is_evidence(run) && (verified.is_none() || run.started > verified)
         });
         flakes
+    }
+
+    /// Someone's uncommitted edits are of no branch, whichever they had checked out. They may be the change under test.
+    fn is_evidence(&self, run: &Run) -> bool {
+        let has_edits = run.revision.as_ref().is_some_and(|revision| revision.edits.is_some());
+        self.scope.has_suite_of(run) && !(run.pulled && run.is_outside_ci() && has_edits)
     }
 
     /// In how many of its latest builds the test passed alone, with no pass among its neighbours since.
@@ -132,12 +141,13 @@ impl<'a> KnownFlakes<'a> {
     /// A branch's own builds count, and before its first those of the default branch. Later builds of other branches
     /// do not have its changes, and so say nothing of them.
     pub fn builds_passed_only_alone(&self, test: &str) -> usize {
-        let Some(score) = self.analysis.score(test) else { return 0 };
+        let Some(score) = self.score(test) else { return 0 };
         let is_here = |run: &Run| self.scope.environment.as_ref().is_none_or(|here| *here == run.environment);
         let is_own = |run: &Run| is_here(run) && run.branch == self.scope.branch;
         let first_own = self.analysis.runs.iter().position(|entry| is_own(&entry.run)).unwrap_or(usize::MAX);
         let is_default = |run: &Run| run.branch.as_deref().is_none_or(|name| self.scope.is_default_branch(name));
-        let (mut builds, mut passed_alone) = (0, false);
+        // The runs of builds that went at the same time are mixed.
+        let (mut builds, mut passed_alone) = (0, BTreeSet::new());
         for (at, entry @ Entry { run, .. }) in self.analysis.runs.iter().enumerate().rev() {
             let is_inherited = at < first_own && is_here(run) && is_default(run);
             if !is_own(run) && !is_inherited {
@@ -145,9 +155,9 @@ impl<'a> KnownFlakes<'a> {
             }
             match (run.alone, self.analysis.passed_in(score, at)) {
                 (false, true) => break,
-                (true, passed) => passed_alone |= passed,
+                (true, passed) => passed_alone.extend(passed.then(|| run.batch())),
                 (false, false) if run.kind != Kind::Retry && entry.result(score.key).is_some() => {
-                    builds += usize::from(std::mem::take(&mut passed_alone));
+                    builds += usize::from(passed_alone.remove(run.batch()));
                 }
                 (false, false) => {}
             }
@@ -155,11 +165,24 @@ impl<'a> KnownFlakes<'a> {
         builds
     }
 
-    /// Whether the suite's latest green run did not skip the test. If it is skipped now, a failure may have held it back.
+    /// Whether the latest green run that had the test did not skip it. If it is skipped now, a failure may have held it
+    /// back.
     pub fn usually_runs(&self, test: &str) -> bool {
-        let is_usual = |entry: &&&Entry| !entry.run.subset && self.scope.has_suite_of(&entry.run) && entry.is_green();
-        let latest = self.analysis.runs.iter().rfind(is_usual);
-        latest.is_some_and(|entry| self.history.key(test).is_none_or(|key| !entry.skipped.contains(key)))
+        let is_usual = |entry: &&&Entry| {
+            let run = &entry.run;
+            !run.subset && self.is_evidence(run) && entry.is_green() && (!run.pulled || self.is_like_this_run(run))
+        };
+        let mut usual = self.analysis.runs.iter().rev().filter(is_usual).peekable();
+        let Some(key) = self.history.key(test) else { return usual.peek().is_some() };
+        let has_any = usual.peek().is_some();
+        // The latest run may be another shard's.
+        let having = usual.find(|entry| entry.roster.contains(key) || entry.skipped.contains(key));
+        having.map_or(has_any, |entry| entry.roster.contains(key))
+    }
+
+    /// What another platform or another pull request skips says nothing of what runs here.
+    fn is_like_this_run(&self, run: &Run) -> bool {
+        self.scope.is_about(run) && self.scope.environment.as_ref().is_none_or(|here| *here == run.environment)
     }
 
     /// Judged in the environment of the latest flake alone: passes on one platform say nothing of another.
@@ -175,8 +198,6 @@ impl<'a> KnownFlakes<'a> {
                 clean += 1;
             }
         }
-        let risk = AGEING_RISK / 2.0;
-        // The run that first showed it flaky belongs to its rate, though it came after the last failure.
-        stats::least_rate(failures, runs + 1, risk).is_some_and(|rate| clean > stats::clean_runs_needed(rate, risk))
+        recency::rule_out(failures, runs, clean)
     }
 }

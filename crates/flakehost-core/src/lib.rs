@@ -3,7 +3,9 @@
 //! Add runs to a [`History`], and [`analyze`] it. Verdicts are never stored: they are a view over attempts.
 
 mod analysis;
+mod audience;
 mod bits;
+pub mod comparison;
 mod compat;
 mod cost;
 pub mod evidence;
@@ -12,10 +14,13 @@ mod history;
 mod inference;
 pub mod judge;
 pub mod known;
+mod listing;
 mod notes;
 mod onset;
 mod queries;
+mod recency;
 pub mod redact;
+pub mod renames;
 pub mod rules;
 mod run;
 mod signature;
@@ -25,16 +30,19 @@ mod verdict;
 mod window;
 
 pub use analysis::{Analysis, EnvironmentScore, Policy, Score, Summary, analyze};
+pub use audience::LeftOut;
 pub use bits::Bits;
 #[allow(deprecated)]
 pub use compat::{Known, Toll};
 pub use cost::{RunCost, TotalCost};
 pub use explain::{Classifier, LikelyCause, SignatureGroup};
 pub use history::{Entry, History, TestInfo, TestKey, TestResult};
-pub use notes::{Bisection, Commit, Diagnosis, Note, Verification};
+pub use listing::Listing;
+pub use notes::{Bisection, Commit, Diagnosis, Note, Rename, Verification};
 pub use onset::Onset;
 pub use queries::{CrashGroup, FailedRunResult};
-pub use run::{CiJob, Counts, Environment, Kind, Revision, Run, Section};
+pub use recency::{Activity, Recent};
+pub use run::{CiJob, Counts, Environment, Kind, Provenance, Revision, Run, Section};
 pub use signature::Signature;
 pub use verdict::Verdict;
 pub use window::Window;

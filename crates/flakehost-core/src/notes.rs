@@ -13,12 +13,17 @@ pub enum Note {
     Diagnosis(Diagnosis),
     Verification(Verification),
     Bisection(Bisection),
+    /// A diagnosis from a shared ledger. It has no trigger, and its command is only for a person to read.
+    PulledDiagnosis(Diagnosis),
+    Rename(Rename),
 }
 
 impl Note {
-    pub(crate) fn test(&self) -> &TestId {
+    /// The test that it is about.
+    pub fn test(&self) -> &TestId {
         match self {
-            Self::Diagnosis(diagnosis) => &diagnosis.test,
+            Self::Diagnosis(diagnosis) | Self::PulledDiagnosis(diagnosis) => &diagnosis.test,
+            Self::Rename(rename) => &rename.new,
             Self::Verification(verification) => &verification.test,
             Self::Bisection(bisection) => &bisection.test,
         }
@@ -26,7 +31,8 @@ impl Note {
 
     pub fn at(&self) -> Timestamp {
         match self {
-            Self::Diagnosis(diagnosis) => diagnosis.at,
+            Self::Diagnosis(diagnosis) | Self::PulledDiagnosis(diagnosis) => diagnosis.at,
+            Self::Rename(rename) => rename.at,
             Self::Verification(verification) => verification.at,
             Self::Bisection(bisection) => bisection.at,
         }
@@ -34,13 +40,32 @@ impl Note {
 
     /// Masks the secrets in the ids of a note that an old ledger holds.
     pub(crate) fn mask_ids(&mut self) {
-        let mask = |id: &mut TestId| *id = redact::name(id.as_str()).as_ref().into();
+        self.ids_mut().into_iter().for_each(|id| *id = redact::name(id.as_str()).as_ref().into());
+    }
+
+    /// The ids that follow a test when it moves.
+    pub(crate) fn ids_mut(&mut self) -> Vec<&mut TestId> {
         match self {
-            Self::Diagnosis(diagnosis) => diagnosis.culprits.iter_mut().chain([&mut diagnosis.test]).for_each(mask),
-            Self::Verification(verification) => mask(&mut verification.test),
-            Self::Bisection(bisection) => mask(&mut bisection.test),
+            Self::Diagnosis(found) | Self::PulledDiagnosis(found) => {
+                found.culprits.iter_mut().chain([&mut found.test]).collect()
+            }
+            Self::Verification(verification) => vec![&mut verification.test],
+            Self::Bisection(bisection) => vec![&mut bisection.test],
+            Self::Rename(_) => Vec::new(),
         }
     }
+}
+
+/// A test, or all the tests whose ids begin alike, under a new name.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Rename {
+    pub old: TestId,
+    pub new: TestId,
+    pub at: Timestamp,
+    /// Whether the two are paths from the project's root, of a file that git saw renamed.
+    pub is_file: bool,
+    /// Whether it came from a shared ledger.
+    pub pulled: bool,
 }
 
 /// A trigger that an experiment confirmed.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::{Analysis, EnvironmentScore, LikelyCause, Score, Verdict};
+use crate::{Activity, Analysis, EnvironmentScore, LikelyCause, Score, Verdict};
 
 /// What became of a test in a run in which it failed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,6 +59,11 @@ impl Analysis<'_> {
         } else {
             FailedRunResult::Failed
         }
+    }
+
+    /// How many of the flaky and broken tests are active, quiet or gone.
+    pub fn flaky_or_broken(&self, activity: Activity) -> usize {
+        self.tests.iter().filter(|score| score.verdict >= Verdict::Flaky && score.activity == activity).count()
     }
 
     /// The other tests that always fail together with this one.

@@ -39,6 +39,10 @@ pub struct Run {
     pub branch: Option<String>,
     /// Whether a CI service made the run.
     pub in_ci: bool,
+    /// The job that made it, on a CI service that flakehost knows.
+    pub provenance: Option<Box<Provenance>>,
+    /// Whether it came from a shared ledger. Anyone who can push there can have written it, so nothing in it may be run.
+    pub pulled: bool,
     /// Whether flakehost asked for only some of the command's tests.
     pub subset: bool,
     /// Whether its tests were picked out from among their usual neighbours. A pass here does not show that a failure
@@ -62,6 +66,28 @@ impl Run {
     pub fn new(id: String, kind: Kind) -> Self {
         Self { id, kind, ..Self::default() }
     }
+
+    /// Whether it is known to have been made outside CI. Files, and the first release's runs, do not say.
+    pub fn is_outside_ci(&self) -> bool {
+        !self.in_ci && self.command_key.is_some()
+    }
+
+    /// The same for the runs of one command, such as a gate's first run and its retries.
+    pub fn batch(&self) -> &str {
+        self.id.rsplit_once('-').map_or("", |(batch, _)| batch)
+    }
+}
+
+/// The CI job in which a run was made.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Provenance {
+    /// `github`, `gitlab`, `buildkite`, `circleci` or `jenkins`.
+    pub service: String,
+    pub job: Option<String>,
+    /// The job's page.
+    pub url: Option<String>,
+    pub pull_request: Option<u64>,
 }
 
 /// Why a run was made, which decides what it is evidence of.

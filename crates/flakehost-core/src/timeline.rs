@@ -78,6 +78,17 @@ impl<'a> Timeline<'a> {
         Self { passes: self.passes.within(runs), results }
     }
 
+    /// The part from a position on.
+    pub fn since(&self, start: usize) -> Self {
+        let results = self.results[self.results.partition_point(|&(at, _)| at < start)..].to_vec();
+        Self { passes: self.passes.not_below(start), results }
+    }
+
+    /// Changes between pass and fail.
+    pub fn flips(&self) -> u64 {
+        self.streaks().len().saturating_sub(1) as u64
+    }
+
     /// Its parts in those groups of runs in which it has a result, by rising group. `group_of` has each run's group.
     pub fn split<'r>(&self, group_of: &[usize], runs_of: impl Fn(usize) -> &'r Bits) -> Vec<(usize, Self)> {
         let mut results = self.results.clone();

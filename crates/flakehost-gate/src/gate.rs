@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 use flakehost_core::judge::{CommandShape, Doubt, Judgement};
 use flakehost_core::known::{FlakeStatus, KnownFlakes};
-use flakehost_core::{History, Kind, Run, Signature, evidence};
+use flakehost_core::{Entry, History, Kind, Run, Signature, evidence};
 use flakehost_host::process::{Echo, Status};
 use flakehost_host::session::Session;
 use flakehost_host::suite::{Execution, Plan, PlanOrUnsupported, RunRequest, SavedReports, Suite};
@@ -43,10 +43,16 @@ impl Gate<'_, '_> {
     }
 
     pub fn run_with(&self, mode: RetryMode) -> Result<Account> {
+        self.run_loading(mode, &|| self.before)
+    }
+
+    /// As [`run_with`](Self::run_with), but the earlier runs come from `before`, which a green build need not call.
+    pub fn run_loading<'h>(&self, mode: RetryMode, before: &dyn Fn() -> &'h History) -> Result<Account> {
         // Scoring the ledger takes time, which a green build need not spend.
-        let known = LazyCell::new(|| KnownFlakes::new(self.before, self.session.scope()));
+        let known = LazyCell::new(|| KnownFlakes::new(before(), self.session.scope()));
         let mut build = Build {
             gate: self,
+            before: &|| before(),
             known: &|| &*known,
             account: Account::default(),
             history: History::default(),
@@ -62,6 +68,7 @@ impl Gate<'_, '_> {
 /// One gate's runs.
 struct Build<'a, 's> {
     gate: &'a Gate<'a, 's>,
+    before: &'a dyn Fn() -> &'a History,
     known: &'a dyn Fn() -> &'a KnownFlakes<'a>,
     account: Account,
     /// The runs so far, against which the passes that a harness does not name are inferred.
@@ -302,7 +309,7 @@ impl<'s> Build<'_, 's> {
 
     fn is_known_flake(&self, test: &Test) -> bool {
         let mut failures = test.attempts.iter().filter(|attempt| attempt.outcome.is_failure());
-        self.gate.before.key(test.id.as_str()).is_some()
+        (self.before)().key(test.id.as_str()).is_some()
             && failures
                 .all(|failure| (self.known)().status(test.id.as_str(), &Signature::of(failure)) == FlakeStatus::Known)
     }
@@ -312,11 +319,11 @@ impl<'s> Build<'_, 's> {
         if self.gate.options.burn_in == 0 || self.account.interrupted || !state.has_passed() {
             return None;
         }
-        if !self.history.ordered().into_iter().any(ledger::names_its_passes) {
+        if !self.history.ordered().into_iter().any(Entry::names_its_passes) {
             self.note("No burn-in: the runner does not name the tests that pass.".into());
             return None;
         }
-        let new = ledger::new_tests(self.gate.before, self.gate.session, state.unquarantined_tests());
+        let new = ledger::new_tests((self.before)(), self.gate.session, state.unquarantined_tests());
         if new.is_none() {
             self.note("No burn-in: the ledger has no earlier list of this suite's tests.".into());
         }

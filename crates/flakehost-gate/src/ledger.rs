@@ -1,44 +1,36 @@
 //! What the gate asks of earlier runs.
 
-use flakehost_core::{Bits, Counts, Entry, History, Kind};
+use flakehost_core::{Bits, Entry, History, Listing};
 use flakehost_host::session::Session;
 use flakehost_plugin::{Outcome, Test, TestId};
 
-/// Whether a run named every test that passed in it.
-pub(crate) fn names_its_passes(Entry { run, roster, .. }: &Entry) -> bool {
-    let named_all = |counts: &Counts| counts.totals.is_none_or(|totals| totals.passed <= counts.named_passes);
-    run.counts.iter().all(named_all) && !roster.is_empty()
-}
-
-/// Whether a run had the whole suite and named every test of it.
-pub(crate) fn is_full_roster(entry @ Entry { run, .. }: &Entry) -> bool {
-    let finished = run.crash.is_none() && run.counts.iter().all(|counts| counts.finished);
-    !run.subset && run.kind != Kind::Experiment && finished && names_its_passes(entry)
-}
-
-/// The tests that ran, and that the suite's last roster lacks. None when there is no roster to compare with.
+/// The tests that ran, and that no shard of the suite had before. None when there is no list to compare with.
 pub(crate) fn new_tests<'a>(
     history: &History,
     session: &Session,
     tests: impl Iterator<Item = &'a Test>,
 ) -> Option<Vec<TestId>> {
-    let here = session.environment();
+    let (here, scope) = (session.environment(), session.scope());
     let mut runs = history.ordered();
     runs.retain(|Entry { run, .. }| run.environment.suite == here.suite && run.environment.dir == here.dir);
-    let rosters = || runs.iter().copied().filter(|entry| is_full_roster(entry));
-    let last = rosters().rfind(|entry| entry.run.environment == *here).or_else(|| rosters().next_back())?;
-    let has = |entry: &Entry, key| entry.roster.contains(key) || entry.skipped.contains(key);
-    // A test that failed its burn-in stays new on this revision, or running the job again would let it in.
     let is_of_now = |entry: &Entry| entry.run.revision.as_ref() == Some(session.revision());
-    let failed_now: Bits = runs
-        .iter()
-        .filter(|entry| is_of_now(entry))
-        .flat_map(|entry| &entry.results)
-        .map(|result| result.test)
-        .collect();
-    let earlier = rosters().rfind(|entry| !is_of_now(entry));
-    let failed_as_new = |key| failed_now.contains(key) && earlier.is_some_and(|earlier| !has(earlier, key));
-    let is_known = |id: &TestId| history.key(id.as_str()).is_some_and(|key| has(last, key) && !failed_as_new(key));
-    let ran = tests.filter(|test| test.outcome() != Outcome::Skipped);
-    Some(ran.map(|test| test.id.clone()).filter(|id| !is_known(id)).collect())
+    // That another job has had a test does not show that it passed its burn-in, until the default branch has it.
+    let is_merged = |entry: &Entry| entry.run.branch.as_deref().is_none_or(|branch| scope.is_default_branch(branch));
+    let mut lists: Vec<&Entry> = runs.iter().copied().filter(|entry| entry.is_full_list()).collect();
+    lists.retain(|entry| !entry.run.pulled || (is_merged(entry) && !is_of_now(entry)));
+    if lists.iter().any(|entry| !is_of_now(entry) && scope.is_about(&entry.run)) {
+        lists.retain(|entry| scope.is_about(&entry.run));
+    }
+    let (now, earlier): (Vec<&Entry>, Vec<&Entry>) = lists.into_iter().partition(|entry| is_of_now(entry));
+    if earlier.is_empty() {
+        // The same code has the same tests, in whichever shard.
+        return (!now.is_empty()).then(Vec::new);
+    }
+    // A test that failed its burn-in stays new on this revision, or running the job again would let it in.
+    let results_now = runs.iter().filter(|entry| is_of_now(entry)).flat_map(|entry| &entry.results);
+    let failed_now: Bits = results_now.map(|result| result.test).collect();
+    let mut known = Listing::of(earlier).current;
+    known.add_all(&Listing::of(now).current.without(&failed_now));
+    let ran = tests.filter(|test| test.outcome() != Outcome::Skipped).map(|test| test.id.clone());
+    Some(ran.filter(|id| history.key(id.as_str()).is_none_or(|key| !known.contains(key))).collect())
 }

@@ -1,13 +1,12 @@
 //! Finds the quarantine entries that need attention.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use flakehost_core::rules::{Quarantine, Rules, matches};
-use flakehost_core::{Analysis, Bits, Entry, History, Policy, Score, TestKey, Verdict, analyze};
+use flakehost_core::{Analysis, Bits, History, Listing, Policy, Score, TestKey, Verdict, analyze};
 use jiff::civil::Date;
 
-use crate::ledger::is_full_roster;
 use crate::quarantine::runs_of;
 use crate::verify::Target;
 
@@ -86,14 +85,9 @@ impl Record<'_> {
     }
 }
 
-/// The tests of each environment's latest revision, or none when no run has named all of its tests.
+/// The tests that the suite has now, or none when no run has named all of its tests.
 fn current_tests(analysis: &Analysis) -> Option<Bits> {
-    let whole = || analysis.runs.iter().filter(|entry| is_full_roster(entry));
-    let latest: BTreeMap<_, _> = whole().map(|Entry { run, .. }| (&run.environment, &run.revision)).collect();
-    // An environment whose harness names only failures has no latest list, so all that it ever named counts.
-    let is_latest = |entry: &&&Entry| latest.get(&entry.run.environment).is_none_or(|&at| *at == entry.run.revision);
-    let sets = analysis.runs.iter().filter(is_latest).flat_map(|entry| [&*entry.roster, &*entry.skipped]);
-    (!latest.is_empty()).then(|| Bits::union(sets))
+    analysis.runs.iter().any(|entry| entry.is_full_list()).then(|| Listing::of(analysis.runs.iter().copied()).current)
 }
 
 /// The test's clean runs since it last failed, when they are enough.

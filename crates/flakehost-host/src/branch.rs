@@ -4,24 +4,18 @@ use std::path::Path;
 
 use flakehost_core::known::Scope;
 
+use crate::ci::{github_event, variable};
 use crate::git;
 
 /// The variables that name a pull request's own branch: on GitHub, GitLab and Jenkins.
 const PULL_REQUEST_BRANCH: [&str; 3] = ["GITHUB_HEAD_REF", "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CHANGE_BRANCH"];
 /// Those that name the branch or tag of any build: on GitHub, GitLab, Buildkite and CircleCI.
 const BRANCH: [&str; 4] = ["GITHUB_REF_NAME", "CI_COMMIT_REF_NAME", "BUILDKITE_BRANCH", "CIRCLE_BRANCH"];
+/// Those that say that it is a pull request's: on Buildkite, and for a fork on CircleCI.
+const PULL_REQUEST: [&str; 2] = ["BUILDKITE_PULL_REQUEST", "CIRCLE_PR_NUMBER"];
 const DEFAULT_BRANCH: [&str; 2] = ["CI_DEFAULT_BRANCH", "BUILDKITE_PIPELINE_DEFAULT_BRANCH"];
-const CI: [&str; 6] = ["CI", "GITHUB_ACTIONS", "GITLAB_CI", "BUILDKITE", "CIRCLECI", "JENKINS_URL"];
 /// Stands for every commit that is checked out with no branch, and is not on the default branch.
 const DETACHED: &str = "(detached)";
-
-fn variable(names: &[&str]) -> Option<String> {
-    names.iter().filter_map(|name| std::env::var(name).ok()).find(|value| !["", "false", "0"].contains(&value.as_str()))
-}
-
-pub(crate) fn is_ci() -> bool {
-    variable(&CI).is_some()
-}
 
 /// The branch under test in `dir`. None when neither CI nor git can tell.
 pub(crate) fn current(dir: &Path) -> Option<String> {
@@ -33,18 +27,30 @@ pub(crate) fn current(dir: &Path) -> Option<String> {
         let branch = variable(&["JENKINS_URL"]).and(variable(&["BRANCH_NAME", "GIT_BRANCH"]))?;
         Some(branch.trim_start_matches("origin/").to_owned())
     };
-    (variable(&BRANCH).or_else(on_github).or_else(on_jenkins))
-        .or_else(|| symbolic_ref(dir, "HEAD", "refs/heads/"))
-        .or_else(|| detached(dir))
+    let of_build = variable(&BRANCH).or_else(on_github).or_else(on_jenkins);
+    if let Some(branch) = of_build.clone().filter(|_| variable(&PULL_REQUEST).is_some()) {
+        return Some(scope(dir).name_of_change(branch));
+    }
+    // Such a workflow belongs to the default branch, and may have checked out the code of the run that set it off.
+    let trigger = &github_event()["workflow_run"];
+    if let (Some(branch), Some(commit)) = (trigger["head_branch"].as_str(), trigger["head_sha"].as_str())
+        && git::run(dir, &["rev-parse", "HEAD"]).is_ok_and(|head| head.trim() == commit)
+    {
+        return Some(if trigger["event"] == "push" { branch.into() } else { scope(dir).name_of_change(branch.into()) });
+    }
+    of_build.or_else(|| symbolic_ref(dir, "HEAD", "refs/heads/")).or_else(|| detached(dir))
+}
+
+/// The default branch, and the one under test in `dir`.
+pub fn checked_out(dir: &Path) -> Scope {
+    let mut scope = scope(dir);
+    scope.branch = current(dir);
+    scope
 }
 
 /// A scope that knows only the default branch.
 pub(crate) fn scope(dir: &Path) -> Scope {
-    let on_github = || {
-        let event: serde_json::Value =
-            serde_json::from_slice(&std::fs::read(variable(&["GITHUB_EVENT_PATH"])?).ok()?).ok()?;
-        event["repository"]["default_branch"].as_str().map(str::to_owned)
-    };
+    let on_github = || github_event()["repository"]["default_branch"].as_str().map(str::to_owned);
     let mut scope = Scope::default();
     scope.default_branch = (variable(&DEFAULT_BRANCH).or_else(on_github))
         .or_else(|| symbolic_ref(dir, "refs/remotes/origin/HEAD", "refs/remotes/origin/"));

@@ -2,7 +2,8 @@
 //!
 //! Nothing here knows a harness. That knowledge lives in plugins.
 
-mod branch;
+pub mod branch;
+pub mod ci;
 pub mod command;
 mod compat;
 pub mod declared;
@@ -14,11 +15,14 @@ pub mod install;
 pub mod ledger;
 pub mod loader;
 pub mod log;
+pub mod moves;
 pub mod owners;
 pub mod process;
+pub mod project;
 pub mod read;
 pub mod redact;
 pub mod registry;
+pub mod rename;
 pub mod repository;
 pub mod repro;
 pub mod revision;

@@ -7,6 +7,7 @@ use anyhow::Result;
 use flakehost_core::{Analysis, Verdict};
 
 use crate::command::CommandLine;
+use crate::project::is_no_selector;
 use crate::read::Reader;
 use crate::registry::Registry;
 use crate::suite::{COMMAND_HARNESS, RunRequest, Spec, Suite};
@@ -14,22 +15,42 @@ use crate::suite::{COMMAND_HARNESS, RunRequest, Spec, Suite};
 /// Nobody reads further, and each command costs a call to a plugin.
 const MOST: usize = 1000;
 
+/// The command of a named suite, or of the one with no name, and its folder, as the project's config has them.
+pub type Configured<'a> = dyn Fn(Option<&str>) -> Option<(String, Option<String>)> + 'a;
+
 /// Fills in the `repro` of the worst tests, for a person in the folder `from`.
 pub fn fill(analysis: &mut Analysis, registry: &Registry, root: &Path, from: &Path) -> Result<()> {
+    fill_with(analysis, registry, root, from, &|_| None)
+}
+
+/// As [`fill`]. A pulled run's command is never used: the config's stands in for it, or else the runner's plain one.
+pub(crate) fn fill_with(
+    analysis: &mut Analysis,
+    registry: &Registry,
+    root: &Path,
+    from: &Path,
+    configured: &Configured,
+) -> Result<()> {
     // Spelling a command must leave nothing behind, so one that needs helper files gives way to a plainer one.
     let helpers = tempfile::tempdir()?;
     let mut suites = HashMap::new();
     let unfilled = analysis.tests.iter_mut().filter(|score| score.repro.is_none() && score.verdict != Verdict::Fixed);
     for score in unfilled.take(MOST) {
         let Some(run) = score.failed_runs.last().map(|&at| &analysis.runs[at].run) else { continue };
-        let own = run.command.as_deref().filter(|_| run.ci.is_none()).unwrap_or("");
-        let dir = run.environment.dir.as_deref().map_or(root, Path::new);
+        let (own, dir) = match run.pulled {
+            true if is_no_selector(score.id.as_str()) => continue,
+            true => configured(run.environment.suite.as_deref()).unwrap_or_default(),
+            false => {
+                (run.command.clone().filter(|_| run.ci.is_none()).unwrap_or_default(), run.environment.dir.clone())
+            }
+        };
+        let (own, dir) = (own.as_str(), dir.as_deref().map_or(root, Path::new));
         let mut only = RunRequest::default();
         if *score.harness != *COMMAND_HARNESS {
             only = RunRequest { keep_going: false, ..RunRequest::only(vec![score.id.clone()]) };
         }
         for (command, ask) in [(own, &only), ("", &only), (own, &RunRequest::default())] {
-            let key = (command, dir, score.harness.clone());
+            let key = (command.to_owned(), dir.to_owned(), score.harness.clone());
             if !suites.contains_key(&key) {
                 let dir = if own.is_empty() { from.to_owned() } else { root.join(dir) };
                 let suite = Suite::new(

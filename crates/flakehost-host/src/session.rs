@@ -7,12 +7,12 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use flakehost_core::known::Scope;
-use flakehost_core::{Environment, Kind, Note, Revision, Run, redact};
+use flakehost_core::{Environment, Kind, Note, Provenance, Revision, Run, redact};
 
 use crate::ledger::{Ledger, Writer};
 use crate::revision::Snapshot;
 use crate::suite::{Execution, Spec};
-use crate::{branch, files, log, write};
+use crate::{branch, ci, files, log, write};
 
 const LOGS: &str = "logs";
 /// Of a longer output, the first quarter of this and the last three are kept.
@@ -29,6 +29,7 @@ pub struct Session {
     snapshot: Snapshot,
     environment: Environment,
     branch: Option<String>,
+    provenance: Option<Box<Provenance>>,
     command: String,
     writer: Mutex<Writer>,
 }
@@ -46,6 +47,7 @@ impl Session {
             snapshot: Snapshot::take(&spec.dir, &state, &ledger.path),
             environment,
             branch: branch::current(root),
+            provenance: ci::provenance(),
             command: redact::secrets(spec.command.as_str()).into_owned(),
             state,
         })
@@ -69,6 +71,11 @@ impl Session {
         &self.environment
     }
 
+    /// Whether a run is one of this batch.
+    pub fn made(&self, run: &Run) -> bool {
+        run.batch() == self.id
+    }
+
     /// Whose flakes count as known to this batch.
     pub fn scope(&self) -> Scope {
         let mut scope = branch::scope(&self.root);
@@ -84,7 +91,7 @@ impl Session {
         run.duration_ms = execution.duration.as_millis().try_into().ok();
         (run.revision, run.environment) = (Some(self.revision().clone()), self.environment.clone());
         (run.command, run.subset, run.crash) = (Some(self.command.clone()), execution.subset, execution.crash.clone());
-        (run.branch, run.in_ci) = (self.branch.clone(), branch::is_ci());
+        (run.branch, run.in_ci, run.provenance) = (self.branch.clone(), ci::is_ci(), self.provenance.clone());
         (run.command_key, run.alone) = (Some(execution.command_key.clone()), execution.alone);
         if run.crash.is_some() || execution.reading.tests().any(|(_, test)| test.ever_failed()) {
             run.output = Some(self.keep_output(&run.id, &execution.output)?);

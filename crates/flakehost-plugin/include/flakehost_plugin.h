@@ -14,7 +14,7 @@
  * ------------  ------------------------------------------  -----------------------------------------------------------
  * info          null                                        {"name", "version", "about"?, "hooks": [HOOK], "priority"?,
  *                                                            "role"?: "harness"|"fallback", "markers"?, "reads"?,
- *                                                            "variables"?, "reporting_flags"?}
+ *                                                            "variables"?, "reporting_flags"?, "id_pattern"?}
  * configure     the plugin's table in .flake.toml           null, or FLAKEHOST_REFUSED
  * detect        INPUT; the log or report                    CONFIDENCE
  * parse         INPUT; the log or report                    {"tests": [TEST], "ending": ENDING, "errors"?, "warnings"?,
@@ -43,8 +43,8 @@
  *             "launch" (launch, inner-exit, replayed), "relocate"
  * INPUT       {"format": "log"|"xml"|"json", "dir": string|null, "annotations": [string], "succeeded": bool|null}
  * CONFIDENCE  "no", "maybe", "sure"
- * TEST        {"id", "name"?, "file"?, "attempts": [{"outcome": OUTCOME, "message"?}], "group"?,
- *             "cached"?: bool}, with at least one attempt
+ * TEST        {"id", "name"?, "file"?, "attempts": [{"outcome": OUTCOME, "message"?, "duration_ms"?}],
+ *             "group"?, "cached"?: bool}, with at least one attempt
  * OUTCOME     "passed", "failed", "errored", "timed-out", "crashed", "skipped"
  * ENDING      "finished", "stopped-early", "cut-off"
  * COMMAND     {"argv": [string], "sealed": bool}

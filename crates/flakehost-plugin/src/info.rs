@@ -33,6 +33,9 @@ pub struct Info {
     /// The harness's flags that change only how it reports, such as `-q`. Commands that differ only in these are the
     /// same command. A flag that takes a value ends in `=`, as `--tb=` does, and then also matches `--tb short`.
     pub reporting_flags: Vec<String>,
+    /// A regular expression that finds something in every id of the harness, such as `::`. With it, a part of an id is
+    /// told from a whole one where no run has shown the tests.
+    pub id_pattern: Option<String>,
 }
 
 impl Info {
@@ -79,6 +82,11 @@ impl Info {
     /// Sets [`reporting_flags`](Self#structfield.reporting_flags).
     pub fn reporting_flags<S: Into<String>>(self, flags: impl IntoIterator<Item = S>) -> Self {
         Self { reporting_flags: flags.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Sets [`id_pattern`](Self#structfield.id_pattern).
+    pub fn id_pattern(self, pattern: &str) -> Self {
+        Self { id_pattern: Some(pattern.into()), ..self }
     }
 
     /// Whether the plugin lists this hook.

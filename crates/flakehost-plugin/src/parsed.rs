@@ -115,6 +115,9 @@ pub struct Attempt {
     /// output. The failure's signature is made from this, so it should read the same from console and from report.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// How long a failed attempt took, in milliseconds, when the harness says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u64>,
 }
 
 impl Attempt {
@@ -122,13 +125,19 @@ impl Attempt {
     /// is none.
     pub fn new(outcome: Outcome, message: &str) -> Self {
         let message = crate::text::cut(message.trim(), crate::text::MESSAGE_LIMIT);
-        Self { outcome, message: (!message.is_empty()).then(|| message.to_owned()) }
+        Self { outcome, message: (!message.is_empty()).then(|| message.to_owned()), duration_ms: None }
+    }
+
+    /// Sets the duration of a failed attempt. That of a pass is not kept, and neither is a time that cannot be one.
+    pub fn lasting(self, seconds: Option<f64>) -> Self {
+        let seconds = seconds.filter(|seconds| self.outcome.is_failure() && (0.0..1e9).contains(seconds));
+        Self { duration_ms: seconds.map(|seconds| (seconds * 1000.0).round() as u64), ..self }
     }
 }
 
 impl From<Outcome> for Attempt {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, message: None }
+        Self { outcome, message: None, duration_ms: None }
     }
 }
 
@@ -178,7 +187,7 @@ impl Test {
         if let Some(attempt) = self.attempts.iter_mut().rfind(|attempt| attempt.outcome.is_failure())
             && attempt.message.is_none()
         {
-            *attempt = Attempt::new(attempt.outcome, message);
+            attempt.message = Attempt::new(attempt.outcome, message).message;
         }
         self
     }

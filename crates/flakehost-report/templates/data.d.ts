@@ -6,6 +6,7 @@ type Cell = [ran: number, failed: number, retried: number];
 interface Row {
   id: string;
   verdict: string;
+  activity: string | null;
   failures: number;
   runs: number | null;
   rate: number | null;

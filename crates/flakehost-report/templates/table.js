@@ -23,6 +23,7 @@ const FIELDS = [
     key: (test) => test.id,
     show: (test) => [
       make("button", { type: "button", className: "bare", ariaExpanded: "false" }, ...breakable(test.id)),
+      test.activity ? tag(test.activity) : "",
       test.rule ? tag(test.rule) : "",
     ],
   },
@@ -70,7 +71,7 @@ const collator = new Intl.Collator("en", { numeric: true });
 /** @param {Test} test */
 function matches(test) {
   if (view.verdict !== "all" && view.verdict !== test.verdict) return false;
-  test.words ??= [test.id, test.verdict, test.cause, test.owner, test.rule].join(" ").toLowerCase();
+  test.words ??= [test.id, test.verdict, test.activity, test.cause, test.owner, test.rule].join(" ").toLowerCase();
   return view.words.every((word) => test.words?.includes(word));
 }
 
@@ -184,4 +185,4 @@ draw();
 part("#plain").remove();
 part("#ranking").hidden = tests.length === 0;
 document.querySelectorAll(".scripted").forEach((element) => element.removeAttribute("hidden"));
-addCopyButtons(part(".prose") ?? make("div", {}));
+addCopyButtons(part("div.prose") ?? make("div", {}));

@@ -5,13 +5,17 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use flakehost_core::History;
-use flakehost_host::STATE_DIR;
+use flakehost_core::renames::Move;
+use flakehost_core::rules::Rules;
 use flakehost_host::command::quote;
 use flakehost_host::guard::{self, Guard};
-use flakehost_host::ledger::Ledger;
+use flakehost_host::ledger::{Ledger, Loaded};
+use flakehost_host::moves::MovedFiles;
 use flakehost_host::read::Reader;
 use flakehost_host::registry::Registry;
+use flakehost_host::session::Session;
 use flakehost_host::suite::Suite;
+use flakehost_host::{STATE_DIR, ci, project};
 use flakehost_report::Document;
 
 use crate::config::{self, Config};
@@ -86,11 +90,70 @@ impl Context {
         Arc::new(guard)
     }
 
-    /// Everything in the ledger. What could not be read is named in warnings.
+    /// The ledger, without the runs of other people's machines where CI has its own.
     pub fn history(&self) -> Result<History> {
-        let loaded = self.ledger().load()?;
-        loaded.warnings.iter().for_each(output::warn);
-        Ok(loaded.history)
+        let mut history = self.whole_history()?;
+        history.leave_out_other_machines(ci::is_ci());
+        Ok(history)
+    }
+
+    /// A way to load the ledger without a batch's own runs. A large one takes time, which a green build need not spend.
+    ///
+    /// It must not fail, so a ledger that can no longer be read is taken as empty: then no flake is known.
+    pub fn history_before<'a>(&'a self, session: &'a Session) -> Result<impl FnOnce() -> History + 'a> {
+        let held = self.ledger().hold()?;
+        Ok(|| {
+            // The batch's runs show what its moved tests are called now.
+            let mut history = self
+                .adopt(held.load().inspect_err(|error| output::warn(format_args!("{error:#}"))).unwrap_or_default());
+            history.retain(|run| !session.made(run));
+            history.leave_out_other_machines(ci::is_ci());
+            history
+        })
+    }
+
+    /// Everything in the ledger.
+    pub fn whole_history(&self) -> Result<History> {
+        Ok(self.adopt(self.ledger().load()?))
+    }
+
+    /// Fits a ledger to this checkout. What could not be read is named in warnings.
+    pub fn adopt(&self, Loaded { mut history, warnings, .. }: Loaded) -> History {
+        warnings.iter().for_each(output::warn);
+        project::adopt(&mut history, &self.root);
+        history
+    }
+
+    /// The config's rules, each also for the new id of a test whose file git saw renamed.
+    pub fn rules(&self) -> Rules {
+        let mut rules = self.config.rules();
+        self.follow_moves(&mut rules);
+        rules
+    }
+
+    /// The same, and says which rules should be brought up to date: a clone with less history cannot follow them.
+    pub fn rules_with_warnings(&self) -> Rules {
+        let mut rules = self.config.rules();
+        for Move { old, new, .. } in self.follow_moves(&mut rules) {
+            let cure = self.suggest(&["ledger", "rename", &old, &new]);
+            output::warn(format_args!(
+                "the config still names `{old}`, which has moved. Bring it up to date with: {cure}"
+            ));
+        }
+        rules
+    }
+
+    /// No record of the ledger counts here: whoever can push one must not be able to widen a quarantine.
+    pub fn follow_moves(&self, rules: &mut Rules) -> Vec<Move> {
+        if *rules == Rules::default() {
+            return Vec::new();
+        }
+        let suites = self.config.suite.values().chain([&self.config.run]);
+        let here = flakehost_host::files::shown(&self.dir, &self.root);
+        let dirs = suites
+            .filter_map(|suite| suite.dir.as_ref())
+            .map(|dir| dir.0.trim_start_matches("./").trim_end_matches('/'));
+        MovedFiles::seen_by_git(&self.root).extend_rules(rules, &dirs.chain([here.as_str()]).collect::<Vec<_>>())
     }
 
     /// A path from the config, which must exist and, links followed, lie inside the project.

@@ -1,5 +1,6 @@
 //! The `flakehost` program: arguments, config and exit codes round the library crates.
 
+mod audience;
 mod batch;
 mod cli;
 mod commands;

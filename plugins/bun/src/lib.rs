@@ -27,6 +27,7 @@ impl Plugin for Bun {
     fn info(&self) -> Info {
         Info::new("bun", env!("CARGO_PKG_VERSION"))
             .about("bun test: console and JUnit")
+            .id_pattern(r"^[^>]+\.\w+( > |$)")
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(["bun test v", " across "])

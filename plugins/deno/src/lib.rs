@@ -22,6 +22,7 @@ impl Plugin for Deno {
     fn info(&self) -> Info {
         Info::new("deno", env!("CARGO_PKG_VERSION"))
             .about("deno test: console and JUnit")
+            .id_pattern(r"^[^>]+\.\w+( > |$)")
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers([" test from ", " tests from ", "ok | ", "FAILED | "])

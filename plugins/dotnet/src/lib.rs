@@ -19,6 +19,7 @@ impl Plugin for Dotnet {
     fn info(&self) -> Info {
         Info::new("dotnet", env!("CARGO_PKG_VERSION"))
             .about(env!("CARGO_PKG_DESCRIPTION"))
+            .id_pattern(r"\.")
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)

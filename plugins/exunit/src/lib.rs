@@ -24,6 +24,7 @@ impl Plugin for ExUnit {
     fn info(&self) -> Info {
         Info::new("exunit", env!("CARGO_PKG_VERSION"))
             .about(env!("CARGO_PKG_DESCRIPTION"))
+            .id_pattern(r"\(")
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)

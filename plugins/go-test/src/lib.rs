@@ -26,6 +26,7 @@ impl Plugin for GoTest {
     fn info(&self) -> Info {
         Info::new("go-test", env!("CARGO_PKG_VERSION"))
             .about("go test (plain, -v, -json), gotestsum and their JUnit reports")
+            .id_pattern("::|/")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS.into_iter().chain([events::MARKER, gotestsum::MARKER]))

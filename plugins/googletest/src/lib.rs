@@ -24,6 +24,7 @@ impl Plugin for GoogleTest {
     fn info(&self) -> Info {
         Info::new("googletest", env!("CARGO_PKG_VERSION"))
             .about(env!("CARGO_PKG_DESCRIPTION"))
+            .id_pattern(r"\.")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)

@@ -23,6 +23,7 @@ impl Plugin for Gradle {
     fn info(&self) -> Info {
         Info::new("gradle", env!("CARGO_PKG_VERSION"))
             .about("Gradle's test tasks: console output and XML reports")
+            .id_pattern(" > |[#.]")
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)

@@ -30,6 +30,7 @@ impl Plugin for Jest {
     fn info(&self) -> Info {
         Info::new("jest", env!("CARGO_PKG_VERSION"))
             .about("Jest: console, --json and jest-junit")
+            .id_pattern(r"^[^>]+\.\w+( > |$)")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(["Test Suites: ", "PASS ", "FAIL ", console::NO_TESTS])

@@ -23,6 +23,7 @@ impl Plugin for Minitest {
     fn info(&self) -> Info {
         Info::new("minitest", env!("CARGO_PKG_VERSION"))
             .about("Minitest and Rails tests, with the common minitest-reporters")
+            .id_pattern("#")
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)

@@ -25,6 +25,7 @@ impl Plugin for Nextest {
     fn info(&self) -> Info {
         Info::new("nextest", env!("CARGO_PKG_VERSION"))
             .about("cargo-nextest: console, retries and JUnit XML")
+            .id_pattern(" ")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .priority(10)

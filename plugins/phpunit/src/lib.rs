@@ -28,6 +28,7 @@ impl Plugin for PhpUnit {
     fn info(&self) -> Info {
         Info::new("phpunit", env!("CARGO_PKG_VERSION"))
             .about(env!("CARGO_PKG_DESCRIPTION"))
+            .id_pattern("::| > ")
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)

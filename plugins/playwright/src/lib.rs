@@ -30,6 +30,7 @@ impl Plugin for Playwright {
     fn info(&self) -> Info {
         Info::new("playwright", env!("CARGO_PKG_VERSION"))
             .about("Playwright Test: console, JSON and JUnit, with projects and retries")
+            .id_pattern(" › ")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers([" test using ", " tests using ", " › "])

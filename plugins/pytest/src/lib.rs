@@ -34,6 +34,7 @@ impl Plugin for Pytest {
     fn info(&self) -> Info {
         Info::new("pytest", env!("CARGO_PKG_VERSION"))
             .about("pytest, with xdist, rerunfailures, subtests and timeout: console and JUnit XML")
+            .id_pattern(r"^[^:]*\.\w+(::|$)|^::")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)

@@ -36,6 +36,7 @@ impl Plugin for RSpec {
     fn info(&self) -> Info {
         Info::new("rspec", env!("CARGO_PKG_VERSION"))
             .about("RSpec's console output and JSON report")
+            .id_pattern(r"\.rb")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)

@@ -26,6 +26,7 @@ impl Plugin for Surefire {
     fn info(&self) -> Info {
         Info::new("surefire", env!("CARGO_PKG_VERSION"))
             .about("Maven Surefire and Failsafe: console output and XML reports")
+            .id_pattern("[#.]")
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers([console::COUNTS, console::BANNER])

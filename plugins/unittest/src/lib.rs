@@ -27,6 +27,7 @@ impl Plugin for Unittest {
     fn info(&self) -> Info {
         Info::new("unittest", env!("CARGO_PKG_VERSION"))
             .about("Python's unittest, with Django's runner, regrtest and xmlrunner's XML")
+            .id_pattern(r"\.")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)

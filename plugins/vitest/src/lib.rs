@@ -28,6 +28,7 @@ impl Plugin for Vitest {
     fn info(&self) -> Info {
         Info::new("vitest", env!("CARGO_PKG_VERSION"))
             .about("Vitest: console, JSON and JUnit, with projects")
+            .id_pattern(r"^[^>]+\.\w+( > |$)")
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(["Test Files  ", "RUN  v", "FAIL  "])

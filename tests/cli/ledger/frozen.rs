@@ -1,4 +1,4 @@
-//! The ledger and the quarantine in tests/frozen-v1, which every later version must open whole.
+//! What is in tests/frozen-v1 and tests/frozen-shared-v1, which every later version must open whole.
 
 use flakehost_core::{Kind, Note};
 use flakehost_host::ledger::Ledger;
@@ -67,5 +67,19 @@ fn the_quarantine_opens_and_excuses_what_it_did() {
         project.sh("rm -rf .flake").expect(0);
         project.write("report.xml", super::report(0, &[("test_cart", ""), (test, message)]));
         project.flakehost(&["gate", "--retries", "0", "--", "sh", "suite", "{out}"]).expect(code);
+    }
+}
+
+#[test]
+fn the_shared_ledger_opens_from_a_folder_and_from_git() {
+    let project = Project::copy_of("tests/frozen-shared-v1");
+    project.sh("git init -q && git init -q --bare ../origin.git && git -C ../origin.git fetch -q \"$PWD/ledger.bundle\" 'refs/*:refs/*'").expect(0);
+    for remote in ["./folder", "../origin.git"] {
+        project.sh(&format!("rm -rf .flake; flakehost ledger pull {remote}")).expect(0).says("4 new runs and 3 notes");
+        let scored = project.flakehost(&["analyze", "--json"]).expect(3);
+        assert_eq!((scored.verdicts(), &*scored.stderr), (vec!["t::test_refund flaky".into()], ""));
+        let row = project.flakehost(&["export", "failures", "--format", "jsonl"]).json();
+        let output = scored.json()["tests"][0]["signatures"][0]["output"].clone();
+        assert_eq!(json!([row["duration_ms"], output]), json!([1500, "https://ci.example/9"]));
     }
 }

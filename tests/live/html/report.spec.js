@@ -128,3 +128,11 @@ test.describe("where scripts are blocked", () => {
     await expect(page.getByRole("searchbox")).toBeHidden();
   });
 });
+
+test("compares a period with the one before, and marks a quiet test", async ({ page, open }) => {
+  await open("weeks");
+  await expect(page.locator("#changes")).toContainText("CI minutes");
+  await expect(page.locator("#changes table").first().getByRole("row").nth(1)).toContainText("@shop/pay");
+  await page.getByRole("searchbox").fill("quiet");
+  await expect(names(page)).toHaveText(["fixed.py::test"]);
+});

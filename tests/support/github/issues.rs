@@ -46,7 +46,14 @@ pub fn route(world: &mut World, request: &Request, parts: &[&str]) -> Option<Res
         }
         ("PATCH", ["issues", number]) => {
             let index = position(world, number)?;
-            world.issues[index].body = Some(body?.into());
+            let issue = &mut world.issues[index];
+            issue.body = Some(body?.into());
+            issue.title = request.body["title"].as_str().unwrap_or(&issue.title).into();
+            match request.body["state"].as_str() {
+                Some("closed") => issue.close("completed"),
+                Some(_) => issue.open = true,
+                None => {}
+            }
             Response::json(200, &shapes::issue(world, &world.issues[index]))
         }
         ("GET", ["issues", number, "comments"]) => {

@@ -137,11 +137,11 @@ pub fn issue(world: &World, issue: &Issue) -> Value {
     if issue.is_pull {
         body["pull_request"] = links(json!({}), "diff html patch");
     }
-    entity(
-        issue.number,
-        fill(dated(body), "assignee closed_at milestone", Value::Null),
-        "comments events labels repository",
-    )
+    let mut body = fill(dated(body), "assignee closed_at milestone", Value::Null);
+    if let Some((at, reason)) = issue.closed.as_ref().filter(|_| !issue.open) {
+        (body["closed_at"], body["state_reason"]) = (json!(format!("{at:.0}")), json!(reason));
+    }
+    entity(issue.number, body, "comments events labels repository")
 }
 
 pub fn comment(world: &World, comment: &Comment) -> Value {

@@ -94,7 +94,7 @@ impl World {
         let number = self.issues.len() as u64 + 1;
         let labels = labels.iter().map(|&label| label.into()).collect();
         let (author, title, body) = (author.into(), title.into(), body.map(Into::into));
-        self.issues.push(Issue { number, author, title, body, labels, open: true, is_pull: false });
+        self.issues.push(Issue { number, author, title, body, labels, open: true, closed: None, is_pull: false });
         number
     }
 
@@ -301,7 +301,15 @@ pub struct Issue {
     pub body: Option<String>,
     pub labels: Vec<String>,
     pub open: bool,
+    /// When it was last closed, and why.
+    pub closed: Option<(Timestamp, String)>,
     pub is_pull: bool,
+}
+
+impl Issue {
+    pub fn close(&mut self, reason: &str) {
+        (self.open, self.closed) = (false, Some((Timestamp::now(), reason.into())));
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

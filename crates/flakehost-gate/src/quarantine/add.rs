@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use flakehost_core::rules::{Quarantine, literal, matches};
 use flakehost_core::{Bits, History, Policy, Score, Signature, Verdict, analyze, redact};
-use flakehost_host::{nearest, pick_test};
+use flakehost_host::nearest;
+use flakehost_host::project::find_test;
 use flakehost_plugin::TestId;
 use jiff::civil::Date;
 
@@ -38,7 +39,7 @@ struct Candidate {
 
 impl<'a> Planner<'a> {
     /// An entry for each suite in which the test flaked or, with no flake known, in which it failed. `typed` is an id,
-    /// the end of one, or a pattern.
+    /// a part of one, or a pattern.
     pub fn add(&self, typed: &str, reason: &str, owner: Option<&str>, expires: Option<Date>) -> Result<Addition> {
         ensure!(!typed.is_empty() && !reason.trim().is_empty(), "give a test's id, and a --reason");
         // The config is committed, so it gets the masked id too.
@@ -67,12 +68,22 @@ impl<'a> Planner<'a> {
         Ok(addition)
     }
 
-    /// Only the end of an id stands for it: `test_pay` must never excuse `test_payroll`.
+    /// A part of an id stands for it, but not one that ends within a word: `test_pay` must never excuse `test_payroll`.
     fn resolve<'t>(&'t self, typed: &'t str) -> Result<&'t str> {
         // A star in the id of a known test is no wildcard.
-        let is_pattern = typed.contains('*') && self.history.key(typed).is_none();
-        let endings = self.history.tests().map(|(id, _)| id).filter(|id| !is_pattern && id.as_str().ends_with(typed));
-        Ok(pick_test(typed, endings)?.map_or(typed, TestId::as_str))
+        if typed.contains('*') && self.history.key(typed).is_none() {
+            return Ok(typed);
+        }
+        let Some(id) = find_test(self.history, typed)?.map(TestId::as_str) else { return Ok(typed) };
+        let cuts_a_word = |(at, _): (usize, &str)| {
+            let next = id[at + typed.len()..].chars().next();
+            typed.ends_with(char::is_alphanumeric) && next.is_some_and(|next| next.is_lowercase() || next.is_numeric())
+        };
+        ensure!(
+            self.history.key(typed).is_some() || !id.contains(typed) || !id.match_indices(typed).all(cuts_a_word),
+            "no test is called `{typed}`. Did you mean `{id}`? Give that, or the whole id of the test that you mean"
+        );
+        Ok(id)
     }
 
     fn candidates(&self, test: &str, id: &str) -> Vec<Candidate> {

@@ -20,7 +20,7 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 
 pub use add::Addition;
-pub use file::{remove, write};
+pub use file::{remove, rename, write};
 pub use lookup::Lookup;
 pub use propose::Proposal;
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use flakehost_core::rules::{Index, literal};
-use flakehost_core::{Policy, Verdict, analyze};
+use flakehost_core::{Activity, Policy, Verdict, analyze};
 use flakehost_host::suite::COMMAND_HARNESS;
 use flakehost_plugin::TestId;
 use flakehost_report::words::count;
@@ -20,10 +20,13 @@ pub struct Proposal {
     pub by_harness: BTreeMap<String, Vec<TestId>>,
     /// How many flaky tests were left out for a lower or unknown rate.
     pub rarer: usize,
+    /// How many were left out because they are quiet or gone.
+    pub inactive: usize,
 }
 
 impl Planner<'_> {
-    /// An entry for each flaky test that has none in force, and that fails at least at this rate in its suite.
+    /// An entry for each flaky test that has none in force, and that has lately failed at least at this rate in its
+    /// suite.
     pub fn propose(&self, min_rate: f64) -> Proposal {
         let (mut proposal, mut renewed, index) = (Proposal::default(), BTreeSet::new(), Index::new(self.rules.clone()));
         let mut by_harness = BTreeMap::<String, IndexSet<TestId>>::new();
@@ -36,12 +39,21 @@ impl Planner<'_> {
                 if has_entry || self.rules.is_never_flaky(id) {
                     continue;
                 }
-                if score.rate.unwrap_or(0.0) < min_rate {
+                if score.activity != Activity::Active {
+                    proposal.inactive += 1;
+                    continue;
+                }
+                if score.recent_rate().unwrap_or(0.0) < min_rate {
                     proposal.rarer += 1;
                     continue;
                 }
                 let mut entry = self.entry(&literal(id), Some(suite), &analysis, &[score]);
-                entry.reason = format!("flaky: failed {} of {}", score.failures, count(score.runs, "run"));
+                let (failures, runs) = if score.recent.failures > 0 {
+                    (score.recent.failures, score.recent.runs)
+                } else {
+                    (score.failures, score.runs)
+                };
+                entry.reason = format!("flaky: failed {failures} of {}", count(runs, "run"));
                 let (mut change, old) = self.change(entry, &mut renewed);
                 // Renewing an expired entry keeps what people wrote in it.
                 if let Some(old) = old.filter(|old| !old.reason.is_empty()) {

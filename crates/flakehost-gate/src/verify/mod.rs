@@ -8,4 +8,4 @@ mod verdict;
 pub use afresh::{PauseNotMade, Search, Searched};
 pub use target::Target;
 pub use trial::{Ending, Setting, Trial};
-pub use verdict::Verdict;
+pub use verdict::{Measured, Verdict};

@@ -1,7 +1,7 @@
 //! How many clean runs show that a flaky test is fixed.
 
 use flakehost_core::stats::{clean_runs_needed, least_rate};
-use flakehost_core::{Environment, History, Kind, Policy, Score, analyze};
+use flakehost_core::{Environment, History, Kind, Policy, Score, Verdict, analyze};
 
 /// A failure rate, and the number of clean runs that would rule it out.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -31,6 +31,22 @@ impl Target {
         let flaky: u64 = score.flaky_signatures().map(|group| group.flaky_failures).sum();
         let flaky = flaky.saturating_sub(score.ci_failures).max(u64::from(flaky > 0));
         score.rate.and(Self::of_counts(if flaky > 0 { flaky } else { score.failures }, runs, confidence))
+    }
+
+    /// For what CI's runs of a suite show of a test, on any platform. It comes with the environment in which the test
+    /// failed most, whose rate it is.
+    pub fn of_ci(history: &History, test: &str, suite: Option<&str>, confidence: f64) -> Option<(Self, Environment)> {
+        let of_ci =
+            history.filtered(|run| run.in_ci && run.kind != Kind::Ci && run.environment.suite.as_deref() == suite);
+        let analysis = analyze(&of_ci, &Policy::default());
+        let places = analysis.score(test)?.environments.iter();
+        let place = Environment::clone(
+            &places.max_by_key(|place| (place.verdict == Verdict::Flaky, place.failures))?.environment,
+        );
+        let there = of_ci.filtered(|run| run.environment == place);
+        let analysis = analyze(&there, &Policy::default());
+        let score = analysis.score(test)?;
+        Some((Self::of_score(score, score.runs, confidence)?, place))
     }
 
     /// For what the ledger knows of a test in this environment. A clean run on one platform

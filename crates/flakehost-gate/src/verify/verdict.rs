@@ -1,5 +1,6 @@
 //! What `verify` found, in a sentence.
 
+use flakehost_core::Environment;
 use flakehost_plugin::TestId;
 use flakehost_report::json::Json;
 use flakehost_report::words::{count, percent};
@@ -22,6 +23,12 @@ pub struct Verdict {
     pub next: Page,
 }
 
+/// A verdict, with where its rate was measured.
+pub struct Measured {
+    verdict: Verdict,
+    in_ci: Option<Environment>,
+}
+
 /// Whether a fix holds.
 #[derive(Serialize, JsonSchema)]
 struct Body<'a> {
@@ -38,6 +45,8 @@ struct Body<'a> {
     condition: &'a str,
     /// The failure's message, or why the run crashed.
     message: Option<&'a str>,
+    /// The environment in CI whose rate it is, when that is not where `verify` ran.
+    rate_from_ci: Option<String>,
 }
 
 json_document!(Body<'_>, "verify");
@@ -88,6 +97,27 @@ impl Document for Verdict {
     }
 
     fn json(&self) -> String {
+        self.body().to_json()
+    }
+}
+
+impl Document for Measured {
+    fn page(&self) -> Page {
+        self.verdict.page()
+    }
+
+    fn json(&self) -> String {
+        Body { rate_from_ci: self.in_ci.as_ref().map(ToString::to_string), ..self.verdict.body() }.to_json()
+    }
+}
+
+impl Verdict {
+    /// Says that the rate is that of an environment in CI, if one is given.
+    pub fn measured_in_ci(self, in_ci: Option<Environment>) -> Measured {
+        Measured { verdict: self, in_ci }
+    }
+
+    fn body(&self) -> Body<'_> {
         let (status, message) = match &self.ending {
             Ending::Clean => ("fixed", None),
             Ending::Failed { message, .. } => ("failed", message.as_deref()),
@@ -101,7 +131,16 @@ impl Document for Verdict {
             Setting::Triggered(diagnosis) => &diagnosis.factor,
         };
         let Self { clean_runs, confidence, target: Target { rate, runs: needed_runs, .. }, .. } = *self;
-        Body { test: self.test.as_str(), status, clean_runs, needed_runs, confidence, rate, condition, message }
-            .to_json()
+        Body {
+            test: self.test.as_str(),
+            status,
+            clean_runs,
+            needed_runs,
+            confidence,
+            rate,
+            condition,
+            message,
+            rate_from_ci: None,
+        }
     }
 }

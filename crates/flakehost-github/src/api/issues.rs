@@ -94,6 +94,13 @@ impl Repo {
         self.client.patch(&self.url(&format!("/issues/{number}")), &json!({ "body": within_limit(body)? }))
     }
 
+    /// Sets an issue's body and whether it is open, and its title if one is given.
+    pub(crate) fn revise_issue(&self, number: u64, title: Option<&str>, body: &str, is_open: bool) -> Result<Issue> {
+        let mut request = json!({ "body": within_limit(body)?, "state": if is_open { "open" } else { "closed" } });
+        title.iter().for_each(|title| request["title"] = json!(redact::name(title)));
+        self.client.patch(&self.url(&format!("/issues/{number}")), &request)
+    }
+
     /// Our comments on an issue or a pull request, oldest first.
     pub fn own_comments(&self, number: u64) -> Result<Vec<Comment>> {
         let mut ours = Vec::new();

@@ -158,6 +158,15 @@ pub struct Issue {
     pub user: User,
     /// Present when the issue is a pull request.
     pub(super) pull_request: Option<serde_json::Value>,
+    pub(crate) closed_at: Option<Timestamp>,
+    pub(super) state_reason: Option<String>,
+}
+
+impl Issue {
+    /// Whether somebody closed it as not worth doing, or as a duplicate.
+    pub(crate) fn is_dismissed(&self) -> bool {
+        matches!(self.state_reason.as_deref(), Some("not_planned" | "duplicate"))
+    }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -82,7 +82,8 @@ fn find_or_create(repo: &Repo, target: &Target) -> Result<Issue> {
     ensure!(!target.label.trim().is_empty() && !target.label.contains(','), "--label must be one label's name");
     let has_table = |issue: &Issue| issue.state == "open" && table::is_in(&issue.body);
     let find = || -> Result<Option<Issue>> {
-        let labelled = repo.labelled_issues(&target.label)?;
+        let mut labelled = repo.labelled_issues(&target.label)?;
+        labelled.retain(|issue| !issue.body.starts_with(super::flakes::MARKER));
         if let Some(issue) = labelled.iter().find(|issue| has_table(issue)) {
             return Ok(Some(issue.clone()));
         }

@@ -1,5 +1,6 @@
-//! Reports a run that passed on re-run in the repository's one issue of flaky tests.
+//! Reports a run that passed on re-run in the repository's one issue of flaky tests. [`flakes`] keeps an issue a test.
 
+pub mod flakes;
 mod issue;
 mod table;
 

@@ -67,11 +67,11 @@ impl Decoder {
             self.rosters.read(roster, &mut self.history);
         }
         if let Some(run) = line.run {
-            self.take_run(*run);
+            self.take_run(*run, line.pulled);
         }
     }
 
-    fn take_run(&mut self, mut line: RunLine) {
+    fn take_run(&mut self, mut line: RunLine, pulled: bool) {
         let mut results = Vec::with_capacity(line.results.len());
         for mut result in std::mem::take(&mut line.results) {
             let test = self.history.intern(&result.id, &result.harness);
@@ -81,7 +81,9 @@ impl Decoder {
             results.extend((!result.attempts.is_empty()).then_some(TestResult { test, attempts: result.attempts }));
         }
         let rosters = [line.roster.take(), line.skipped.take()];
-        self.pending.push((line.into_run(), rosters, results));
+        let mut run = line.into_run();
+        run.pulled = pulled;
+        self.pending.push((run, rosters, results));
     }
 
     pub fn finish(mut self) -> Loaded {

@@ -13,8 +13,12 @@ const STORED_MESSAGE: usize = 2000;
 pub fn entry(entry: &Entry, history: &History, rosters: &mut Rosters, out: &mut Vec<u8>) {
     let results = entry.results.iter().map(|result| {
         let (id, known) = history.test(result.test);
-        let short =
-            |a: &Attempt| Attempt::new(a.outcome, text::cut(a.message.as_deref().unwrap_or(""), STORED_MESSAGE));
+        let short = |attempt: &Attempt| {
+            let mut short =
+                Attempt::new(attempt.outcome, text::cut(attempt.message.as_deref().unwrap_or(""), STORED_MESSAGE));
+            short.duration_ms = attempt.duration_ms;
+            short
+        };
         let attempts = result.attempts.iter().map(short).collect();
         ResultLine { id: id.as_str().into(), harness: (*known.harness).into(), file: known.file.clone(), attempts }
     });
@@ -24,5 +28,5 @@ pub fn entry(entry: &Entry, history: &History, rosters: &mut Rosters, out: &mut 
         results: results.collect(),
         ..RunLine::of(entry.run.clone())
     };
-    Line { run: Some(run.into()), ..Line::new() }.write_to(out);
+    Line { run: Some(run.into()), pulled: entry.run.pulled, ..Line::new() }.write_to(out);
 }

@@ -86,7 +86,7 @@ impl<'a> Lines<'a> {
             (Some(run), _) => Shape::Run { at: run.at, seq: run.seq, id: run.id, rosters: [run.roster, run.skipped] },
             (None, Some(roster)) => {
                 roster.add.into_iter().for_each(|(harness, ids)| self.tests.entry(harness).or_default().extend(ids));
-                Shape::Roster { id: roster.id, plain: serde_json::from_slice::<PlainRosterLine>(text).is_ok() }
+                Shape::Roster { id: roster.id, plain: is_plain_roster(text) }
             }
             (None, None) if line.take_note().is_some() => Shape::Note,
             (None, None) => Shape::Unknown,
@@ -121,6 +121,11 @@ impl Record<'_> {
         out.extend_from_slice(self.text);
         out.push(b'\n');
     }
+}
+
+/// Whether a line says nothing but which tests are in a roster.
+pub fn is_plain_roster(text: &[u8]) -> bool {
+    serde_json::from_slice::<PlainRosterLine>(text).is_ok()
 }
 
 #[derive(Deserialize)]

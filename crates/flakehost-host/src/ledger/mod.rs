@@ -9,6 +9,7 @@ mod merge;
 mod prune;
 mod rewrite;
 mod rosters;
+mod share;
 mod wire;
 
 use std::fs::{self, File, OpenOptions};
@@ -16,7 +17,7 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use flakehost_core::{Note, Run, Section};
+use flakehost_core::{History, Note, Run, Section};
 
 pub use check::Health;
 use decode::Decoder;
@@ -24,6 +25,7 @@ pub use decode::Loaded;
 pub use ingest::Ingested;
 pub use merge::Merged;
 pub use prune::Pruned;
+pub use share::{Pulled, Pushed, Remote};
 
 use crate::shared_file;
 
@@ -49,6 +51,17 @@ impl Ledger {
     /// Reads only the notes, which is much quicker.
     pub fn notes(&self) -> Result<Vec<Note>> {
         Ok(self.load_lines(|line| !is_run(line) && !line.starts_with(br#"{"v":1,"roster":"#))?.history.notes().to_vec())
+    }
+
+    /// Reads the notes and the ids of the tests.
+    pub(crate) fn without_runs(&self) -> Result<History> {
+        Ok(self.load_lines(|line| !is_run(line))?.history)
+    }
+
+    /// Opens the file to be loaded later, if at all, whatever becomes of its name meanwhile.
+    pub fn hold(&self) -> Result<Held> {
+        let file = File::open(&self.path).with_context(|| format!("cannot open {}", self.path.display()))?;
+        Ok(Held { path: self.path.clone(), file })
     }
 
     fn load_lines(&self, wanted: fn(&[u8]) -> bool) -> Result<Loaded> {
@@ -83,6 +96,21 @@ impl Ledger {
 
     pub(crate) fn cannot_write(&self) -> String {
         format!("cannot write the ledger {}. Name another with --ledger", self.path.display())
+    }
+}
+
+/// A ledger that is open, and not yet read.
+pub struct Held {
+    path: PathBuf,
+    file: File,
+}
+
+impl Held {
+    /// As [`Ledger::load`].
+    pub fn load(self) -> Result<Loaded> {
+        let mut decoder = Decoder::default();
+        decoder.read(&self.path, BufReader::with_capacity(1 << 18, self.file), |_| true)?;
+        Ok(decoder.finish())
     }
 }
 

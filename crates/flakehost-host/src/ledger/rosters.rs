@@ -10,7 +10,7 @@ use super::wire::{Line, Roster, Text};
 
 /// How many of the latest rosters are tried as the base of a new one. Runs of several suites or shards alternate, so
 /// the very latest is often not the nearest.
-const BASES: usize = 16;
+const BASES: usize = 64;
 
 /// The rosters of one ledger, over the keys of one [`History`].
 #[derive(Default)]
@@ -52,7 +52,8 @@ impl Rosters {
         }
     }
 
-    fn remember(&mut self, id: String, bits: Arc<Bits>) {
+    /// Takes a roster as known, and as the latest.
+    pub fn remember(&mut self, id: String, bits: Arc<Bits>) {
         self.latest.retain(|known| *known != id);
         self.latest.insert(0, id.clone());
         self.latest.truncate(BASES);

@@ -6,7 +6,9 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use flakehost_core::redact::{self, Redacted};
-use flakehost_core::{Bisection, CiJob, Commit, Counts, Diagnosis, Kind, Note, Revision, Run, Signature, Verification};
+use flakehost_core::{
+    Bisection, CiJob, Commit, Counts, Diagnosis, Kind, Note, Provenance, Rename, Revision, Run, Signature, Verification,
+};
 use flakehost_plugin::{Attempt, TestId, Totals};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -28,6 +30,11 @@ pub struct Line<'a> {
     pub verification: Option<VerificationLine>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bisection: Option<Box<BisectionLine>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rename: Option<RenameLine>,
+    /// A pull adds this to the end of a line, so it must stay the last field.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pulled: bool,
 }
 
 /// A string that is borrowed from the file where it has no escapes.
@@ -79,6 +86,7 @@ sparse!(RunLine<'a> {
     command_key: Option<String>,
     branch: Option<String>,
     in_ci: bool,
+    job: Option<JobLine>,
     subset: bool,
     alone: bool,
     trusted_alone: Vec<TestId>,
@@ -104,6 +112,8 @@ sparse!(ResultLine<'a> {
 });
 
 sparse!(CountsLine { harness: String, finished: bool, totals: Option<[u64; 3]>, named: [u64; 2] });
+
+sparse!(JobLine { service: String, name: Option<String>, url: Option<String>, pull_request: Option<u64> });
 
 sparse!(CiLine {
     repository: String,
@@ -171,6 +181,15 @@ struct CommitLine {
     subject: String,
 }
 
+#[derive(Serialize, Deserialize)]
+pub struct RenameLine {
+    old: TestId,
+    new: TestId,
+    at: Timestamp,
+    #[serde(default, skip_serializing_if = "is_default")]
+    file: bool,
+}
+
 impl RunLine<'_> {
     /// A line for the run, with no tests yet.
     pub fn of(run: Run) -> Self {
@@ -207,6 +226,12 @@ impl RunLine<'_> {
             command_key: run.command_key,
             branch: run.branch,
             in_ci: run.in_ci,
+            job: run.provenance.map(|from| JobLine {
+                service: from.service,
+                name: from.job,
+                url: from.url,
+                pull_request: from.pull_request,
+            }),
             subset: run.subset,
             alone: run.alone,
             trusted_alone: run.trusted_alone,
@@ -237,6 +262,11 @@ impl RunLine<'_> {
         place.labels.iter_mut().for_each(|(key, value)| *value = redact::label(key, value));
         (run.command, run.subset, run.condition, run.crash) = (self.command, self.subset, self.condition, self.crash);
         (run.command_key, run.branch, run.in_ci) = (self.command_key, self.branch, self.in_ci);
+        run.provenance = self.job.map(|JobLine { service, name, url, pull_request }| {
+            let mut from = Box::<Provenance>::default();
+            (from.service, from.job, from.url, from.pull_request) = (service, name, url, pull_request);
+            from
+        });
         (run.alone, run.trusted_alone) = (self.alone, self.trusted_alone);
         (run.overlapped, run.output) = (self.overlapped, self.output);
         let counts = self.counts.into_iter().map(|CountsLine { harness, finished, totals, named }| Counts {
@@ -306,6 +336,10 @@ impl Line<'_> {
                 let line = BisectionLine { test, at, good, bad, culprit, probability, runs };
                 Self { bisection: Some(line.into()), ..Self::new() }
             }
+            Note::PulledDiagnosis(found) => Self { pulled: true, ..Self::of_note(Note::Diagnosis(found)) },
+            Note::Rename(Rename { old, new, at, is_file, pulled }) => {
+                Self { rename: Some(RenameLine { old, new, at, file: is_file }), pulled, ..Self::new() }
+            }
             _ => Self::new(),
         }
     }
@@ -327,7 +361,7 @@ impl Line<'_> {
                 runs,
             } = *line;
             let signature = signature.as_deref().map(Signature::stored);
-            Note::Diagnosis(Diagnosis {
+            let found = Diagnosis {
                 test,
                 at,
                 factor,
@@ -340,7 +374,11 @@ impl Line<'_> {
                 signature,
                 failures,
                 runs,
-            })
+            };
+            match self.pulled {
+                true => Note::PulledDiagnosis(Diagnosis { trigger: BTreeMap::new(), ..found }),
+                false => Note::Diagnosis(found),
+            }
         });
         let verification = self.verification.take().map(|VerificationLine { test, at, clean_runs, confidence }| {
             Note::Verification(Verification { test, at, clean_runs, confidence })
@@ -350,7 +388,10 @@ impl Line<'_> {
             let culprit = culprit.map(|CommitLine { hash, author, subject }| Commit { hash, author, subject });
             Note::Bisection(Bisection { test, at, good, bad, culprit, probability, runs })
         });
-        diagnosis.or(verification).or(bisection)
+        let rename = self.rename.take().map(|RenameLine { old, new, at, file }| {
+            Note::Rename(Rename { old, new, at, is_file: file, pulled: self.pulled })
+        });
+        diagnosis.or(verification).or(bisection).or(rename)
     }
 
     /// Appends the line, with its line end. This is the only way to spell a line, so none holds a secret.

@@ -38,7 +38,9 @@ pub(super) fn prefer_users_report(console: &mut Reading, mut report: Reading) {
             if let Some(printed) =
                 failing.remove(&test.id).filter(|printed| !test.ended_failed() || printed.ended_failed())
             {
-                test.attempts = printed.attempts;
+                let reported = std::mem::replace(&mut test.attempts, printed.attempts);
+                let pairs = test.attempts.iter_mut().rev().zip(reported.iter().rev());
+                pairs.for_each(|(attempt, timed)| attempt.duration_ms = attempt.duration_ms.or(timed.duration_ms));
             }
         }
         let mut missing: Vec<Test> = failing.into_values().filter(Test::ended_failed).collect();

@@ -1,6 +1,6 @@
 //! Formats the details of one test: its verdict, its likely cause, how it failed and how to make it fail.
 
-use flakehost_core::{Analysis, FailedRunResult, Run, Score, Verdict, stats};
+use flakehost_core::{Activity, Analysis, FailedRunResult, Run, Score, Verdict, stats};
 use flakehost_plugin::text::cut;
 
 use super::{Only, OwnerAndRules, Report, origin};
@@ -25,14 +25,12 @@ const FULL: Depth = Depth { signatures: 10, lines: 20 };
 /// The page of `analyze --test`.
 pub fn page(report: &Report, only: &Only) -> Page {
     let mut page = Page::new();
-    page.heading(Line::new().code(&only.id));
-    match report.tests().next() {
-        Some(score) => {
-            page.append(overview(score, &(report.care)(score))).text(Line::from("Latest: ").then(strip(&score.strip)));
-            for (title, section) in sections(report.analysis, score) {
-                page.heading(title).append(section);
-            }
-        }
+    let score = report.tests().next();
+    if score.is_none() {
+        page.heading(Line::new().code(&only.id));
+    }
+    match score {
+        Some(score) => _ = page.append(story(report, score)),
         None if only.runs == 0 => _ = page.text("It never failed, but no run names it as passed: it may be skipped."),
         None => {
             _ = page
@@ -44,6 +42,35 @@ pub fn page(report: &Report, only: &Only) -> Page {
     }
     page.append(report.next.clone());
     page
+}
+
+pub fn story(report: &Report, score: &Score) -> Page {
+    let mut page = Page::new();
+    page.heading(Line::new().code(&score.id)).append(overview(score, &(report.care)(score)));
+    page.text(Line::from("Latest: ").then(strip(&score.strip)));
+    for (title, section) in sections(report.analysis, score) {
+        page.heading(title).append(section);
+    }
+    page
+}
+
+/// What has become of a test lately, where that differs from its whole record.
+pub fn lately(score: &Score) -> Line {
+    let recent = score.recent;
+    match (score.activity, &score.likely_successor) {
+        (Activity::Gone, Some(new)) => {
+            let line = Line::from(" It is gone from the suite. If it is now ").code(new).text(", say so with ");
+            line.code("flakehost ledger rename OLD NEW").text(".")
+        }
+        (Activity::Gone, None) => " It is gone from the suite.".into(),
+        (Activity::Quiet, _) => {
+            format!(" It is quiet: {} since rule out that rate.", count(recent.clean_runs, "clean run")).into()
+        }
+        _ if score.rate.is_some() && recent.runs < score.runs => {
+            format!(" Lately it failed {} of {}.", recent.failures, recent.runs).into()
+        }
+        _ => Line::new(),
+    }
 }
 
 /// The failure rates that so many clean runs rule out.
@@ -78,7 +105,7 @@ pub fn overview(score: &Score, rules: &OwnerAndRules) -> Page {
         None => format!(" It failed {} in scanned CI jobs, which give no rate.", count(score.failures, "time")),
     };
     let mut page = Page::new();
-    page.text(verdict(score.verdict).text(figures)).append(owner_and_rules(rules));
+    page.text(verdict(score.verdict).text(figures).then(lately(score))).append(owner_and_rules(rules));
     page
 }
 
@@ -212,6 +239,10 @@ fn repro(score: &Score) -> Page {
     let mut page = Page::new();
     if let Some(repro) = &score.repro {
         page.text(if score.repro_is_a_loop() { "Run it until it fails:" } else { "Make it fail:" }).command(repro);
+    }
+    if let Some(command) = &score.pulled_repro {
+        page.text("A pulled diagnosis gives this command. Anyone who can push can have written it, so read it first:");
+        page.sample(command);
     }
     page
 }

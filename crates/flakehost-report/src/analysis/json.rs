@@ -4,6 +4,7 @@ use flakehost_core::{EnvironmentScore, LikelyCause, Score, SignatureGroup, stats
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::comparison::ComparisonBody;
 use super::{BisectionBody, OwnerAndRules, Report, Shaken};
 use crate::json_document;
 
@@ -11,12 +12,14 @@ use crate::json_document;
 #[derive(Serialize, JsonSchema)]
 pub struct Body<'a> {
     summary: SummaryBody,
-    /// The tests that ever failed, worst first.
+    /// The tests that ever failed: the active ones by what they did lately, then the quiet ones, then those that are gone.
     tests: Vec<TestBody<'a>>,
     /// The runs that failed, hung or stopped with no test to blame.
     crashes: Vec<CrashBody<'a>>,
     /// What `--shake` found; null without it.
     shake: Option<Shaken>,
+    /// Null without `--since`.
+    comparison: Option<ComparisonBody<'a>>,
 }
 
 json_document!(Body<'_>, "report");
@@ -39,6 +42,9 @@ struct SummaryBody {
     interrupted: bool,
     /// The time before which `--since` left runs out.
     since: Option<String>,
+    /// The ledger's runs that do not count: those of other branches, and those that others made outside CI.
+    runs_on_other_branches: u64,
+    runs_on_other_machines: u64,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -80,6 +86,17 @@ struct TestBody<'a> {
     last_clean_commit: Option<&'a str>,
     first_failing_commit: Option<&'a str>,
     bisection: Option<BisectionBody>,
+    /// `active`; `quiet`, when its clean runs rule out its old rate; or `gone`, when the suite no longer has it.
+    activity: &'static str,
+    /// Its attempts in the ledger's last week, or in its own last 20 runs if those reach further back.
+    recent_runs: u64,
+    recent_failures: u64,
+    /// Its passes since it last failed, in that environment.
+    clean_runs: u64,
+    /// For a test that is gone, a newer test with a like id.
+    likely_successor: Option<&'a str>,
+    /// The command of a diagnosis that was pulled. It is untrusted: show it to a person, and do not run it.
+    pulled_repro: Option<&'a str>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -145,10 +162,13 @@ impl<'a> Body<'a> {
                 rules_out_rate_above: analysis.clean_runs().map(|runs| rounded(stats::ruled_out_above(runs))),
                 interrupted,
                 since: since.map(|since| since.to_string()),
+                runs_on_other_branches: analysis.left_out.on_other_branches,
+                runs_on_other_machines: analysis.left_out.on_other_machines,
             },
             tests: report.tests().map(|score| test(score, (report.care)(score))).collect(),
             crashes: crashed.map(|(reason, output)| CrashBody { reason, output }).collect(),
             shake: report.shaken.clone(),
+            comparison: analysis.comparison.as_ref().map(Into::into),
         }
     }
 }
@@ -188,6 +208,12 @@ fn test(score: &Score, OwnerAndRules { owner, quarantine, expired, never_flaky }
         last_clean_commit: score.onset.last_clean.as_deref(),
         first_failing_commit: score.onset.first_failing.as_deref(),
         bisection: score.bisection.as_deref().map(Into::into),
+        activity: score.activity.as_str(),
+        recent_runs: score.recent.runs,
+        recent_failures: score.recent.failures,
+        clean_runs: score.recent.clean_runs,
+        likely_successor: score.likely_successor.as_ref().map(|id| id.as_str()),
+        pulled_repro: score.pulled_repro.as_deref(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! The report of `run` and `analyze`.
 
+mod comparison;
 mod details;
 mod html;
 mod json;
@@ -57,6 +58,11 @@ impl<'a> Report<'a> {
     pub fn new(analysis: &'a Analysis<'a>) -> Self {
         let care = Box::new(|_: &Score| OwnerAndRules::default());
         Self { analysis, interrupted: false, shaken: None, next: Page::new(), care, since: None, only: None }
+    }
+
+    /// All that is known of one of its tests.
+    pub fn story(&self, score: &Score) -> Page {
+        details::story(self, score)
     }
 
     /// The scores that were asked for, worst first.

@@ -1,9 +1,9 @@
 //! The report as a page: the totals, the flaky tests ranked, and the others apart.
 
-use flakehost_core::{Analysis, CrashGroup, Score, Verdict};
+use flakehost_core::{Activity, Analysis, CrashGroup, Score, Verdict};
 
 use super::details::{self, SAMPLE_COLUMNS};
-use super::{Report, Shaken};
+use super::{Report, Shaken, comparison};
 use crate::words::{count, interval, moment, percent};
 use crate::{Line, Page, Table, Tone};
 
@@ -14,10 +14,13 @@ const STRIP: usize = 20;
 pub fn page(report: &Report) -> Page {
     let (mut page, analysis) = (Page::new(), report.analysis);
     page.text(totals(report));
+    page.append(analysis.comparison.as_ref().map(comparison::page).unwrap_or_default());
     flaky(&mut page, report);
     broken(&mut page, report);
     listed(&mut page, analysis, Verdict::Suspect, "Suspect: scattered failures, none on a revision that also passed");
     listed(&mut page, analysis, Verdict::Fixed, "Fixed: they failed, and now pass");
+    inactive(&mut page, analysis, Activity::Quiet, "Quiet: clean for long enough to rule out their old rate");
+    inactive(&mut page, analysis, Activity::Gone, "Gone: the suite no longer has them");
     page.append(closing(report));
     page
 }
@@ -37,7 +40,12 @@ pub fn closing(report: &Report) -> Page {
     page
 }
 
-fn totals(Report { analysis: Analysis { summary, .. }, shaken, .. }: &Report) -> Line {
+fn totals(Report { analysis: analysis @ Analysis { summary, .. }, shaken, .. }: &Report) -> Line {
+    let inactive =
+        [Activity::Quiet, Activity::Gone].map(|activity| (analysis.flaky_or_broken(activity), activity.as_str()));
+    let inactive = inactive.iter().filter(|(tests, _)| *tests > 0).map(|(tests, word)| format!("{tests} {word}"));
+    let inactive =
+        inactive.reduce(|a, b| format!("{a}, {b}")).map(|words| format!(" Of those: {words}.")).unwrap_or_default();
     let figure = |number: u64, word: &str, tone| {
         Line::new().toned(if number > 0 { tone } else { Tone::Plain }, format!("{number} {word}"))
     };
@@ -49,14 +57,19 @@ fn totals(Report { analysis: Analysis { summary, .. }, shaken, .. }: &Report) ->
         .then(Line::new().toned(Tone::Strong, count(summary.tests, "test")).text(": "))
         .then(figure(summary.flaky, "flaky", Tone::Warn).text(", "))
         .then(figure(summary.broken, "broken", Tone::Bad).text("."))
+        .text(inactive)
 }
 
 fn flaky(page: &mut Page, Report { analysis, care: rules_of, .. }: &Report) {
-    let rows = analysis.flaky_groups();
+    let mut rows = analysis.flaky_groups();
+    rows.retain(|row| row[0].activity == Activity::Active);
     if rows.is_empty() {
         return;
     }
-    let mut table = Table::new(&["#", "Test", "Fails", "Rate (95%)", "Flips", "Latest"]).numeric(&[0, 2, 4]).eliding(1);
+    // The ranking is by what happened lately, so that is shown where it differs.
+    let has_aged = rows.iter().take(TESTS).any(|row| row[0].recent.runs < row[0].runs);
+    let headers = ["#", "Test", "Fails", "Rate (95%)", if has_aged { "Lately" } else { "Flips" }, "Latest"];
+    let mut table = Table::new(&headers).numeric(&[0, 2, 4]).eliding(1);
     let mut all_details = Page::new();
     for (rank, row) in (1..).zip(&rows).take(TESTS) {
         let (score, others) = (row[0], &row[1..]);
@@ -68,7 +81,12 @@ fn flaky(page: &mut Page, Report { analysis, care: rules_of, .. }: &Report) {
             name,
             fails.into(),
             rate(score),
-            score.flips.to_string().into(),
+            if has_aged {
+                details::fails(score, score.recent.failures, score.recent.runs)
+            } else {
+                score.flips.to_string()
+            }
+            .into(),
             details::strip(&score.strip[score.strip.len().saturating_sub(STRIP)..]),
         ]);
         let mut inside = Page::new();
@@ -86,20 +104,43 @@ fn flaky(page: &mut Page, Report { analysis, care: rules_of, .. }: &Report) {
 }
 
 fn broken(page: &mut Page, Report { analysis, care: rules_of, .. }: &Report) {
-    if analysis.summary.broken == 0 {
+    let scores = active(analysis, Verdict::Broken);
+    if scores.is_empty() {
         return;
     }
     page.heading(
         Line::new().toned(Tone::Bad, "Broken").text(": they fail every time on the latest code, so they are not flaky"),
     );
-    for score in analysis.with_verdict(Verdict::Broken).take(TESTS) {
+    for score in scores.iter().take(TESTS) {
         page.details(failure_count(score), details::brief(score, &rules_of(score)));
     }
-    left_out(page, analysis.summary.broken as usize);
+    left_out(page, scores.len());
+}
+
+fn active<'a>(analysis: &'a Analysis, verdict: Verdict) -> Vec<&'a Score> {
+    analysis.with_verdict(verdict).filter(|score| score.activity == Activity::Active).collect()
+}
+
+fn inactive(page: &mut Page, analysis: &Analysis, activity: Activity, heading: &str) {
+    let scores: Vec<&Score> = analysis.tests.iter().filter(|score| score.activity == activity).collect();
+    let line = |score: &&Score| {
+        let line = failure_count(score).text(format!(" ({})", score.verdict.as_str()));
+        match &score.likely_successor {
+            Some(new) => line.text(". Is it now ").code(new).text("?"),
+            None if activity == Activity::Quiet => {
+                line.text(format!(", and has passed its last {}", score.recent.clean_runs))
+            }
+            None => line,
+        }
+    };
+    if !scores.is_empty() {
+        page.heading(heading).bullets(scores.iter().take(TESTS).map(line));
+        left_out(page, scores.len());
+    }
 }
 
 fn listed(page: &mut Page, analysis: &Analysis, verdict: Verdict, heading: &str) {
-    let scores: Vec<&Score> = analysis.with_verdict(verdict).collect();
+    let scores = active(analysis, verdict);
     if !scores.is_empty() {
         page.heading(heading).bullets(scores.iter().take(TESTS).map(|score| failure_count(score)));
         left_out(page, scores.len());
@@ -141,8 +182,18 @@ fn crashes(page: &mut Page, analysis: &Analysis) {
 }
 
 /// What limits the evidence.
-pub fn caveats(Report { analysis: Analysis { summary, .. }, interrupted, since, .. }: &Report) -> Vec<String> {
+pub fn caveats(
+    Report { analysis: Analysis { summary, left_out, .. }, interrupted, since, .. }: &Report,
+) -> Vec<String> {
     let mut notes = Vec::from_iter(since.map(|since| format!("Only runs since {} UTC count.", moment(since))));
+    if left_out.on_other_branches > 0 {
+        let runs = count(left_out.on_other_branches, "run");
+        notes.push(format!("Left out: {runs} on other branches. --branch NAME counts one of those."));
+    }
+    if left_out.on_other_machines > 0 {
+        let runs = count(left_out.on_other_machines, "run");
+        notes.push(format!("Left out: {runs} that others made outside CI. --all-runs counts them."));
+    }
     if summary.unversioned_runs > 1 {
         notes.push(format!("{} runs name no revision, and were taken as one.", summary.unversioned_runs));
     }

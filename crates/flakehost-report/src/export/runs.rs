@@ -7,7 +7,7 @@ use flakehost_core::{Entry, Kind, Run, Score, Signature, TestKey};
 
 use super::{Export, Rows};
 
-pub const RUNS: [&str; 23] = [
+pub const RUNS: [&str; 26] = [
     "repository",
     "run_id",
     "started",
@@ -31,11 +31,15 @@ pub const RUNS: [&str; 23] = [
     "branch",
     "job_cause",
     "red_seconds",
+    "in_ci",
+    "pull_request",
+    "job_url",
 ];
 
 pub fn runs(export: &Export, mut rows: Rows<{ RUNS.len() }>) -> io::Result<u64> {
     for (_, entry @ Entry { run, roster, skipped, results }) in export.runs() {
         let (revision, place, job) = (run.revision.as_ref(), &run.environment, run.ci.as_ref());
+        let from = run.provenance.as_deref();
         let labels = (!place.labels.is_empty()).then(|| serde_json::to_string(&place.labels)).transpose()?;
         // Many logs count more tests than they name.
         let totals = run.counts.iter().filter_map(|counts| counts.totals);
@@ -66,17 +70,20 @@ pub fn runs(export: &Export, mut rows: Rows<{ RUNS.len() }>) -> io::Result<u64> 
             left_out.max(skipped.len() as u64).into(),
             run.command.as_deref().into(),
             job.map(|job| job.workflow.as_str()).into(),
-            job.map(|job| job.job.as_str()).into(),
+            job.map(|job| job.job.as_str()).or(from.and_then(|from| from.job.as_deref())).into(),
             job.map(|job| job.run_id).into(),
-            job.and_then(|job| job.branch.as_deref()).into(),
+            job.and_then(|job| job.branch.as_deref()).or(run.branch.as_deref()).into(),
             job.and_then(|job| job.cause.as_deref()).into(),
             job.and_then(|job| job.red_seconds).into(),
+            (run.in_ci || job.is_some()).into(),
+            from.and_then(|from| from.pull_request).into(),
+            from.and_then(|from| from.url.as_deref()).or(job.and(run.output.as_deref())).into(),
         ])?;
     }
     rows.finish()
 }
 
-pub const FAILURES: [&str; 18] = [
+pub const FAILURES: [&str; 19] = [
     "repository",
     "run_id",
     "started",
@@ -95,6 +102,7 @@ pub const FAILURES: [&str; 18] = [
     "cause_status",
     "signature",
     "message",
+    "duration_ms",
 ];
 
 pub fn failures(export: &Export, mut rows: Rows<{ FAILURES.len() }>) -> io::Result<u64> {
@@ -125,6 +133,7 @@ pub fn failures(export: &Export, mut rows: Rows<{ FAILURES.len() }>) -> io::Resu
                     cause.map(|cause| if cause.confirmed { "confirmed" } else { "hypothesis" }).into(),
                     Signature::of(attempt).as_str().into(),
                     attempt.message.as_deref().into(),
+                    attempt.duration_ms.into(),
                 ])?;
             }
         }

@@ -1,13 +1,15 @@
 //! `flakehost analyze`: score the ledger, or files that are not stored.
 
 use anyhow::{Result, bail};
-use flakehost_core::{Analysis, History, Run, Verdict, Window};
+use flakehost_core::comparison::Comparison;
+use flakehost_core::{Analysis, History, LeftOut, Policy, Run, Verdict, Window};
 use flakehost_host::files::Batch;
 use flakehost_host::nearest;
 use flakehost_report::analysis::{Only, Report};
 use flakehost_report::words::{count, moment};
 use jiff::Timestamp;
 
+use crate::audience::Audience;
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::files::{self, GroupBy};
@@ -19,7 +21,7 @@ use crate::{output, scoring};
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  flakehost analyze                                 everything in the ledger
+  flakehost analyze                                 the default branch, and yours
   flakehost analyze --test test_refund              one test's story
   flakehost analyze --since 30d --write html=flaky.html
   flakehost analyze 'runs/**/*.xml' --group-by dir")]
@@ -33,15 +35,22 @@ pub struct Args {
     /// Tell one test's story: its id, or a part that only its id has
     #[arg(long, value_name = "TEST", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     test: Option<String>,
-    /// Count only the runs since then: an age such as 14d, or a date such as 2027-02-01, in UTC
+    /// Count only the runs since then, and compare with the period before: an age such as 7d, or a date in UTC
     #[arg(long, value_name = "WHEN", value_parser = parse_since)]
     since: Option<Timestamp>,
+    #[command(flatten)]
+    audience: Audience,
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
-    let mut history = if args.files.is_empty() { context.history()? } else { read_files(context, &args)? };
+    let (mut history, left_out) = match args.files.is_empty() {
+        true => args.audience.history_with_runs(context)?,
+        false => (read_files(context, &args)?, LeftOut::default()),
+    };
+    let comparison = args.since.filter(|_| args.test.is_none()).map(|since| compare(context, &history, since));
     let window = args.since.map(|since| narrow(&mut history, since)).transpose()?.unwrap_or_default();
-    let analysis = scoring::analyze_within(context, &history, &window)?;
+    let mut analysis = scoring::analyze_within(context, &history, &window)?;
+    (analysis.left_out, analysis.comparison) = (left_out, comparison);
     if analysis.runs.is_empty() {
         bail!(
             "{} has no runs. Add some with `flakehost run` or `flakehost ingest`, or name files to analyze",
@@ -62,6 +71,12 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         Some(Verdict::Flaky) => vec![Exit::Flaky],
         _ => vec![],
     })
+}
+
+fn compare(context: &Context, history: &History, since: Timestamp) -> Comparison {
+    let whole = flakehost_core::analyze(history, &Policy::default());
+    let report = scoring::report(context, &whole);
+    Comparison::of(&whole, since, Timestamp::now(), |score| (report.care)(score).owner)
 }
 
 fn narrow(history: &mut History, since: Timestamp) -> Result<Window> {

@@ -80,7 +80,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     }
 
     ledger::existing(context)?;
-    let history = context.history()?;
+    let history = context.whole_history()?;
     let export = Export {
         history: &history,
         analysis: &scoring::analyze(context, &history)?,

@@ -1,15 +1,18 @@
 //! `flakehost gate`: the test step of a CI job.
 
+use std::cell::LazyCell;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use flakehost_blame::compare::Base;
+use flakehost_core::History;
 use flakehost_gate::{Account, BaseOptions, Decision, Event, Gate, Options, RetryMode};
 use flakehost_host::process::Echo;
 use flakehost_report::Document;
 use regex::Regex;
 
+use super::ledger::Sharing;
 use crate::config::suite::OneOrMore;
 use crate::context::{Context, today};
 use crate::exit::Exit;
@@ -25,7 +28,7 @@ const DEFAULT_MAX_FAILURES: usize = 10;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  flakehost gate --write junit=results.xml
+  flakehost gate --share --write junit=results.xml
   flakehost gate --base origin/main -- pytest -q
   flakehost gate --retry-on 'timed out|ECONNRESET' --burn-in 5 -- npm test")]
 pub struct Args {
@@ -59,6 +62,8 @@ pub struct Args {
     #[command(flatten)]
     setup: SetupArg,
     #[command(flatten)]
+    sharing: Sharing,
+    #[command(flatten)]
     suite: SuiteArgs,
 }
 
@@ -69,19 +74,22 @@ fn retry_mode(word: String) -> RetryMode {
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     let (options, opened) = (options(context, &args)?, args.suite.open(context)?);
     let base = args.base.as_deref().map(|name| Base::find(&opened.suite.spec.dir, name)).transpose()?;
-    let (before, session) = (context.history()?, opened.session(context)?);
+    args.sharing.pull(context);
+    let session = opened.session(context)?;
+    let (before, unread) = (LazyCell::new(context.history_before(&session)?), History::default());
     // A document for a program has stdout to itself.
     let echo = if context.globals.format() == Format::Text { Echo::Stdout } else { Echo::Stderr };
     let tell = |event: Event| match event {
         Event::Running(what) => output::note(format_args!("\nflakehost: {what}")),
         Event::Warning(warning) => output::warn(warning),
     };
-    let gate = Gate { suite: &opened.suite, session: &session, before: &before, options: &options, echo, tell: &tell };
-    let mut account = gate.run_with(args.retry.unwrap_or(context.config.gate.retry))?;
+    let gate = Gate { suite: &opened.suite, session: &session, before: &unread, options: &options, echo, tell: &tell };
+    let mut account = gate.run_loading(args.retry.unwrap_or(context.config.gate.retry), &|| &before)?;
     if let Some(base) = base {
         let setup = args.setup.or_configured(&opened);
         gate.compare_with_base(&mut account, &BaseOptions { base, budget: args.budget, setup })?;
     }
+    args.sharing.push(context);
 
     let exits = outcomes(context, &account);
     account.strict = exits.iter().any(|&exit| context.exit_code(exit) != 0);
@@ -114,7 +122,7 @@ fn options(context: &Context, args: &Args) -> Result<Options> {
         fail_on_new_flakes: args.fail_on_new_flakes || config.fail_on_new_flakes,
         burn_in: args.burn_in.unwrap_or(config.burn_in),
         only_tests: args.only_tests || config.only_tests,
-        rules: rules.in_suite(args.suite.suite.as_deref()),
+        rules: context.rules_with_warnings().in_suite(args.suite.suite.as_deref()),
         today: today(),
     })
 }

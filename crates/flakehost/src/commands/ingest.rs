@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use flakehost_core::{Environment, Run};
 use flakehost_host::files::{Batch, shown};
 use flakehost_host::ledger::Ingested;
-use flakehost_host::revision;
+use flakehost_host::{ci, revision};
 use flakehost_report::json::Json;
 use flakehost_report::words::count;
 use flakehost_report::{Document, Line, Page, json_document};
@@ -59,6 +59,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         args.commit.as_deref().map(|commit| revision::of_commit(&context.dir, commit.trim())).transpose()?;
     template.environment = Environment::default().labelled(args.label);
     template.environment.suite = args.suite;
+    ci::describe(&mut template, &context.root);
 
     let batch = Batch { files: &files, grouping: args.group_by.into(), root: &context.root, template };
     let ledger = context.writable_ledger()?;

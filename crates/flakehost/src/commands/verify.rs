@@ -1,13 +1,16 @@
 //! `flakehost verify`: did my fix work?
 
 use anyhow::{Context as _, Result};
-use flakehost_core::{Note, Verification};
+use flakehost_core::{Environment, History, LeftOut, Note, Verification};
 use flakehost_gate::verify::{Ending, PauseNotMade, Searched, Setting, Target, Trial, Verdict};
 use flakehost_host::guard::Guard;
-use flakehost_host::nearest;
+use flakehost_host::{ci, nearest};
+use flakehost_plugin::TestId;
 use flakehost_report::words::count;
 
+use super::ledger::Sharing;
 use super::quarantine;
+use crate::audience::Audience;
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::output;
@@ -42,6 +45,10 @@ pub struct Args {
     #[arg(long)]
     release: bool,
     #[command(flatten)]
+    sharing: Sharing,
+    #[command(flatten)]
+    audience: Audience,
+    #[command(flatten)]
     suite: SuiteArgs,
 }
 
@@ -57,19 +64,34 @@ fn parse_rate(text: &str) -> Result<f64, String> {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
-    let (opened, mut history) = (args.suite.open(context)?, context.history()?);
+    let opened = args.suite.open(context)?;
+    args.sharing.pull(context);
+    let (mut history, left_out) = args.audience.history(context)?;
     let test = crate::scoring::resolve(&history, args.test.trim())?;
     let diagnosis = history.diagnosis(test.as_str()).filter(|_| args.rate.is_none() && !args.alone).cloned();
+    let former = history.key(test.as_str()).into_iter().flat_map(|key| history.former_ids(key));
+    let ids: Vec<TestId> = former.chain([&test]).cloned().collect();
+    let is_shared = history.runs().any(|run| run.pulled);
+    if diagnosis.is_none() && history.pulled_diagnosis(test.as_str()).is_some() {
+        output::note("Its diagnosis was pulled, so that trigger is not set up. `flakehost diagnose` finds it here.");
+    }
+    let of_ci = (args.rate.is_none() && diagnosis.is_none())
+        .then(|| rate_in_ci(&history, &test, &opened.environment, args.confidence))
+        .flatten();
     let target = match (args.rate, &diagnosis) {
         (Some(rate), _) => Some(Target::of_rate(rate, args.confidence)),
         (None, Some(found)) => Target::of_counts(found.failures.into(), found.runs.into(), args.confidence),
-        (None, None) => Target::of_history(&mut history, test.as_str(), &opened.environment, args.confidence),
+        (None, None) => of_ci
+            .as_ref()
+            .map(|(target, _)| *target)
+            .or_else(|| Target::of_history(&mut history, test.as_str(), &opened.environment, args.confidence)),
     };
     let target = target.with_context(|| {
         let near = nearest(test.as_str(), history.tests().map(|(id, _)| id.as_str())).filter(|&near| near != test.as_str());
         format!(
-            "the ledger has no failure rate for `{test}` in this environment.{} Give the rate at which it used to fail, as in --rate 0.1",
-            near.map(|near| format!(" Did you mean `{near}`?")).unwrap_or_default()
+            "the ledger has no failure rate for `{test}` in this environment.{} Give the rate at which it used to fail, as in --rate 0.1{}",
+            near.map(|near| format!(" Did you mean `{near}`?")).unwrap_or_default(),
+            if left_out == LeftOut::default() { "" } else { ", or count other branches and machines with --all-runs" }
         )
     })?;
     let setting = diagnosis
@@ -100,8 +122,19 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
 
     let mut verdict =
         Verdict { test, target, confidence: args.confidence, setting, clean_runs, ending, next: Default::default() };
+    if let Some((_, place)) = &of_ci {
+        verdict
+            .next
+            .text(format!("The earlier rate is CI's, on {place}. This machine may provoke the failure less often."));
+    }
     let exits = match verdict.ending {
-        Ending::Clean => accept(context, &args, &mut verdict, &session).map(|()| vec![])?,
+        Ending::Clean => {
+            accept(context, &args, &mut verdict, &session, &ids)?;
+            if is_shared && !args.sharing.is_on() {
+                verdict.next.text("Then tell the team's ledger:").command(&context.suggest(&["ledger", "push"]));
+            }
+            vec![]
+        }
         Ending::Failed { .. } => {
             let diagnose = args.suite.suggest(context, &["diagnose", verdict.test.as_str()]);
             verdict.next.text("Next, find what still triggers it:").command(&diagnose);
@@ -111,11 +144,17 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         Ending::Crashed(_) => vec![Exit::Crashed],
         Ending::Interrupted => vec![Exit::Interrupted],
     };
+    args.sharing.push(context);
     match search {
         Some(search) => context.emit(&Searched(verdict, search)),
-        None => context.emit(&verdict),
+        None => context.emit(&verdict.measured_in_ci(of_ci.map(|(_, place)| place))),
     }
     .map(|()| exits)
+}
+
+/// Outside CI, the rate to rule out is CI's, if the test has failed there. A laptop's own passes would only thin it.
+fn rate_in_ci(history: &History, test: &TestId, here: &Environment, confidence: f64) -> Option<(Target, Environment)> {
+    (!ci::is_ci()).then(|| Target::of_ci(history, test.as_str(), here.suite.as_deref(), confidence))?
 }
 
 fn accept(
@@ -123,6 +162,7 @@ fn accept(
     args: &Args,
     verdict: &mut Verdict,
     session: &flakehost_host::session::Session,
+    ids: &[TestId],
 ) -> Result<()> {
     let (test, clean_runs) = (verdict.test.clone(), verdict.clean_runs.try_into().unwrap_or(u32::MAX));
     session.note(Note::Verification(Verification {
@@ -131,10 +171,17 @@ fn accept(
         clean_runs,
         confidence: args.confidence,
     }))?;
-    let (test, suite) = (verdict.test.as_str(), args.suite.suite.as_deref());
-    match context.config.rules().in_suite(suite).quarantine.iter().find(|entry| entry.is_for(test)) {
+    let suite = args.suite.suite.as_deref();
+    match context
+        .config
+        .rules()
+        .in_suite(suite)
+        .quarantine
+        .iter()
+        .find(|entry| ids.iter().any(|id| entry.is_for(id.as_str())))
+    {
         Some(_) if args.release => {
-            quarantine::release(context, test, suite)?;
+            quarantine::release(context, ids, suite)?;
             verdict.next.text("Its quarantine entry is removed.");
         }
         Some(entry) => {

@@ -127,7 +127,11 @@ impl<'a> Case<'a> {
             all.filter(move |((when, _), _)| *when == wanted).map(|((_, outcome), child)| (outcome, child))
         };
         let attempt = |(outcome, child): (Outcome, &Child)| {
-            if outcome.is_failure() { Attempt::new(outcome, &child.message()) } else { outcome.into() }
+            // Surefire times each retry. The case's own time is that of the attempt that it stands for.
+            let is_main = child.says().is_some_and(|(when, _)| when == When::Main);
+            let time = if is_main { self.element.value("time") } else { child.element.value("time") };
+            let seconds = time.trim().parse().ok();
+            if outcome.is_failure() { Attempt::new(outcome, &child.message()).lasting(seconds) } else { outcome.into() }
         };
         let mut attempts: Vec<Attempt> = said(When::Earlier).map(attempt).collect();
         let worst = said(When::Main).min_by_key(|(outcome, _)| std::cmp::Reverse(*outcome)).map(attempt);

@@ -5,11 +5,11 @@ mod trend;
 
 use askama::Template;
 use base64::Engine;
-use flakehost_core::{Score, Summary};
+use flakehost_core::{Activity, Score, Summary};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::{OwnerAndRules, Report, details, page};
+use super::{OwnerAndRules, Report, comparison, details, page};
 use crate::page::html::finish;
 use crate::words::{count, interval, moment, percent};
 use crate::{Document, Page, printable};
@@ -36,6 +36,8 @@ struct View<'a> {
     stories: Vec<Details>,
     /// Markup, as are `plain` and each test's details.
     notes: String,
+    /// The comparison with the period before, as markup.
+    changes: String,
     /// The text report, for a viewer that runs no script.
     plain: String,
     data: String,
@@ -63,6 +65,8 @@ struct Data<'a> {
 struct Row<'a> {
     id: String,
     verdict: &'static str,
+    /// `quiet` or `gone`.
+    activity: Option<&'static str>,
     failures: u64,
     /// None, as the rate is, when the evidence has no denominator.
     runs: Option<u64>,
@@ -81,7 +85,7 @@ struct Row<'a> {
 pub fn html(report: &Report) -> String {
     let analysis = report.analysis;
     let mut listed: Vec<&Score> = report.tests().collect();
-    listed.sort_by_key(|score| std::cmp::Reverse(score.verdict));
+    listed.sort_by_key(|score| (score.activity, std::cmp::Reverse(score.verdict)));
     let heat = Heat::new(analysis);
     let (rows, stories): (Vec<Row>, Vec<Details>) = (listed.iter().take(TESTS))
         .map(|score| {
@@ -106,6 +110,7 @@ pub fn html(report: &Report) -> String {
         trend: Trend::of(&analysis.run_costs()),
         stories,
         notes: notes.html_fragment(),
+        changes: analysis.comparison.as_ref().map(|found| comparison::page(found).html_fragment()).unwrap_or_default(),
         plain: report.page().html_fragment(),
         // No name can end the element that holds the data.
         data: crate::json::finish(&data).replace('<', r"\u003c"),
@@ -120,6 +125,7 @@ fn row<'a>(score: &'a Score, rules: OwnerAndRules, heat: &Heat) -> Row<'a> {
     Row {
         id: printable(score.id.as_str()).into_owned(),
         verdict: score.verdict.as_str(),
+        activity: (score.activity != Activity::Active).then(|| score.activity.as_str()),
         failures: score.failures,
         runs: score.rate.map(|_| score.runs),
         rate: score.rate,

@@ -1,20 +1,24 @@
-//! `flakehost ledger`: join, shorten and check ledgers.
+//! `flakehost ledger`: share, join, shorten and check ledgers.
 
 mod check;
 mod merge;
 mod prune;
+mod rename;
+mod share;
 
 use anyhow::{Result, ensure};
 use flakehost_host::files::shown;
 use flakehost_host::ledger::Ledger;
 
+pub use self::share::Sharing;
 use crate::context::Context;
 use crate::exit::Exit;
 
-/// Merge, prune and check the ledger
+/// Share, merge, prune and check the ledger
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  flakehost ledger pull
   flakehost ledger merge ledgers/
   flakehost ledger prune --keep-days 90
   flakehost ledger check")]
@@ -25,6 +29,9 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
+    Push(share::PushArgs),
+    Pull(share::PullArgs),
+    Rename(rename::Args),
     Merge(merge::Args),
     Prune(prune::Args),
     Check(check::Args),
@@ -32,6 +39,9 @@ enum Action {
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     match args.action {
+        Action::Push(args) => share::push(context, &args),
+        Action::Pull(args) => share::pull(context, &args),
+        Action::Rename(args) => rename::run(context, &args),
         Action::Merge(args) => merge::run(context, &args),
         Action::Prune(args) => prune::run(context, &args),
         Action::Check(args) => check::run(context, &args),

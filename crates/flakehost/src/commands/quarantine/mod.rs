@@ -2,22 +2,28 @@
 
 mod listing;
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail, ensure};
 use flakehost_core::History;
+use flakehost_core::renames::Move;
 use flakehost_core::rules::{Quarantine, Rules};
 use flakehost_gate::quarantine::{self, Change, Planner, Proposal};
 use flakehost_gate::review::Concern;
-use flakehost_host::nearest;
+use flakehost_host::project::{complete_id, find_test};
 use flakehost_host::shared_file::LockedFile;
-use flakehost_plugin::Hook;
+use flakehost_host::{nearest, pick_test};
+use flakehost_plugin::{Hook, TestId};
 use flakehost_report::words::{count, percent};
 use jiff::civil::Date;
 
 use self::listing::{Listing, SnippetBody};
+use crate::audience::Audience;
 use crate::config::Config;
 use crate::context::{Context, today};
 use crate::exit::Exit;
 use crate::output;
+use crate::suite::SuiteArgs;
 use crate::values::{parse_date, parse_share};
 
 /// Propose, add, remove, list and check quarantined tests
@@ -31,7 +37,7 @@ Examples:
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
-    /// Propose only the tests that fail at least this often, from 0 to 1
+    /// Propose only the tests that have lately failed at least this often, from 0 to 1
     #[arg(long, value_name = "RATE", default_value = "0.3", value_parser = parse_share)]
     min_score: f64,
     /// Write the proposed tests to .flake.toml as entries
@@ -40,6 +46,8 @@ pub struct Args {
     /// Only this named suite [default: each suite in which the ledger saw the test flake, or else fail]
     #[arg(long, global = true, value_name = "NAME")]
     suite: Option<String>,
+    #[command(flatten)]
+    audience: Audience,
 }
 
 #[derive(clap::Subcommand)]
@@ -49,7 +57,7 @@ enum Action {
         after_help = "Example:\n  flakehost quarantine add 'tests/pay/*' --reason 'sandbox times out' --expires 14d"
     )]
     Add {
-        /// A test's id, the end of it, or a pattern in which * stands for any text
+        /// A test's id, a part that only its id has, or a pattern in which * stands for any text
         test: String,
         /// Why, for whoever finds the entry
         #[arg(long)]
@@ -64,7 +72,7 @@ enum Action {
     /// Release a test
     #[command(after_help = "Example:\n  flakehost quarantine remove 'tests/pay/*'")]
     Remove {
-        /// The test, as its entry spells it
+        /// The test as its entry spells it, or a part that only one entry has
         test: String,
     },
     /// Show every entry
@@ -73,7 +81,10 @@ enum Action {
     /// Show the entries that are expired, match no test, fail always or can be released
     #[command(after_help = "Exits 1 when a test fails always, and 3 when any other entry needs attention.\n\n\
                             Example:\n  flakehost quarantine check --markdown")]
-    Check,
+    Check {
+        #[command(flatten)]
+        audience: Audience,
+    },
 }
 
 fn parse_expiry(text: &str) -> Result<Date, String> {
@@ -90,8 +101,11 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         Some(Action::Add { test, reason, owner, expires }) => {
             let history = context.history()?;
             let config = LockedConfig::open(context)?;
-            let planner = planner(context, &history, &config.rules, suite)?;
-            let addition = planner.add(test.trim(), reason, owner.as_deref(), *expires)?;
+            let mut rules = config.rules.clone();
+            context.follow_moves(&mut rules);
+            let planner = planner(context, &history, &rules, suite)?;
+            let addition =
+                planner.add(&whole_id(context, &history, test.trim(), suite)?, reason, owner.as_deref(), *expires)?;
             addition.warnings.iter().for_each(output::warn);
             config.write(context, &addition.changes)?
         }
@@ -101,7 +115,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
             let entries = if suite.is_some() { rules.in_suite(suite) } else { rules }.quarantine;
             Listing::of(format!("{} in quarantine.", count(entries.len(), "test")), &entries)
         }
-        Some(Action::Check) => return check(context, suite),
+        Some(Action::Check { audience }) => return check(context, suite, audience),
     };
     context.emit(&listing).map(|()| vec![])
 }
@@ -143,6 +157,17 @@ fn planner<'a>(
     Planner::new(history, rules, &context.root, &suites, today()).for_suite(suite)
 }
 
+/// What was typed, if it is a pattern or the ledger can explain it. Else it must be, or lead to, a whole id.
+fn whole_id(context: &Context, history: &History, typed: &str, suite: Option<&str>) -> Result<String> {
+    if typed.is_empty() || typed.contains('*') || find_test(history, typed)?.is_some() {
+        return Ok(typed.into());
+    }
+    let names = context.config.suite.keys().map(|name| Some(name.clone())).chain([None]);
+    let names = names.filter(|name| suite.is_none_or(|chosen| chosen == name.as_deref().unwrap_or_default()));
+    let opened = names.filter_map(|suite| SuiteArgs { suite, ..SuiteArgs::default() }.open(context).ok());
+    complete_id(typed, &opened.map(|opened| opened.suite).collect::<Vec<_>>(), &context.registry, &context.root)
+}
+
 fn named_suite(entry: &Quarantine) -> Option<&str> {
     entry.suite.as_deref().filter(|name| !name.is_empty())
 }
@@ -157,15 +182,31 @@ pub fn suggest_removal(context: &Context, entry: &Quarantine) -> String {
     suggest(context, &["quarantine", "remove", &entry.test], entry.suite.as_deref())
 }
 
-/// Removes the entries for just this test that hold in a suite.
-pub fn release(context: &Context, test: &str, suite: Option<&str>) -> Result<()> {
+/// Removes the entries that hold in a suite and are for just a test with one of these ids.
+pub fn release(context: &Context, ids: &[TestId], suite: Option<&str>) -> Result<()> {
     let LockedConfig { file, rules, .. } = LockedConfig::open(context)?;
-    quarantine::remove(&file, &rules, |entry| entry.is_for(test) && entry.holds_in(suite)).map(drop)
+    let is_meant = |entry: &Quarantine| ids.iter().any(|id| entry.is_for(id.as_str())) && entry.holds_in(suite);
+    quarantine::remove(&file, &rules, is_meant).map(drop)
 }
 
-fn remove(context: &Context, test: &str, suite: Option<&str>) -> Result<Listing> {
+/// Gives the entries of moved tests their new ids, and says how many there were.
+pub fn rename(context: &Context, change: &Move) -> Result<usize> {
     let LockedConfig { file, rules, .. } = LockedConfig::open(context)?;
-    let is_meant = |entry: &Quarantine| entry.is_for(test) && (suite.is_none() || entry.suite.as_deref() == suite);
+    quarantine::rename(&file, &rules, change)
+}
+
+fn remove(context: &Context, typed: &str, suite: Option<&str>) -> Result<Listing> {
+    let LockedConfig { file, rules, .. } = LockedConfig::open(context)?;
+    let is_in_suite = |entry: &Quarantine| suite.is_none() || entry.suite.as_deref() == suite;
+    let spelled: BTreeSet<TestId> =
+        rules.quarantine.iter().filter(|entry| is_in_suite(entry)).map(|entry| (&entry.test).into()).collect();
+    let is_whole = typed.is_empty() || rules.quarantine.iter().any(|entry| entry.is_for(typed));
+    let test = if is_whole { typed } else { pick_test(typed, &spelled)?.map_or(typed, TestId::as_str) };
+    // An entry may still have the id from before its test's file moved.
+    let moves = context.follow_moves(&mut rules.clone());
+    let is_moved =
+        |entry: &Quarantine| moves.iter().any(|one| one.apply_to_pattern(&entry.test).as_deref() == Some(test));
+    let is_meant = |entry: &Quarantine| (entry.is_for(test) || is_moved(entry)) && is_in_suite(entry);
     let removed = quarantine::remove(&file, &rules, is_meant)?;
     if removed.is_empty() {
         let place = suite.map(|name| format!(" with the suite `{name}`")).unwrap_or_default();
@@ -178,15 +219,16 @@ fn remove(context: &Context, test: &str, suite: Option<&str>) -> Result<Listing>
 }
 
 fn propose(context: &Context, args: &Args) -> Result<Listing> {
-    let (history, suite) = (context.history()?, args.suite.as_deref());
+    let (history, suite) = (args.audience.history_with_runs(context)?.0, args.suite.as_deref());
     ensure!(
         !history.is_empty(),
         "{} has no runs. Find flaky tests with `flakehost run` first",
         context.ledger().path.display()
     );
     let locked = args.apply.then(|| LockedConfig::open(context)).transpose()?;
-    let rules = locked.as_ref().map_or_else(|| context.config.rules(), |config| config.rules.clone());
-    let Proposal { changes, by_harness, rarer, .. } =
+    let mut rules = locked.as_ref().map_or_else(|| context.config.rules(), |config| config.rules.clone());
+    context.follow_moves(&mut rules);
+    let Proposal { changes, by_harness, rarer, inactive, .. } =
         planner(context, &history, &rules, suite)?.propose(args.min_score);
     if let Some(config) = locked.filter(|_| !changes.is_empty()) {
         return config.write(context, &changes);
@@ -209,7 +251,10 @@ fn propose(context: &Context, args: &Args) -> Result<Listing> {
             count(rarer, "flaky test")
         ));
     }
-    if changes.is_empty() && rarer == 0 {
+    if inactive > 0 {
+        listing.next.text(format!("Left out as quiet or gone: {}.", count(inactive, "flaky test")));
+    }
+    if changes.is_empty() && rarer + inactive == 0 {
         let add = suggest(context, &["quarantine", "add", "TEST", "--reason", "WHY"], suite);
         listing.next.text("To quarantine a test that has failed only when shaken, or not here:").command(&add);
     }
@@ -223,8 +268,8 @@ fn propose(context: &Context, args: &Args) -> Result<Listing> {
     Ok(listing)
 }
 
-fn check(context: &Context, suite: Option<&str>) -> Result<Vec<Exit>> {
-    let (history, rules, config) = (context.history()?, context.config.rules(), &context.config.gate);
+fn check(context: &Context, suite: Option<&str>, audience: &Audience) -> Result<Vec<Exit>> {
+    let (history, rules, config) = (audience.history(context)?.0, context.config.rules(), &context.config.gate);
     if history.is_empty() && !rules.quarantine.is_empty() {
         output::warn("the ledger has no runs, so only the dates were checked");
     }

@@ -79,6 +79,9 @@ pub fn report(context: &Context, suite: &SuiteArgs, shake: Option<&Shake>, batch
         None => empty.then(|| "no results: the command ran no tests. Check its paths and filters".into()),
     };
     context.ledger().notes()?.into_iter().for_each(|note| history.add_note(note));
+    if !history.notes().is_empty() {
+        flakehost_host::moves::follow(&mut history, &context.root);
+    }
     let mut analysis = scoring::analyze(context, &history)?;
     let diagnose = |test: &TestId| suite.suggest(context, &["diagnose", test.as_str()]);
     let shaken = shake.map(|shake| shake.conclude(&mut analysis, &history, &context.dir, &diagnose)).transpose()?;
