@@ -28,12 +28,12 @@ jobs:
           version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
           rustup toolchain install "$version" --profile minimal --no-self-update
           rustup default "$version"
-      - run: cargo build --release --locked --package flakehost
+      - run: cargo build --profile dist --locked --package flakehost
       - name: Check that the tag is the version
-        run: test "$(target/release/flakehost --version)" = "flakehost ${GITHUB_REF_NAME#v}"
+        run: test "$(target/dist/flakehost --version)" = "flakehost ${GITHUB_REF_NAME#v}"
       - if: matrix.runner == 'ubuntu-22.04'
         run: scripts/check-install
-      - run: scripts/archive target/release/flakehost dist
+      - run: scripts/archive target/dist/flakehost dist
       - uses: actions/upload-artifact@v4
         with:
           name: archive-${{ matrix.runner }}

@@ -44,9 +44,9 @@ fn the_release_workflow_passes_actionlint_and_packs_what_the_docs_say() {
         flakehost/flakehost --version"#;
     project.sh(script).expect(0).says(env!("CARGO_PKG_VERSION"));
 
-    // An action's own build and a release's are one command.
-    for file in [".github/workflows/release.yml", "actions/setup.sh"] {
+    // An action's own build and a release's differ only in their profile.
+    for (file, profile) in [(".github/workflows/release.yml", "--profile dist"), ("actions/setup.sh", "--release")] {
         let text = std::fs::read_to_string(repository().join(file)).unwrap();
-        assert!(text.contains("cargo build --release --locked --package flakehost"), "{file}");
+        assert!(text.contains(&format!("cargo build {profile} --locked --package flakehost")), "{file}");
     }
 }
