@@ -174,11 +174,7 @@ class Hook:
         name: str | None = getattr(self.local, "name", None)
         if name is None:
             thread = current_thread()
-            other = (
-                "the main thread"
-                if thread is main_thread()
-                else "another thread"
-            )
+            other = "the main thread" if thread is main_thread() else "another thread"
             name = self.local.name = self.names.get(thread, other)
         return name
 

@@ -11,6 +11,7 @@ use super::files;
 use crate::{Condition, ExperimentRunner, Twice};
 
 /// How the state is reached.
+#[expect(clippy::large_enum_variant, reason = "a diagnosis has two at most")]
 pub enum Means {
     /// By the plugin's hook, in the one process of this condition.
     Hook(Condition, Leaks),

@@ -41,7 +41,9 @@ class Planted(unittest.TestCase):
 
     def test_parallelism(self):
         program = Path("/proc/self/comm").read_text().strip()
-        self.assertEqual(int(subprocess.check_output([os.environ["COUNT_COPIES"], program])), 1)
+        self.assertEqual(
+            int(subprocess.check_output([os.environ["COUNT_COPIES"], program])), 1
+        )
 
     def test_network(self):
         socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))).close()
