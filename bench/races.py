@@ -11,6 +11,7 @@ A case is a line of JSON for a project that is already checked out and installed
 
 import json
 import os
+import signal
 import statistics
 import subprocess
 import tempfile
@@ -64,6 +65,8 @@ def line(found: Any) -> str:
 
 
 def measure(cases: list[Any], flakehost: Path) -> str:
+    # In a background job this signal is ignored, and a test that interrupts its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     own = [case for case in cases if case["kind"] in ("race", "sound")]
     results = [(case, diagnose(case, flakehost)) for case in own]
     races = [
