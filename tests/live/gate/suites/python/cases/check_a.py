@@ -15,5 +15,5 @@ class Shop(unittest.TestCase):
     def test_ship(self):
         act("ship", self.skipTest)
 
-    def test_z(self):
+    def test_z_last(self):
         act("last", self.skipTest)
