@@ -98,3 +98,25 @@ pub mod issues {
         selection::comment(repo, label, identity, &report.findings())
     }
 }
+
+#[deprecated(note = "moved to `flakehost_host::repository`")]
+pub fn is_hash(text: &str) -> bool {
+    flakehost_host::repository::is_hash(text)
+}
+
+impl crate::repository::Repository {
+    #[deprecated(note = "use the field `git`")]
+    pub fn is_ancestor(&self, commit: &str) -> bool {
+        self.git.is_ancestor(commit, &self.git.head)
+    }
+
+    #[deprecated(note = "use the field `git`")]
+    pub fn fork_point(&self, base: &str) -> Option<String> {
+        self.git.fork_point(&self.git.find(base)?, &self.git.head)
+    }
+
+    #[deprecated(note = "use the field `git`")]
+    pub fn has_in_history(&self, commit: &str) -> bool {
+        self.git.has_in_history(commit)
+    }
+}

@@ -12,6 +12,9 @@ use flakehost_host::revision::{Snapshot, fingerprint};
 use flakehost_host::{STATE_DIR, git, repository};
 use flakehost_plugin::reach::{Change, ChangeKind};
 
+#[expect(deprecated)]
+pub use crate::compat::is_hash;
+
 /// A plugin is not given the text of a larger file.
 const TEXT_BYTES: usize = 1 << 20;
 
@@ -20,6 +23,9 @@ pub type Edits = BTreeMap<String, String>;
 
 pub struct Repository {
     pub git: repository::Repository,
+    /// The same as in `git`.
+    pub top: PathBuf,
+    pub head: String,
     /// The tree as it was when this was opened.
     snapshot: Snapshot,
     /// Files and folders that are flakehost's input or output, and so no change.
@@ -30,11 +36,9 @@ impl Repository {
     /// Opens the repository that `dir` is in. `state` is the project's state folder.
     pub fn open(dir: &Path, state: &Path, ledger: &Path, ours: Vec<PathBuf>) -> Result<Self> {
         let needs = "`flakehost affected` compares commits. Run it in a git repository that has one";
-        Ok(Self {
-            git: repository::Repository::open(dir).context(needs)?,
-            snapshot: Snapshot::take(dir, state, ledger),
-            ours,
-        })
+        let git = repository::Repository::open(dir).context(needs)?;
+        let (top, head) = (git.top.clone(), git.head.clone());
+        Ok(Self { git, top, head, snapshot: Snapshot::take(dir, state, ledger), ours })
     }
 
     fn is_ours(&self, path: &str) -> bool {
