@@ -37,10 +37,11 @@
  * inner-exit    {"launchers": [COMMAND], "code"};           null, {"code": N} or {"signal": N}
  *               the last lines of the output
  * replayed      INPUT; the log                              true or false
+ * tasks         the SDK's launch::TaskLog; the log          its launch::Tasks
  * relocate      the SDK's relocate::Question                its relocate::Answer, or FLAKEHOST_REFUSED
  *
  * HOOK        "parse" (detect, parse), "classify", "drive" (recognize, drive), "skip-snippet", "suggest", "reach",
- *             "launch" (launch, inner-exit, replayed), "relocate"
+ *             "launch" (launch, inner-exit, replayed, tasks), "relocate"
  * INPUT       {"format": "log"|"xml"|"json", "dir": string|null, "annotations": [string], "succeeded": bool|null}
  * CONFIDENCE  "no", "maybe", "sure"
  * TEST        {"id", "name"?, "file"?, "attempts": [{"outcome": OUTCOME, "message"?, "duration_ms"?}],

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::drive::Unsupported;
-use crate::launch::Failed;
+use crate::launch::{Failed, TaskLog};
 use crate::{Failure, Input, Plugin, TestId};
 
 /// The version of the ABI. Fields, methods and enum values are added without changing it.
@@ -155,6 +155,7 @@ fn dispatch(plugin: &dyn Plugin, method: &[u8], request: &[u8], text: &str) -> A
         b"launch" => write(plugin.launch(&read(request)?)),
         b"inner-exit" => write(plugin.inner_exit(&Failed { text, ..read(request)? })),
         b"replayed" => write(plugin.replayed(&Input { text, ..read(request)? })),
+        b"tasks" => write(plugin.tasks(&TaskLog { text, ..read(request)? })),
         b"relocate" => write(plugin.relocate(&read(request)?).map_err(refused)?),
         _ => Err((UNKNOWN, String::new())),
     }

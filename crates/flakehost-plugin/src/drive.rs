@@ -29,12 +29,14 @@ pub struct Command {
     /// Whether the command is out of the host's reach, as a Makefile's recipe is. Then `argv` may be empty, only the
     /// environment can steer the harness, and an [`Invocation`] that changes `argv` is refused.
     pub sealed: bool,
+    /// Whether a launcher keeps the host's variables from the command, so that only its words can steer it.
+    pub isolated: bool,
 }
 
 impl Command {
     /// A command whose words may be changed.
     pub fn new<S: Into<String>>(argv: impl IntoIterator<Item = S>) -> Self {
-        Self { argv: argv.into_iter().map(Into::into).collect(), sealed: false }
+        Self { argv: argv.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
     /// The index of the first word that names one of these programs, whatever its folder, extension or `@version`.
@@ -260,7 +262,8 @@ pub struct Invocation {
     pub files: BTreeMap<String, String>,
     /// Reports that the harness will write, as globs within the scratch folder. This plugin parses them, and their
     /// tests replace those that it reads from the console, whose errors and ending still count. When none is
-    /// written, the console alone is read.
+    /// written, the console alone is read. A file with a report's name and `.cwd` after it says in which folder that
+    /// report's runner ran.
     pub reports: Vec<String>,
     /// Whether the command has other work to do once its tests pass, as a build tool or a coverage tool does. A gate
     /// then never takes a few passing tests, or an excused failure, for the command's success.
@@ -421,12 +424,22 @@ pub struct Suggestion {
     pub command: String,
     /// How sure the plugin is that the project uses its harness.
     pub confidence: Confidence,
+    /// Other commands for the same tests, best first. One is used when `command` cannot start, or when the project's
+    /// own CI runs it.
+    #[serde(default)]
+    pub alternatives: Vec<String>,
 }
 
 impl Suggestion {
     /// A suggestion, or none for [`Confidence::No`].
     pub fn new(command: &str, confidence: Confidence) -> Option<Self> {
-        (confidence != Confidence::No).then(|| Self { command: command.into(), confidence })
+        (confidence != Confidence::No).then(|| Self { command: command.into(), confidence, alternatives: Vec::new() })
+    }
+
+    /// Adds [`alternatives`](Self::alternatives).
+    pub fn or<S: Into<String>>(mut self, commands: impl IntoIterator<Item = S>) -> Self {
+        self.alternatives.extend(commands.into_iter().map(Into::into));
+        self
     }
 }
 

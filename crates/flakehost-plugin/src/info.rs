@@ -36,6 +36,12 @@ pub struct Info {
     /// A regular expression that finds something in every id of the harness, such as `::`. With it, a part of an id is
     /// told from a whole one where no run has shown the tests.
     pub id_pattern: Option<String>,
+    /// The names of files that make a folder a package, whose tests' ids start anew in it, such as `package.json`. In a
+    /// project with several packages, the host puts the package before each id.
+    pub manifests: Vec<String>,
+    /// The same for a module whose runner is started above it, such as `pom.xml`. Its tests keep their ids, and
+    /// reports from two modules are not compared.
+    pub module_files: Vec<String>,
 }
 
 impl Info {
@@ -112,7 +118,7 @@ pub enum Hook {
     Suggest,
     /// `reach`.
     Reach,
-    /// `launch`, `inner_exit` and `replayed`.
+    /// `launch`, `inner_exit`, `replayed` and `tasks`.
     Launch = 7,
     /// `relocate`.
     Relocate,

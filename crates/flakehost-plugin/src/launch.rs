@@ -39,12 +39,26 @@ pub struct Question {
     pub command: Command,
     /// The folder that it runs in.
     pub project: Project,
+    /// The one task to run, of a command that runs many. Answer with a [`Script`] that has
+    /// [`launcher`](Script::launcher) words for just that task, or with [`Starts::Tasks`] when there are none.
+    pub task: Option<TaskWanted>,
+}
+
+/// One task of a workspace or of a matrix of environments.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct TaskWanted {
+    /// Its [name](Task::name). Empty when only its package is known.
+    pub name: String,
+    /// The folder of its package, for a task that has one.
+    pub package: Option<Project>,
 }
 
 impl Question {
     /// A question about these words, in a folder with no files.
     pub fn new<S: Into<String>>(argv: impl IntoIterator<Item = S>) -> Self {
-        Self { command: Command::new(argv), project: Project::default() }
+        Self { command: Command::new(argv), ..Self::default() }
     }
 
     /// The [name](program_name) of the command's first word.
@@ -68,6 +82,8 @@ pub struct Launcher {
     /// Variables for the whole run that switch off its cache of results. They count even with [`Starts::Unknown`], for
     /// a project whose files show that some program may start the launcher.
     pub env: Vec<EnvEdit>,
+    /// Words to append so that one failed task does not keep the others from running, such as `--continue`.
+    pub keep_going: Vec<String>,
 }
 
 impl Launcher {
@@ -120,6 +136,76 @@ pub struct Script {
     pub exec: Vec<String>,
     /// A path that `exec` needs, in the command's folder or one above it.
     pub exec_needs: Option<String>,
+    /// Words that take the place of the whole command, with the separator and the script's arguments after them. The
+    /// host may then change [`args`](Self::args), and not only add to them.
+    pub launcher: Vec<String>,
+    /// With `launcher`: the arguments that the script has when it is given none, as shell text.
+    pub default_args: String,
+    /// With `launcher`: whether the script can be given no arguments. One that cannot be seen has no text either.
+    pub is_fixed: bool,
+    /// The absolute path of the folder that the script runs in, when that is not the command's.
+    pub dir: Option<String>,
+    /// Whether the launcher keeps the variables of its own environment from the script.
+    pub is_isolated: bool,
+}
+
+/// The output of a command that may have run several tasks.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct TaskLog<'a> {
+    /// The command that runs the tasks. Empty when it is not known.
+    pub command: Command,
+    /// The project's packages, each with its path from the project's root and the texts of its
+    /// [manifests](crate::Info#structfield.manifests). The root's path is empty. They take time to find, so the host
+    /// first asks with none, and asks again if the answer has [`needs_packages`](Tasks::needs_packages).
+    pub packages: Vec<Project>,
+    /// The output. Where a launcher tags each line, a task's lines are together, and only the first has its tag.
+    #[serde(skip)]
+    pub text: &'a str,
+}
+
+impl<'a> TaskLog<'a> {
+    /// This output, of an unknown command in a project with no packages.
+    pub fn new(text: &'a str) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
+/// The tasks that a log shows.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Tasks {
+    /// In the order of the log. Each lasts until the next starts.
+    pub list: Vec<Task>,
+    /// Whether the log shows that the command ran every task to its end, and that only those with an
+    /// [`exit`](Task::exit) failed. A gate then reruns just these, so a wrong `true` can turn a failing build green.
+    pub is_complete: bool,
+    /// Whether the log names packages, and [`TaskLog::packages`] was empty.
+    pub needs_packages: bool,
+}
+
+/// One script of one package, or one environment of a matrix.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Task {
+    /// The byte of the log at which its output starts.
+    pub start: usize,
+    /// The script's or the environment's name.
+    pub name: String,
+    /// The path of its package, as in [`TaskLog::packages`]. Empty for the root.
+    pub package: String,
+    /// How it ended, if it failed.
+    pub exit: Option<Exit>,
+}
+
+impl Task {
+    /// A task that has not failed.
+    pub fn new(start: usize, name: &str, package: &str) -> Self {
+        Self { start, name: name.into(), package: package.into(), exit: None }
+    }
 }
 
 /// A command that failed inside some of the plugin's launchers.

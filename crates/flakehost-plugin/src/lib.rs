@@ -162,6 +162,11 @@ pub trait Plugin: Send + Sync {
         false
     }
 
+    /// Which parts of a log are which tasks. Tests get the package of their task. Part of [`Hook::Launch`].
+    fn tasks(&self, _log: &launch::TaskLog) -> launch::Tasks {
+        launch::Tasks::default()
+    }
+
     /// What the project needs to run in a temporary worktree, for `bisect` and `gate --base`.
     ///
     /// # Errors

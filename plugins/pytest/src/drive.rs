@@ -111,7 +111,8 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     if let Some(Want::HashSeed(seed)) = request.wants.iter().find(|want| matches!(want, Want::HashSeed(_))) {
         invocation.env("PYTHONHASHSEED", EnvMode::Set, seed.to_string());
     }
-    let is_isolated = start.is_some_and(|start| args::is_isolated(&invocation.argv[..start]));
+    let is_isolated =
+        start.is_some_and(|start| request.command.isolated || args::is_isolated(&invocation.argv[..start]));
     if is_isolated && (!plan.fits_arguments() || !invocation.env.is_empty()) {
         return Err(Unsupported::new("the command keeps flakehost's environment from pytest"));
     }

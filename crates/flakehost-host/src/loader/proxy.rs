@@ -159,6 +159,10 @@ impl Plugin for Proxy {
         self.optional(c"replayed", input, input.text)
     }
 
+    fn tasks(&self, log: &launch::TaskLog) -> launch::Tasks {
+        self.optional(c"tasks", log, log.text)
+    }
+
     fn relocate(&self, question: &relocate::Question) -> Result<relocate::Answer, Unsupported> {
         self.refusable(c"relocate", question, TOO_OLD).map_err(Unsupported::new)
     }

@@ -17,5 +17,9 @@ if (started === program && !process.env.FLAKEHOST_IN_RUNNER) {
     process.on("exit", () => {
       if (fs.existsSync(report)) fs.writeFileSync(report, `{"cwd":${cwd},${fs.readFileSync(report, "utf8").slice(1)}`);
     });
+    // In a workspace, this tells whose report is whose.
+    for (const name of [`${process.pid}.json`, `${program}-${process.pid}.json`]) {
+      fs.writeFileSync(path.join(__dirname, `${name}.cwd`), process.cwd());
+    }
   }
 }
