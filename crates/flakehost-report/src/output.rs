@@ -33,6 +33,12 @@ impl Output {
         }))
     }
 
+    /// A page for a terminal, with each POSIX command as `spell` writes it for the reader's shell, if it can.
+    pub fn terminal(mut page: Page, width: usize, spell: &dyn Fn(&str) -> Option<String>) -> Self {
+        page.respell(spell);
+        Self(page.terminal(width))
+    }
+
     /// Plain text.
     pub fn text(text: &str) -> Self {
         Self(actions::inert(&printable(&Redacted::message(text))).into_owned())

@@ -43,7 +43,9 @@ pub fn run(
 impl Observer for Display<'_> {
     fn starting(&self, plan: &Plan) {
         if self.verbose {
-            self.progress.aside(|| output::note(format_args!("$ {}", CommandLine::words(&plan.launch.argv))));
+            self.progress.aside(|| {
+                output::note(format_args!("$ {}", output::spelled(CommandLine::words(&plan.launch.argv).as_str())))
+            });
         }
     }
 

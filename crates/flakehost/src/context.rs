@@ -135,7 +135,7 @@ impl Context {
     pub fn rules_with_warnings(&self) -> Rules {
         let mut rules = self.config.rules();
         for Move { old, new, .. } in self.follow_moves(&mut rules) {
-            let cure = self.suggest(&["ledger", "rename", &old, &new]);
+            let cure = output::spelled(&self.suggest(&["ledger", "rename", &old, &new]));
             output::warn(format_args!(
                 "the config still names `{old}`, which has moved. Bring it up to date with: {cure}"
             ));

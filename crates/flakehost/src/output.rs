@@ -14,6 +14,7 @@ use anstream::adapter::strip_str;
 use anstream::{AutoStream, ColorChoice};
 use anstyle::AnsiColor;
 use anyhow::{Context as _, Result};
+use flakehost_host::command::Shell;
 use flakehost_host::process::{Echo, Stream};
 use flakehost_report::export::{Encoding, Export, Table};
 use flakehost_report::{Document, Form, Output, Page};
@@ -51,7 +52,7 @@ pub fn write_file(path: &Path, text: &str) -> Result<()> {
 
 fn render(document: &dyn Document, format: Format, width: usize) -> Result<Output> {
     let form = match format {
-        Format::Text => Form::Terminal(width),
+        Format::Text => return Ok(Output::terminal(document.page(), width, &|posix| Shell::of_user().spell(posix))),
         Format::Md => Form::Markdown,
         Format::Json => Form::Json,
         Format::Html => Form::Html,
@@ -68,6 +69,12 @@ fn width() -> usize {
         .or_else(declared)
         .unwrap_or(100)
         .clamp(40, 140)
+}
+
+/// A POSIX command for the reader's shell, to stand inside a message.
+pub fn spelled(posix: &str) -> String {
+    let masked = flakehost_host::redact::secrets(posix);
+    Shell::of_user().spell(&masked).unwrap_or_else(|| masked.into_owned())
 }
 
 /// Prints plain text.

@@ -26,7 +26,7 @@ pub fn analyze_within<'a>(context: &Context, history: &'a History, window: &Wind
         let suite =
             name.map_or(Some(Default::default()), |name| config.suite.get(name).cloned())?.or(config.run.clone());
         let command = match suite.command? {
-            OneOrMore::One(script) => CommandLine::script(&script),
+            OneOrMore::One(script) => CommandLine::typed(&script),
             OneOrMore::More(words) => CommandLine::words(words),
         };
         Some((command.as_str().to_owned(), suite.dir.map(|dir| dir.0)))

@@ -52,7 +52,7 @@ impl SetupArg {
     /// An empty `--setup` switches the configured one off.
     pub fn or_configured(&self, opened: &Opened) -> Option<CommandLine> {
         let script = self.setup.as_ref().or(opened.settings.setup.as_ref());
-        script.filter(|script| !script.trim().is_empty()).map(|script| CommandLine::script(script))
+        script.filter(|script| !script.trim().is_empty()).map(|script| CommandLine::typed(script))
     }
 }
 
@@ -72,13 +72,13 @@ impl SuiteArgs {
             None => Ok(context.root.clone()),
         };
         let (command, dir) = match (self.command.as_slice(), &settings.command) {
-            ([], Some(OneOrMore::One(script))) => (CommandLine::script(script), configured_dir()?),
+            ([], Some(OneOrMore::One(script))) => (CommandLine::typed(script), configured_dir()?),
             ([], Some(OneOrMore::More(words))) => (CommandLine::words(words), configured_dir()?),
             ([], None) => (CommandLine::default(), context.dir.clone()),
             (words, _) => {
                 // A whole command in one pair of quotes is a script.
                 let script = matches!(words, [only] if only.contains(' ') && !context.dir.join(only).exists());
-                let command = if script { CommandLine::script(&words[0]) } else { CommandLine::words(words) };
+                let command = if script { CommandLine::typed(&words[0]) } else { CommandLine::words(words) };
                 (command, if self.suite.is_some() { configured_dir()? } else { context.dir.clone() })
             }
         };

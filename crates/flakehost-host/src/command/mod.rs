@@ -1,11 +1,18 @@
 //! The user's command: how it is spelled, how it is started, and where in it the harness stands.
 
+mod chain;
+mod cmd;
+mod dialect;
 mod outline;
+mod powershell;
 mod shell;
 mod site;
 
 use std::fmt;
 
+#[cfg(windows)]
+pub(crate) use cmd::line_in as line_for_cmd;
+pub use dialect::Shell;
 pub(crate) use outline::{Kind, Outline, Step};
 pub use shell::quote;
 pub(crate) use shell::{are_plain_options, assignment, quote_assignment};
@@ -26,6 +33,11 @@ impl CommandLine {
         Self(script.trim().to_owned())
     }
 
+    /// A command that the user wrote as one string. On Windows its backslashes are those of paths.
+    pub fn typed(text: &str) -> Self {
+        Self::script(&Shell::SYSTEM.read_typed(text.trim()))
+    }
+
     /// A command of exactly these words.
     pub fn words<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> Self {
         Self(words.into_iter().map(|word| shell::quote_assignment(word.as_ref())).collect::<Vec<_>>().join(" "))
@@ -37,6 +49,10 @@ impl CommandLine {
 
     /// The words to start it with. A shell is used only when the command needs one.
     pub fn argv(&self) -> Vec<String> {
+        self.argv_for(if cfg!(windows) && which::which("sh").is_err() { Shell::Cmd } else { Shell::Posix })
+    }
+
+    fn argv_for(&self, installed: Shell) -> Vec<String> {
         let needs_no_shell = |word: &shell::Word| {
             let raw = &self.0[word.span.clone()];
             let is_quoted = raw == shell::quote_assignment(&word.value);
@@ -48,7 +64,7 @@ impl CommandLine {
             Some(words) if is_program(&words[0]) && words.iter().all(needs_no_shell) => {
                 words.into_iter().map(|w| w.value).collect()
             }
-            _ if cfg!(windows) && which::which("sh").is_err() => vec!["cmd".into(), "/C".into(), self.0.clone()],
+            _ if installed == Shell::Cmd => cmd::argv(installed.spell(&self.0).as_ref().unwrap_or(&self.0)),
             _ => vec!["sh".into(), "-c".into(), self.0.clone()],
         }
     }
@@ -64,10 +80,13 @@ impl CommandLine {
         let mut script = self.0.clone();
         for words in shell::commands(&self.0).unwrap_or_default().iter().rev() {
             let inner = shell::inline_script(words);
+            let is_for_cmd = cmd::line_in(&words.iter().map(|word| &word.value).collect::<Vec<_>>()).is_some();
             for (at, word) in words.iter().enumerate().rev().filter(|(_, w)| w.value.contains(OUT_TOKEN) && !w.expands)
             {
                 let value = if inner == Some(at) {
                     Self::script(&word.value).with_out(path).0
+                } else if let Some(quoted) = cmd::quote(path).filter(|_| is_for_cmd) {
+                    word.value.replace(&format!("\"{OUT_TOKEN}\""), OUT_TOKEN).replace(OUT_TOKEN, &quoted)
                 } else {
                     word.value.replace(OUT_TOKEN, path)
                 };
@@ -122,5 +141,6 @@ mod tests {
         assert_eq!(filled("t --xml={out}"), "t '--xml=a b/r.xml'");
         assert_eq!(filled("OUT={out} t > {out}"), "OUT='a b/r.xml' t > 'a b/r.xml'");
         assert_eq!(CommandLine::script(&filled("sh -c 't {out}'")).argv(), ["sh", "-c", "t 'a b/r.xml'"]);
+        assert_eq!(filled("cmd /d /s /c 't %CI% {out}'"), r#"cmd /d /s /c 't %CI% "a b/r.xml"'"#);
     }
 }

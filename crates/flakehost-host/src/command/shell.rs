@@ -153,7 +153,8 @@ pub fn are_plain_options(arguments: &[String]) -> bool {
     })
 }
 
-fn word(script: &str, start: usize) -> Option<Word> {
+/// The word that starts at an offset.
+pub fn word(script: &str, start: usize) -> Option<Word> {
     let (mut quote, mut depth, mut expands, mut end) = (None, 0, false, script.len());
     let mut bytes = script.bytes().enumerate().skip(start).peekable();
     while let Some((at, byte)) = bytes.next() {

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use flakehost_plugin::drive::Command;
 use flakehost_plugin::launch::Script;
 
-use super::CommandLine;
 use super::shell::{Simple, Word, quote, quote_assignment, splice};
+use super::{CommandLine, Shell};
 
 /// One simple command within the user's command.
 #[derive(Debug, Clone)]
@@ -85,6 +85,7 @@ impl Site {
 impl Layer {
     /// The layer of the launcher that is `words` of `outer`, and the text that it gives to a shell.
     pub(super) fn launcher(outer: &str, words: &[Word], mut script: Script) -> (Self, String) {
+        script.text = Shell::SYSTEM.read(&script.text);
         for &at in &script.args {
             script.text = format!("{} {}", script.text, &outer[words[at].span.clone()]);
         }
@@ -108,6 +109,7 @@ impl Layer {
                 let steps: Vec<&str> =
                     [script.before.as_deref(), Some(changed), script.after.as_deref()].into_iter().flatten().collect();
                 let whole = if steps.len() > 1 { format!("({})", steps.join(") && (")) } else { steps.concat() };
+                let whole = Shell::SYSTEM.spell(&whole)?;
                 Some(splice(outer, span.clone(), &format!("{} {}", CommandLine::words(&script.exec), quote(&whole))))
             }
             _ => None,

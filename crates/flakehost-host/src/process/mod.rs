@@ -179,6 +179,15 @@ fn spawn(launch: &Launch) -> Result<(io::PipeReader, Group)> {
     })?;
     let (pipe, output) = io::pipe()?;
     let mut command = Command::new(program);
+    #[cfg(windows)]
+    let args = match (crate::command::line_for_cmd(&launch.argv), args) {
+        // The usual quoting of an argument is the C runtime's, which cmd does not read.
+        (Some(line), [options @ .., _]) => {
+            std::os::windows::process::CommandExt::raw_arg(command.args(options), format!("\"{line}\""));
+            &[]
+        }
+        _ => args,
+    };
     command.args(args).envs(launch.env.iter().cloned()).current_dir(&launch.dir);
     command.stdin(Stdio::null()).stderr(output.try_clone()?).stdout(output);
     let group = Group::spawn(command, &pipe);

@@ -179,6 +179,17 @@ impl Page {
         self
     }
 
+    /// Rewrites each command for another shell. Its secrets are masked first, while their form is still a known one.
+    pub(crate) fn respell(&mut self, spell: &dyn Fn(&str) -> Option<String>) {
+        for block in &mut self.blocks {
+            match block {
+                Block::Command(text) => *text = spell(&Printable::name(text)).unwrap_or_else(|| text.clone()),
+                Block::Details(_, inside) => inside.respell(spell),
+                _ => {}
+            }
+        }
+    }
+
     pub fn heading(&mut self, line: impl Into<Line>) -> &mut Self {
         self.push(Block::Heading(line.into()))
     }
