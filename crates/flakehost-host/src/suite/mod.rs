@@ -130,6 +130,11 @@ impl<'a> Suite<'a> {
             _ => Err(Unsupported::new("the command starts more than one test runner")),
         }
     }
+
+    /// The folder of each runner that is recognised in the command.
+    pub fn harness_dirs(&self) -> impl Iterator<Item = &std::path::Path> {
+        self.recognized.iter().map(|(site, _)| site.dir.as_path())
+    }
 }
 
 /// The plugin that is surest that a step starts its harness.
