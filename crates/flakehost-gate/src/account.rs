@@ -1,10 +1,13 @@
 //! The gate's account of what was excused and why.
 
+use std::cell::LazyCell;
+
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use flakehost_blame::compare::Comparison;
 use flakehost_core::rules::Quarantine;
+use flakehost_host::suite::Suite;
 use flakehost_plugin::{Outcome, Test, TestId};
 use flakehost_report::actions::{Level, annotation};
 use flakehost_report::json::Json;
@@ -14,6 +17,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::sources::Sources;
 use crate::{Decision, Finding};
 
 /// How many tests of each list are shown as text. GitHub keeps ten annotations of a level.
@@ -131,15 +135,25 @@ impl Account {
         polluted.or_else(|| self.findings.iter().find(has_flaked))
     }
 
-    /// The lines that annotate a GitHub Actions job.
+    /// The lines that annotate a GitHub Actions job, with each file as its runner names it.
     pub fn annotations(&self) -> Vec<String> {
+        self.annotate(&|file| Some(file.into()))
+    }
+
+    /// The same, with each file named from the root of the suite's repository, as GitHub reads it.
+    pub fn annotations_from_root(&self, suite: &Suite) -> Vec<String> {
+        let sources = LazyCell::new(|| Sources::of(suite));
+        self.annotate(&|file| sources.locate(file))
+    }
+
+    fn annotate(&self, locate: &dyn Fn(&str) -> Option<String>) -> Vec<String> {
         let of = |level, title: &'static str, excused: bool| {
             let findings =
                 self.findings.iter().filter(move |finding| finding.is_excused() == excused).take(ANNOTATIONS);
             findings.map(move |finding| {
                 let message =
                     format!("{}: {}\n{}", finding.test.id, self.reason(finding), finding.test.message().unwrap_or(""));
-                annotation(level, finding.test.file.as_deref(), title, message.trim_end())
+                annotation(level, finding.test.file.as_deref().and_then(locate).as_deref(), title, message.trim_end())
             })
         };
         let refusals = self.refusals.iter().map(|refusal| annotation(Level::Error, None, "Gate failed", refusal));

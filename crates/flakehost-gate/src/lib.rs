@@ -10,6 +10,7 @@ mod ledger;
 pub mod quarantine;
 mod retry;
 pub mod review;
+mod sources;
 pub mod verify;
 
 pub use account::Account;

@@ -52,3 +52,29 @@ fn names_stay_text_in_the_summary_and_the_annotations() {
     assert!(gate(&project, &["--json"]).says("::error title=Test failed::").json()["tests"].is_array());
     assert!(!gate(&planned(&plan, ""), &[]).stdout.contains("title="));
 }
+
+#[test]
+fn an_annotation_names_its_file_from_the_repository_s_root() {
+    let project = Project::new().env("GITHUB_ACTIONS", "true");
+    let report = "<testsuite><testcase name='t' file='src/t.js'><failure message='no'/></testcase></testsuite>";
+    for folder in ["api", "web/cart"] {
+        project.write(&format!("{folder}/src/t.js"), "");
+    }
+    project.write("report", report).write("ci", "#!/bin/sh\ncp \"${0%/*}/report\" \"$1\"; exit 1").commit();
+    let gate = |dir: &str| {
+        let script = format!("chmod +x ci; top=$PWD; cd {dir} && flakehost gate --retries 0 -- \"$top/ci\" {{out}}");
+        project.sh(&script).expect(1)
+    };
+    gate("api").says("::error file=api/src/t.js,title=Test failed::");
+    gate("api/src").says("::error file=api/src/t.js,");
+    gate("web").says("::error file=web/cart/src/t.js,");
+    gate(".").says("::error title=Test failed::");
+}
+
+#[test]
+fn a_printed_command_is_spelled_for_the_reader_s_shell() {
+    for (shell, spelled) in [("sh", r"'it'\''s slow'"), ("cmd", r#""it's slow""#), ("pwsh", "'it''s slow'")] {
+        let project = planned(&["TP it's slow"], "").env("FLAKEHOST_SHELL", shell);
+        project.flakehost(&["gate"]).expect(0).says(&format!("flakehost diagnose {spelled}"));
+    }
+}

@@ -101,7 +101,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     context.emit(&account)?;
     output::job_summary(&account.page());
     if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
-        output::annotations(&account.annotations(), echo)?;
+        output::annotations(&account.annotations_from_root(&opened.suite), echo)?;
     }
     Ok(exits)
 }
