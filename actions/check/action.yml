@@ -42,7 +42,7 @@ inputs:
     description: The folder for `plan.json`, `junit.xml` and `check.json`, from the workspace. By default, a temporary one.
     default: ""
   upload:
-    description: Upload the results as the artifact `affected-KEY-PREFIX`, for the report action.
+    description: Upload the results as the artifact `affected-KEY-PREFIX`, for the report action. Not on GitHub Enterprise Server.
     default: "true"
   working-directory:
     description: The folder to run in.
@@ -52,6 +52,9 @@ outputs:
   results:
     description: The folder of the results.
     value: ${{ steps.names.outputs.results }}
+  artifact:
+    description: The name under which the report action looks for them.
+    value: ${{ steps.names.outputs.artifact }}
 
 runs:
   using: composite

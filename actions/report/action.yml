@@ -37,4 +37,5 @@ runs:
         INPUT_REPORT_LABEL: ${{ inputs.report-label }}
         INPUT_MISS_LABEL: ${{ inputs.miss-label }}
         GH_TOKEN: ${{ inputs.github-token }}
+        GH_ENTERPRISE_TOKEN: ${{ inputs.github-token }}
       run: bash "$GITHUB_ACTION_PATH/run.sh"

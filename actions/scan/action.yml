@@ -55,6 +55,7 @@ runs:
         INPUT_CACHE: ${{ inputs.cache }}
         INPUT_TEST_MARKER: ${{ inputs.test-marker }}
         GH_TOKEN: ${{ inputs.github-token }}
+        GH_ENTERPRISE_TOKEN: ${{ inputs.github-token }}
       run: bash "$GITHUB_ACTION_PATH/run.sh"
     # Even after a failure, so that a scan that met the rate limit resumes.
     - if: always() && inputs.cache == 'true'

@@ -45,4 +45,5 @@ runs:
         INPUT_ISSUE: ${{ inputs.issue }}
         INPUT_TEST_MARKER: ${{ inputs.test-marker }}
         GH_TOKEN: ${{ inputs.github-token }}
+        GH_ENTERPRISE_TOKEN: ${{ inputs.github-token }}
       run: bash "$GITHUB_ACTION_PATH/run.sh"

@@ -64,4 +64,5 @@ runs:
         INPUT_CACHE: ${{ inputs.cache }}
         INPUT_TEST_MARKER: ${{ inputs.test-marker }}
         GH_TOKEN: ${{ inputs.github-token }}
+        GH_ENTERPRISE_TOKEN: ${{ inputs.github-token }}
       run: bash "$GITHUB_ACTION_PATH/run.sh"

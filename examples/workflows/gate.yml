@@ -20,7 +20,7 @@ jobs:
           junit: reports/junit.xml
       # For `flakehost scan --artifacts 'junit-*'`. An artifact does not know its job or attempt, so its name says.
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v4 # v3 on GitHub Enterprise Server
         with:
           name: junit-${{ github.job }}-${{ github.run_attempt }}
           path: reports/junit.xml

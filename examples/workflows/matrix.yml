@@ -31,7 +31,7 @@ jobs:
       - name: Rerun the tests
         run: flakehost run -n 10 --keep-going --exit flaky=0 --exit broken=0 --exit crashed=0
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v4 # v3 on GitHub Enterprise Server
         with:
           name: ledger-${{ matrix.job }}-${{ github.run_attempt }}
           path: .flake/runs.jsonl
@@ -49,7 +49,7 @@ jobs:
         run: |
           curl -fsSL "$FLAKEHOST_URL" | tar -xz -C "$RUNNER_TEMP"
           echo "$RUNNER_TEMP/flakehost" >>"$GITHUB_PATH"
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v5 # v3 on GitHub Enterprise Server, without `pattern`
         with:
           pattern: ledger-*
           path: ${{ runner.temp }}/ledgers
@@ -58,7 +58,7 @@ jobs:
           flakehost ledger merge "$RUNNER_TEMP/ledgers"
           flakehost analyze --write html=flaky.html --write "md=$GITHUB_STEP_SUMMARY"
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v4 # v3 on GitHub Enterprise Server
         with:
           name: flaky-tests-${{ github.run_attempt }}
           path: |

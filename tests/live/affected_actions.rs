@@ -36,6 +36,13 @@ fn a_recording_is_saved_only_from_the_default_branch_and_even_when_a_test_failed
     );
     assert_eq!(restored["restore-keys"], "flakehost-Linux--c0ffee-\nflakehost-Linux--\n");
     assert_eq!(used(&ran, "actions/upload-artifact").unwrap()["name"], "affected-flakehost-Linux");
+    assert!(used(&record(&[("github.server_url", "https://acme.ghe.com")]), "actions/upload-artifact").is_some());
+    let on_server = record(&[("github.server_url", "https://git.example.com")]);
+    assert_eq!(
+        (used(&on_server, "actions/upload-artifact"), &on_server.outputs["artifact"]),
+        (None, &ran.outputs["artifact"])
+    );
+    on_server.done.says("actions/upload-artifact@v3");
 
     for (with, is_saved) in [
         (&[("github.event_name", "schedule"), ("github.event.repository.default_branch", "")][..], true),
