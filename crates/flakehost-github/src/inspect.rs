@@ -148,11 +148,6 @@ impl<'a> Inspector<'a> {
         Self { repo, reader, parsers, annotations_refused: Cell::new(false), logs_refused: Cell::new(false) }
     }
 
-    /// Whether a cancelled job might have timed out without our knowing.
-    pub(crate) fn is_blind_to_timeouts(&self) -> bool {
-        self.annotations_refused.get()
-    }
-
     /// Looks into a red job. `jobs` are all of its run's.
     pub(crate) fn classify_red_job(&self, job: &Job, jobs: &[Job]) -> Result<RedJob> {
         if job.was_cancelled() && !self.annotations(job)?.iter().any(|note| note.contains(JOB_TIMEOUT)) {
@@ -163,7 +158,7 @@ impl<'a> Inspector<'a> {
             RedJob::Failed(results)
         } else if results.category() == "unknown" && role::is_roll_up(job, results.roll_up_hints, jobs) {
             RedJob::RollUp
-        } else if role::is_policy_check(job) {
+        } else if role::is_policy_check(self.repo, job) {
             RedJob::PolicyCheck(results)
         } else {
             RedJob::Failed(results)

@@ -2,7 +2,7 @@
 
 use flakehost_plugin::patterns;
 
-use crate::api::Job;
+use crate::api::{Job, Repo};
 
 patterns! {
     /// `All checks passed`, `ci-ok`, `alls-green`, `Required checks`, `conclusion`, `CI status`
@@ -56,9 +56,11 @@ pub(crate) fn is_roll_up(job: &Job, roll_up_hints: RollUpHints, jobs: &[Job]) ->
 }
 
 /// Whether a job that named no test checks something that a person can change without a new commit.
-pub(crate) fn is_policy_check(job: &Job) -> bool {
+pub(crate) fn is_policy_check(repo: &Repo, job: &Job) -> bool {
     let named = |name: &str| POLICY_NAME.is_match(&name.replace('_', "-"));
-    named(&job.name) || job.failed_step().is_some_and(named) || job.workflow_name.as_deref().is_some_and(named)
+    // With `run-name`, a job has its run's title here, which may quote any commit.
+    let names_workflow = |name: &str| named(name) && repo.workflows().iter().any(|workflow| workflow.name == name);
+    named(&job.name) || job.failed_step().is_some_and(named) || job.workflow_name.as_deref().is_some_and(names_workflow)
 }
 
 #[cfg(test)]

@@ -33,13 +33,13 @@ fn push(hours_ago: i64, commit: &str, misses: &[&str]) -> Run {
 
 /// Makes a report in a run of its own workflow that started so many hours ago, and ends that run as the report did.
 fn report_at(github: &GitHub, project: &Project, hours_ago: i64) -> Done {
-    let own = Run { workflow: "Report".into(), finished: false, ..Run::new(hours_ago, [Job::passed("report")]) };
+    let own = Run { workflow: "Report".into(), finished: false, ..Run::new(hours_ago, [Job::running("report")]) };
     let mut command = project.command(FLAKEHOST);
     let done =
         Done::of(command.env("GITHUB_RUN_ID", github.add(own)).args(["affected", "report", "--json"]).args(LABELS));
     let mut world = github.world();
     let own = world.runs.last_mut().unwrap();
-    (own.finished, own.conclusion) = (true, (done.code != Some(0)).then_some("failure"));
+    (own.finished, own.attempts[0][0].conclusion) = (true, if done.code == Some(0) { "success" } else { "failure" });
     done
 }
 
@@ -176,4 +176,27 @@ fn a_flood_of_misses_opens_a_bounded_number_of_issues() {
     report_at(&github, &project, 0).expect(0).says("opened 30 issues; 1970 more misses are only listed");
     assert_eq!(github.world().issues.len(), 31);
     assert!(github.world().comments[0].body.contains("The rest is left out"));
+}
+
+#[test]
+fn a_green_run_whose_report_failed_covers_nothing() {
+    let (github, project) = checkout();
+    github.add(push(9, "a1", &["t.py::test_tax"]));
+    let allowed = Run::new(5, [Job::failed("report", "")]);
+    github.add(Run { workflow: "Report".into(), conclusion: Some("success"), ..allowed });
+    assert_eq!(missed(&report_at(&github, &project, 1).expect(0).json()), ["t.py::test_tax"]);
+}
+
+#[test]
+fn full_issues_hold_up_no_report() {
+    let (github, project) = checkout();
+    github.add(push(9, "a1", &["t.py::test_tax"]));
+    report_at(&github, &project, 8).expect(0);
+    [1, 2].into_iter().for_each(|number| github.world().fill_with_comments(number));
+    for hours in [6, 3] {
+        github.add(push(hours, &format!("b{hours}"), &["t.py::test_tax"]));
+        let report = report_at(&github, &project, hours - 1).expect(0).json();
+        assert!(report["comment"].as_str().unwrap().contains("/issues/3#"), "{report}");
+    }
+    assert_eq!(github.world().issues.iter().map(|issue| issue.open).collect::<Vec<_>>(), [true, false, true]);
 }

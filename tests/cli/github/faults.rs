@@ -103,6 +103,7 @@ fn the_token_comes_from_either_variable_or_from_gh() {
     scan("GITHUB_TOKEN=wrong").expect(0);
     scan("GH_TOKEN= GITHUB_TOKEN=wrong").expect(2);
     scan("GH_TOKEN=").expect(0);
+    scan(&format!("GH_TOKEN=wrong GH_ENTERPRISE_TOKEN={TOKEN}")).expect(0);
 }
 
 #[test]

@@ -190,3 +190,18 @@ fn another_repository_stays_out_of_this_checkout_s_ledger() {
     project.flakehost(&["scan", "acme/shop"]).expect(3).says("Not stored");
     assert!(!project.path(".flake").exists());
 }
+
+#[test]
+fn a_job_is_one_row_whatever_its_runs_are_called_and_a_run_is_red_by_its_jobs() {
+    let (github, project) = checkout();
+    for title in ["Add tax", "Fix tax"] {
+        github.add(Run { title: Some(title.into()), ..Run::new(9, [Job::lost("web")]).rerun([Job::passed("web")]) });
+    }
+    github.add(Run::new(8, [Job::timed_out("web")]));
+    github.add(Run { conclusion: Some("cancelled"), ..Run::new(8, [failing("test", "test_sum")]) });
+    github.add(Run::new(7, [Job::cancelled("web", "", "The run was canceled by @someone.")]));
+    github.add(Run { conclusion: Some("success"), ..Run::new(6, []).rerun([failing("nightly", "test_sum")]) });
+    let report = project.flakehost(&["scan", "--json"]).json();
+    assert_eq!(lines(&report["jobs"], &["workflow", "job", "failures"]), ["CI web 2"]);
+    assert_eq!((&report["summary"]["red_runs"], &report["summary"]["fixed_by_rerun"]), (&4.into(), &2.into()));
+}

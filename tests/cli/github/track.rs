@@ -130,3 +130,56 @@ fn the_comment_names_the_commit_that_a_bisection_found() {
     let comment = github.world().comments[1].body.clone();
     assert!(comment.contains("Brought by `c0ffee12` of `tests`") && comment.contains("`Ask @team`"), "{comment}");
 }
+
+#[test]
+fn a_row_is_of_a_workflow_s_file_whatever_its_runs_are_called() {
+    let (github, project) = bare();
+    let titled = |title: &str| github.add(Run { title: Some(title.into()), ..flake(3, "test_pay") });
+    // An issue with a row for each title.
+    let row = |title: &str, times| {
+        format!(
+            "| `{title} / test` | `t.py::test_pay` | {times} | [run {}](https://x.example/), 2026-01-01 |\n",
+            titled(title)
+        )
+    };
+    let body = format!(
+        "<!-- flakehost:flaky-tests:start -->\n{}{}<!-- flakehost:flaky-tests:end -->",
+        row("Add tax", 1),
+        row("Fix tax", 2)
+    );
+    github.world().add_issue(BOT, "Flaky tests", Some(&body), &["flaky-tests"]);
+    for title in ["Drop tax", "Round tax"] {
+        track(&project, &titled(title)).expect(0);
+    }
+    assert_eq!(rows(&github, 1), ["`CI / test` | `t.py::test_pay` | 5"]);
+
+    let named = |file: &str| Run { workflow: file.into(), workflow_name: Some("Tests".into()), ..flake(2, "test_pay") };
+    track(&project, &github.add(named("CI"))).expect(0);
+    assert_eq!(rows(&github, 1), ["`Tests / test` | `t.py::test_pay` | 6"]);
+    for file in ["Nightly", "CI"] {
+        track(&project, &github.add(named(file))).expect(0);
+    }
+    let expected =
+        ["`Tests (ci.yml) / test` | `t.py::test_pay` | 7", "`Tests (nightly.yml) / test` | `t.py::test_pay` | 1"];
+    assert_eq!(rows(&github, 1), expected);
+}
+
+#[test]
+fn a_full_issue_hands_its_count_to_a_new_one() {
+    for (author, stays_open) in [(BOT, false), ("maintainer", true)] {
+        let (github, project) = bare();
+        let [first, second, third] = [9, 8, 7].map(|hours| github.add(flake(hours, "test_pay")));
+        let number = github.world().add_issue(author, "Flaky tests", Some("Our notes."), &["flaky-tests"]);
+        track(&project, &first).expect(0);
+        github.world().fill_with_comments(number);
+        track(&project, &second).expect(0).says("issues/2");
+        track(&project, &first).expect(0).says("Already reported");
+        project.flakehost(&["track", &third, "--repo", "acme/shop", "--issue", "1"]).expect(0).says("issues/2");
+
+        assert_eq!(rows(&github, 2), ["`CI / test` | `t.py::test_pay` | 3"]);
+        let issues = github.world().issues.clone();
+        let old = issues[0].body.as_ref().unwrap();
+        assert!(old.starts_with("Our notes.") && old.ends_with("-->\n\nContinued in #2."), "{old}");
+        assert_eq!((issues.len(), issues[0].open), (2, stays_open));
+    }
+}

@@ -92,8 +92,15 @@ fn a_job_that_names_no_test_is_judged_by_its_cause() {
         (Run { conclusion: Some("startup_failure"), ..change([]) }, "investigate: looks-real"),
         (
             change([Job::cancelled("test", "", "Canceling since a higher priority waiting request exists")]),
-            "nothing-failed: ",
+            "unclear: unclear",
         ),
+        (Run { conclusion: Some("action_required"), ..change([]) }, "unclear: unclear"),
+        (Run { conclusion: Some("cancelled"), ..change([]) }, "unclear: unclear"),
+        (Run { conclusion: Some("timed_out"), ..change([]) }, "unclear: unclear"),
+        (Run { conclusion: Some("stale"), ..change([Job::passed("test")]) }, "unclear: unclear"),
+        (Run { conclusion: Some("skipped"), ..change([]) }, "nothing-failed: "),
+        (Run { title: Some("Fix the PR title".into()), ..change([Job::failed("test", "done")]) }, "unclear: unclear"),
+        (Run { workflow: "DCO".into(), ..change([Job::failed("test", "done")]) }, "investigate: policy-check"),
         (change([Job::passed("test")]), "nothing-failed: "),
     ];
     for (number, (run, expected)) in cases.into_iter().enumerate() {
@@ -122,6 +129,48 @@ fn already_failing_needs_the_default_branch_s_own_latest_finished_run() {
 
     github.add(Run::new(7, [Job::passed("test")]));
     assert_eq!(why(&project, &[&run]), "investigate: looks-real looks-real");
+}
+
+#[test]
+fn a_failure_stands_until_its_job_passes() {
+    let (github, project) = checkout();
+    let broken = || change([failing("test", "test_sum")]);
+    let stopped = || [Job::cancelled("test", "", "The run was canceled by @someone.")];
+    for run in [
+        broken().rerun(stopped()),
+        Run { finished: false, ..broken().rerun([Job::running("test")]) },
+        broken().rerun(stopped()).rerun(stopped()),
+        broken().rerun([Job::new("test", "skipped", None)]).rerun([Job::new("other", "cancelled", None)]),
+    ] {
+        assert_eq!(why(&project, &[&github.add(run)]), "investigate: looks-real");
+    }
+    assert_eq!(
+        why(&project, &[&github.add(broken().rerun([Job::passed("test")]).rerun(stopped()))]),
+        "unclear: unclear"
+    );
+}
+
+#[test]
+fn a_job_that_is_allowed_to_fail_is_seen_in_a_green_run_and_excuses_only_itself() {
+    let (github, project) = checkout();
+    let nightly = || failing("nightly", "test_syntax");
+    let green = github.add(Run { conclusion: Some("success"), ..Run::new(9, [Job::passed("stable"), nightly()]) });
+    assert_eq!(why(&project, &[&green]), "nothing-failed: looks-real");
+    project.flakehost(&["why", &green]).says("The run passed, but");
+    let unlucky = github.add(change([Job::failed("stable", NETWORK_FAULT), nightly()]));
+    assert_eq!(why(&project, &[&unlucky]), "rerun: already-failing infrastructure");
+    let spread = github.add(change([failing("stable", "test_syntax"), nightly()]));
+    assert_eq!(why(&project, &[&spread]), "investigate: looks-real already-failing");
+}
+
+#[test]
+fn with_no_run_named_a_cancelled_run_counts_until_a_later_one_replaces_it() {
+    let (github, project) = checkout();
+    project.sh("git checkout -q -b topic").expect(0);
+    github.add(Run::new(9, [Job::timed_out("test")]).pull_request("topic"));
+    assert_eq!(why(&project, &[]), "rerun: infrastructure");
+    github.add(Run::new(8, [Job::passed("test")]).pull_request("topic"));
+    assert_eq!(why(&project, &[]), "nothing-failed: ");
 }
 
 #[test]

@@ -60,6 +60,24 @@ fn a_run_is_re_run_once_and_only_on_that_recommendation() {
 }
 
 #[test]
+fn approving_a_fork_s_run_does_not_use_up_its_re_run() {
+    let (github, project) = checkout();
+    let approved = || for_pull("a", []).rerun([Job::lost("test")]);
+    project.flakehost(&["why", &github.add(approved()), "--rerun"]).expect(0).says("are being re-run");
+    let again = github.add(approved().rerun([Job::failed("test", NETWORK_FAULT)]));
+    project.flakehost(&["why", &again, "--rerun"]).expect(0).says("has been re-run already");
+}
+
+#[test]
+fn a_full_pull_request_does_not_cost_the_answer() {
+    let (github, project) = checkout();
+    let number = github.world().add_pull(None, "topic", "a");
+    github.world().fill_with_comments(number);
+    let run = github.add(for_pull("a", [Job::lost("test")]));
+    project.flakehost(&["why", &run, "--comment"]).expect(2).says("infrastructure").says("delete one to make room");
+}
+
+#[test]
 fn quiet_prints_nothing_and_a_log_cannot_command_the_runner() {
     let (github, project) = checkout();
     let run = github.add(for_pull("a", [failing("::add-mask::x", "test_a[##[error]boo]")]));

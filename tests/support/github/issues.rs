@@ -62,7 +62,11 @@ pub fn route(world: &mut World, request: &Request, parts: &[&str]) -> Option<Res
             page(world, request, &comments, |page| page.iter().map(|comment| shapes::comment(world, comment)).collect())
         }
         ("POST", ["issues", number, "comments"]) => {
-            world.add_comment(world.issues[position(world, number)?].number, &world.login(), body?);
+            let number = world.issues[position(world, number)?].number;
+            if world.comments.iter().filter(|comment| comment.issue == number).count() >= 2500 {
+                return Some(Response::error(403, "Commenting is disabled on issues with more than 2500 comments"));
+            }
+            world.add_comment(number, &world.login(), body?);
             Response::json(201, &shapes::comment(world, world.comments.last()?))
         }
         ("PATCH", ["issues", "comments", id]) => {

@@ -72,7 +72,7 @@ pub fn full_repository(world: &World, fork: Option<&str>) -> Value {
 
 pub fn workflow(run: &Run) -> Value {
     let workflow =
-        json!({ "name": run.workflow, "path": format!(".github/workflows/{}", run.file()), "state": "active" });
+        json!({ "name": run.workflow_name(), "path": format!(".github/workflows/{}", run.file()), "state": "active" });
     entity(run.workflow_id(), dated(workflow), "html badge")
 }
 
@@ -87,7 +87,7 @@ pub fn run(world: &World, run: &Run, attempt: usize) -> Value {
         links(json!({ "id": pull.number, "number": pull.number, "head": head, "base": base }), "")
     });
     let mut body = json!({
-        "name": run.workflow, "display_title": "A change", "run_number": 1, "run_attempt": attempt + 1,
+        "name": run.name(), "display_title": "A change", "run_number": 1, "run_attempt": attempt + 1,
         "path": format!(".github/workflows/{}", run.file()), "workflow_id": run.workflow_id(), "event": run.event,
         "status": if finished { "completed" } else { "in_progress" },
         "conclusion": finished.then(|| run.conclusion_of(attempt)),
@@ -105,7 +105,9 @@ pub fn job(world: &World, run: &Run, attempt: usize, job: &Job) -> Value {
     let steps = job.step.iter().flat_map(|name| [step(1, "Set up job", "success"), step(4, name, job.conclusion)]);
     let body = json!({
         "run_id": run.id, "run_attempt": attempt + 1, "head_sha": run.sha, "head_branch": run.branch,
-        "workflow_name": run.workflow, "name": job.name, "status": "completed", "conclusion": job.conclusion,
+        "workflow_name": run.name(), "name": job.name,
+        "status": if job.conclusion.is_empty() { "in_progress" } else { "completed" },
+        "conclusion": Some(job.conclusion).filter(|conclusion| !conclusion.is_empty()),
         "created_at": run.started(attempt), "started_at": run.started(job.ran_in),
         "completed_at": run.started(job.ran_in) + JOB_TIME, "labels": [job.runs_on], "steps": steps.collect::<Value>(),
         "html_url": web(world, &format!("actions/runs/{}/job/{}", run.id, job.id)),

@@ -106,6 +106,12 @@ impl World {
         number
     }
 
+    /// Leaves an issue with no room for another comment.
+    pub fn fill_with_comments(&mut self, issue: u64) {
+        let has = self.comments.iter().filter(|comment| comment.issue == issue).count();
+        (has..2500).for_each(|_| self.add_comment(issue, "stranger", "+1"));
+    }
+
     pub fn add_comment(&mut self, issue: u64, author: &str, body: &str) {
         let id = self.next_id();
         self.comments.push(Comment { id, issue, author: author.into(), body: body.into() });
@@ -122,6 +128,10 @@ pub struct Run {
     pub id: u64,
     /// Its file is this in lower case, with `.yml`.
     pub workflow: String,
+    /// What `run-name` makes of the run's name.
+    pub title: Option<String>,
+    /// The workflow's `name`, where it is not the same as its file's.
+    pub workflow_name: Option<String>,
     pub event: String,
     pub branch: String,
     pub sha: String,
@@ -130,6 +140,7 @@ pub struct Run {
     pub finished: bool,
     /// In place of the one that follows from the jobs.
     pub conclusion: Option<&'static str>,
+    /// A first attempt with no jobs that is not the last is one that waited for approval.
     pub attempts: Vec<Vec<Job>>,
     pub artifacts: Vec<Artifact>,
 }
@@ -140,6 +151,8 @@ impl Run {
         Self {
             id: 0,
             workflow: "CI".into(),
+            title: None,
+            workflow_name: None,
             event: "push".into(),
             branch: "main".into(),
             sha: String::new(),
@@ -170,6 +183,14 @@ impl Run {
         format!("{}.yml", self.workflow.to_lowercase())
     }
 
+    pub fn workflow_name(&self) -> &str {
+        self.workflow_name.as_ref().unwrap_or(&self.workflow)
+    }
+
+    pub fn name(&self) -> &str {
+        self.title.as_deref().unwrap_or(self.workflow_name())
+    }
+
     pub fn workflow_id(&self) -> u64 {
         self.workflow.bytes().fold(7, |id, byte| (id * 31 + u64::from(byte)) % 1_000_003)
     }
@@ -180,6 +201,9 @@ impl Run {
     }
 
     pub fn conclusion_of(&self, attempt: usize) -> &'static str {
+        if attempt == 0 && self.attempts[0].is_empty() && self.attempts.len() > 1 {
+            return "action_required";
+        }
         let any = |conclusion: &&str| self.attempts[attempt].iter().any(|job| job.conclusion == *conclusion);
         self.conclusion.or(["failure", "cancelled"].into_iter().find(any)).unwrap_or("success")
     }
@@ -189,6 +213,7 @@ impl Run {
 pub struct Job {
     pub id: u64,
     pub name: String,
+    /// Empty while it is running.
     pub conclusion: &'static str,
     pub runs_on: &'static str,
     /// The step that decided the conclusion. A lost runner has none.
@@ -225,6 +250,10 @@ impl Job {
     pub fn failed(name: &str, output: &str) -> Self {
         Self::new(name, "failure", Some(job_log("make test", output, 1)))
             .annotated("Process completed with exit code 1.")
+    }
+
+    pub fn running(name: &str) -> Self {
+        Self { step: None, ..Self::new(name, "", None) }
     }
 
     pub fn lost(name: &str) -> Self {

@@ -1,10 +1,9 @@
-//! The API's address, the token, and the ways to name a repository or a run.
+//! The API's address, and the ways to name a repository or a run.
 
+use std::fmt;
 use std::net::IpAddr;
-use std::process::{Command, Stdio};
 use std::str::FromStr;
 use std::sync::LazyLock;
-use std::{env, fmt};
 
 use anyhow::{Context, Error, Result, bail, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -21,7 +20,9 @@ static RUN_URL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?<repo>.+)/actions/runs/(?<id>\d+)(?:/attempts/(?<attempt>\d+))?(?:[/?#].*)?$").unwrap()
 });
 
-/// The API's base address, such as `https://api.github.com` or `https://HOST/api/v3`.
+const SERVER_PATH: &str = "/api/v3";
+
+/// The API's base address: `https://api.github.com`, `https://api.NAME.ghe.com` or `https://HOST/api/v3`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ApiUrl {
     base: String,
@@ -41,19 +42,20 @@ impl ApiUrl {
 
     /// The host of the web pages and git remotes that go with this API.
     pub fn web_host(&self) -> &str {
-        self.origin.host.strip_prefix("api.").unwrap_or(&self.origin.host)
+        let host = &self.origin.host;
+        host.strip_prefix("api.").filter(|_| !self.base.ends_with(SERVER_PATH)).unwrap_or(host)
     }
 
     /// Refuses a repository that lives on another server than github.com while the address is github.com's: one of
     /// the same name there would be somebody else's. A host in a URL never chooses where the token goes.
     pub fn check_serves(&self, repo: &RepoName) -> Result<()> {
-        // A host with no dot is an alias in the user's SSH settings.
-        let foreign = repo.host.as_deref().filter(|host| host.contains('.') && !host.contains("github.com"));
+        // `work` and `github.com-work` are aliases in the user's SSH settings.
+        let is_alias = |host: &str| !host.strip_prefix("github.com").unwrap_or(host).contains('.');
+        let foreign = repo.host.as_deref().filter(|host| !is_alias(host) && !host.ends_with(".github.com"));
         match foreign {
             Some(host) if self.base == Self::GITHUB_COM => {
-                bail!(
-                    "{repo} is on {host}, not github.com; for GitHub Enterprise, pass --api-url https://{host}/api/v3"
-                )
+                let api = hosted_api(host).unwrap_or_else(|| format!("https://{host}{SERVER_PATH}"));
+                bail!("{repo} is on {host}, not github.com; for GitHub Enterprise, pass --api-url {api}")
             }
             _ => Ok(()),
         }
@@ -69,8 +71,17 @@ impl FromStr for ApiUrl {
         let origin = Origin::of(base).context("expected an address such as https://HOST/api/v3")?;
         ensure!(!base.contains(['@', '?', '#']), "the API address cannot hold a password or a query");
         ensure!(origin.is_private(), "the API address must use https, or the token would be sent in the clear");
-        Ok(Self { base: base.to_owned(), origin })
+        match hosted_api(&origin.host).filter(|api| api != base) {
+            Some(api) => api.parse(),
+            None => Ok(Self { base: base.to_owned(), origin }),
+        }
     }
+}
+
+/// The API of a site that GitHub itself hosts. It has a host of its own, where Enterprise Server's has a path.
+fn hosted_api(host: &str) -> Option<String> {
+    let site = host.strip_prefix("api.").filter(|site| *site != "ghe.com").unwrap_or(host);
+    (site == "github.com" || site.ends_with(".ghe.com")).then(|| format!("https://api.{site}"))
 }
 
 /// The scheme, host and port of a URL. The token goes to one origin only.
@@ -92,6 +103,10 @@ impl Origin {
         Some(Self { tls, host: uri.host()?.to_ascii_lowercase(), port: uri.port_u16().unwrap_or(usual_port) })
     }
 
+    pub fn host(&self) -> &str {
+        &self.host
+    }
+
     pub fn is_loopback(&self) -> bool {
         self.host == "localhost" || self.host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     }
@@ -105,33 +120,6 @@ impl Origin {
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}://{}:{}", if self.tls { "https" } else { "http" }, self.host, self.port)
-    }
-}
-
-/// A credential. It has no `Debug` or `Display`, so that it cannot be printed by mistake.
-pub struct Token(pub(super) String);
-
-impl Token {
-    /// The first of `GH_TOKEN`, `GITHUB_TOKEN` and what `gh auth token` holds for this API's host.
-    pub fn find(api: &ApiUrl) -> Result<Option<Self>> {
-        let tidy = |token: String| Some(token.trim().to_owned()).filter(|token| !token.is_empty());
-        let from_gh = || {
-            let mut gh = Command::new("gh");
-            let output = gh.args(["auth", "token", "--hostname", api.web_host()]).stdin(Stdio::null()).output().ok()?;
-            output.status.success().then(|| String::from_utf8(output.stdout).ok())?.and_then(tidy)
-        };
-        let from_env = ["GH_TOKEN", "GITHUB_TOKEN"].into_iter().find_map(|name| env::var(name).ok().and_then(tidy));
-        from_env.or_else(from_gh).map(|token| token.parse()).transpose()
-    }
-}
-
-impl FromStr for Token {
-    type Err = Error;
-
-    fn from_str(token: &str) -> Result<Self> {
-        let sound = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
-        ensure!(sound, "the GitHub token holds a space or a line break; check GH_TOKEN and GITHUB_TOKEN");
-        Ok(Self(token.to_owned()))
     }
 }
 
@@ -240,6 +228,27 @@ mod tests {
         let public: ApiUrl = ApiUrl::GITHUB_COM.parse().unwrap();
         assert!(public.check_serves(&"git@git.example.com:acme/shop".parse().unwrap()).is_err());
         assert!(public.check_serves(&"git@github.com:acme/shop".parse().unwrap()).is_ok());
-        assert_eq!(public.web_host(), "github.com");
+        assert!(public.check_serves(&"git@github.com-work:acme/shop".parse().unwrap()).is_ok());
+        for (host, api) in [
+            ("github.company.example", "https://github.company.example/api/v3"),
+            ("acme.ghe.com", "https://api.acme.ghe.com"),
+        ] {
+            let refusal = public.check_serves(&format!("git@{host}:acme/shop").parse().unwrap()).unwrap_err();
+            assert!(refusal.to_string().ends_with(&format!("--api-url {api}")), "{refusal}");
+        }
+    }
+
+    #[test]
+    fn each_kind_of_server_has_its_api_and_its_web_host() {
+        for (given, base, web_host) in [
+            ("", "https://api.github.com", "github.com"),
+            ("https://GitHub.com/", "https://api.github.com", "github.com"),
+            ("https://api.acme.ghe.com", "https://api.acme.ghe.com", "acme.ghe.com"),
+            ("https://acme.ghe.com/api/v3", "https://api.acme.ghe.com", "acme.ghe.com"),
+            ("https://api.example.com/api/v3", "https://api.example.com/api/v3", "api.example.com"),
+        ] {
+            let api: ApiUrl = given.parse().unwrap();
+            assert_eq!((&*api.join(""), api.web_host()), (base, web_host));
+        }
     }
 }

@@ -16,9 +16,10 @@ use serde_json::Value;
 use ureq::http::{self, Method};
 use ureq::tls::{RootCerts, TlsConfig};
 
-use super::address::{ApiUrl, Origin, Token};
+use super::address::{ApiUrl, Origin};
 use super::cache::Cache;
 use super::refusal::{GaveUp, Refused, Reply};
+use super::token::Token;
 
 /// The most that one reply may hold, after decompression.
 pub(super) const DOWNLOAD_LIMIT: u64 = 512 << 20;

@@ -1,5 +1,7 @@
 //! Issues and comments. Anyone can write our markers into theirs, so ours are known by their author too.
 
+use std::fmt;
+
 use anyhow::{Context, Result, ensure};
 use flakehost_core::redact;
 use serde_json::json;
@@ -11,6 +13,7 @@ use super::repo::Repo;
 
 /// GitHub's limit on a body. Its unit is not documented, so we count bytes.
 pub const BODY_LIMIT: usize = 65_536;
+const COMMENT_LIMIT: usize = 2500;
 const ACTIONS_BOT: &str = "github-actions[bot]";
 
 /// What became of a comment that is kept in place.
@@ -19,6 +22,23 @@ pub enum Posted {
     Created(Comment),
     Edited(Comment),
     Unchanged(Comment),
+}
+
+/// The issue or pull request with this number takes no more comments.
+#[derive(Debug)]
+pub(crate) struct IssueIsFull(u64);
+
+impl fmt::Display for IssueIsFull {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "#{} has the {COMMENT_LIMIT} comments that GitHub allows; delete one to make room", self.0)
+    }
+}
+
+impl IssueIsFull {
+    /// A result in which a full issue means that there is nothing.
+    pub fn tolerated<T>(result: Result<T>) -> Result<Option<T>> {
+        result.map(Some).or_else(|error| if error.is::<Self>() { Ok(None) } else { Err(error) })
+    }
 }
 
 impl Repo {
@@ -121,7 +141,15 @@ impl Repo {
     pub fn add_comment(&self, number: u64, marker: &str, text: &str) -> Result<Comment> {
         let request = json!({ "body": within_limit(&format!("{marker}\n{text}"))? });
         let url = self.url(&format!("/issues/{number}/comments"));
-        let comment = self.client.post(&url, &request, || self.find_comment(number, marker))?;
+        let is_full = |refused: &Refused| {
+            let listed = || self.client.all(&url, |page: Vec<Comment>| page);
+            refused.message.replace(',', "").contains(&format!("{COMMENT_LIMIT} comments"))
+                || (refused.status == 422 && listed().is_ok_and(|all| all.len() >= COMMENT_LIMIT))
+        };
+        let comment = match self.client.post(&url, &request, || self.find_comment(number, marker)) {
+            Err(error) if error.downcast_ref().is_some_and(is_full) => Err(error.context(IssueIsFull(number))),
+            other => other,
+        }?;
         self.warn_of_unknown_author(&comment.user)?;
         Ok(comment)
     }

@@ -78,6 +78,26 @@ impl WorkflowRun {
         matches!(self.conclusion.as_deref(), Some("failure" | "timed_out" | "startup_failure"))
     }
 
+    /// Whether it ended, or is held up, with neither a pass nor a failure: cancelled, not approved, or in some new way.
+    pub(crate) fn is_inconclusive(&self) -> bool {
+        let is_harmless = matches!(self.conclusion.as_deref(), Some("success" | "skipped" | "neutral"));
+        self.awaits_approval() || (self.is_completed() && !is_harmless && !self.failed())
+    }
+
+    pub(crate) fn awaits_approval(&self) -> bool {
+        [&self.status, &self.conclusion]
+            .into_iter()
+            .flatten()
+            .any(|state| state == "action_required" || state == "waiting")
+    }
+
+    /// The name of the workflow's file. A workflow that an organisation requires has `@` and a ref after its path.
+    pub(crate) fn workflow_file(&self) -> &str {
+        let path =
+            self.path.split_once('@').filter(|(path, _)| path.ends_with("ml")).map_or(&*self.path, |(path, _)| path);
+        path.rsplit('/').next().unwrap_or(path)
+    }
+
     pub fn is_for_pull_request(&self) -> bool {
         self.event.starts_with("pull_request")
     }

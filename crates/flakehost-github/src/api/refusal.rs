@@ -79,7 +79,10 @@ impl fmt::Display for Refused {
             write!(f, " ({})", self.message)?;
         }
         match (self.status, &self.needs) {
-            (401, _) => write!(f, "; set GH_TOKEN to a valid token, or run `gh auth login`"),
+            (401, _) => write!(
+                f,
+                "; set GH_TOKEN to a valid token (GH_ENTERPRISE_TOKEN for Enterprise), or run `gh auth login`"
+            ),
             (403, Some(needs)) if self.message.contains("not accessible") => {
                 write!(f, "; the token needs the permission `{}`", needs.replace('=', ": "))
             }

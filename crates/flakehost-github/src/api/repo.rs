@@ -11,22 +11,28 @@ use super::address::{RepoName, escape};
 use super::client::Client;
 use super::model::{PullRequest, Repository, WorkflowRun};
 use super::refusal::unless;
+use super::workflows::Workflow;
 
 /// A repository that the client can see. Its methods are the API's operations.
 pub struct Repo {
     pub info: Repository,
     pub(crate) client: Client,
     pub(super) login: OnceCell<String>,
+    pub(super) workflows: OnceCell<Vec<Workflow>>,
 }
 
 impl Repo {
     /// Looks the repository up. If it was renamed, later requests use its new name.
     pub fn open(client: Client, name: &RepoName) -> Result<Self> {
         let found: Option<Repository> = unless(&[404], client.get(&client.url(&format!("/repos/{name}"))))?;
-        let advice = if client.has_token() { "the token may see it" } else { "GH_TOKEN is set if it is private" };
+        let advice = if client.has_token() {
+            "the token may see it"
+        } else {
+            "GH_TOKEN (GH_ENTERPRISE_TOKEN for Enterprise) is set if it is private"
+        };
         let info = found.with_context(|| format!("found no repository {name}; check its name, and that {advice}"))?;
         info.full_name.parse::<RepoName>().context("the reply names no repository; check the API address")?;
-        Ok(Self { info, client, login: OnceCell::new() })
+        Ok(Self { info, client, login: OnceCell::new(), workflows: OnceCell::new() })
     }
 
     pub(super) fn url(&self, path: &str) -> String {

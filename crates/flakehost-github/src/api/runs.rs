@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::ops::{ControlFlow, Range};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -35,38 +35,7 @@ struct Listing {
     workflow_runs: Vec<WorkflowRun>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Workflows {
-    workflows: Vec<Workflow>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Workflow {
-    pub id: u64,
-    pub name: String,
-    pub path: String,
-}
-
 impl Repo {
-    /// The workflow with this id, file name, path or name.
-    pub fn workflow(&self, wanted: &str) -> Result<Workflow> {
-        let all = self.client.all(&self.url("/actions/workflows"), |page: Workflows| page.workflows)?;
-        let file = |workflow: &Workflow| workflow.path.rsplit('/').next().unwrap_or_default().to_owned();
-        let exact = all.iter().find(|w| w.id.to_string() == wanted || w.path == wanted || file(w) == wanted);
-        let named: Vec<_> = all.iter().filter(|workflow| workflow.name.eq_ignore_ascii_case(wanted)).collect();
-        match (exact, named.as_slice()) {
-            (Some(workflow), _) | (None, &[workflow]) => Ok(workflow.clone()),
-            (None, []) => {
-                let files: Vec<_> = all.iter().map(file).collect();
-                bail!("{} has no workflow {wanted:?}; it has {files:?}", self.info.full_name)
-            }
-            (None, several) => {
-                let files: Vec<_> = several.iter().map(|workflow| file(workflow)).collect();
-                bail!("several workflows are called {wanted:?}; name one by its file: {files:?}")
-            }
-        }
-    }
-
     /// Every run created since a time, newest first, each at its latest attempt. Some may be unfinished. A run can be
     /// re-run for 30 days after it was created, and the API cannot filter by that.
     pub fn runs(&self, filter: &RunFilter, since: Timestamp) -> Result<Vec<WorkflowRun>> {

@@ -19,16 +19,25 @@ pub(super) struct Found {
 }
 
 pub(super) fn of_run(inspector: &Inspector, run: &WorkflowRun, jobs: &[Job], depth: Depth) -> Result<Found> {
-    let mut found = Found { was_red: run.failed() && jobs.is_empty(), ..Found::default() };
+    let mut found = Found {
+        was_red: run.failed() && jobs.iter().all(|job| !job.is_red() || job.was_cancelled()),
+        ..Found::default()
+    };
     let repo = inspector.repo;
+    // Telling a timeout from a cancellation costs a request a job, so only the likeliest is asked about.
+    let longest_cancelled = jobs.iter().filter(|job| job.was_cancelled()).max_by_key(|job| job.seconds());
+    let may_have_failed = |job: &Job| {
+        !job.was_cancelled() || (!run.failed() && longest_cancelled.is_some_and(|longest| longest.id == job.id))
+    };
     for attempts in JobAttempts::all(jobs) {
         for &job in attempts.ran.iter().filter(|job| job.is_red()) {
             let recovery = attempts.recovery_of(job);
-            if recovery.is_none() && (depth == Depth::Reruns || job.was_cancelled()) {
+            if recovery.is_none() && (depth == Depth::Reruns || !may_have_failed(job)) {
                 continue;
             }
             let RedJob::Failed(results) = inspector.classify_red_job(job, jobs)? else { continue };
-            found.was_red = true;
+            // A job that still fails in a green run has `continue-on-error`.
+            found.was_red |= recovery.is_some() || !run.succeeded();
             let Some(pass) = recovery else {
                 found.records.extend(retries(repo, run, job, &results));
                 continue;
@@ -52,9 +61,9 @@ pub(super) fn run_of(repo: &Repo, run: &WorkflowRun, origin: &str, kind: Kind) -
     record.revision = Some(revision);
     (record.branch, record.in_ci) = (repo.scope(run).branch, true);
     let mut ci = CiJob::default();
-    (ci.repository, ci.workflow) = (repo.info.full_name.clone(), run.name.clone());
+    (ci.repository, ci.workflow) = (repo.info.full_name.clone(), repo.workflow_name(run));
     (ci.run_id, ci.branch) = (run.id, run.head_branch.clone());
-    record.environment.labels.insert("workflow".into(), run.path.rsplit('/').next().unwrap_or_default().into());
+    record.environment.labels.insert("workflow".into(), run.workflow_file().into());
     (record, ci)
 }
 

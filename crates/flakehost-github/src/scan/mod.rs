@@ -114,7 +114,9 @@ pub fn collect(inspector: &Inspector, scope: &Scope, progress: impl Fn(usize, us
 
 fn read_run(inspector: &Inspector, scope: &Scope, run: &WorkflowRun, evidence: &mut Evidence) -> Result<()> {
     let mut jobs = Vec::new();
-    if run.attempt() > 1 || (run.failed() && scope.depth != Depth::Reruns) {
+    // A run that was cancelled can hold a job that failed first, or one that timed out.
+    let may_be_red = run.failed() || (run.is_inconclusive() && !run.awaits_approval());
+    if run.attempt() > 1 || (may_be_red && scope.depth != Depth::Reruns) {
         jobs = inspector.repo.jobs(run)?;
         let found = evidence::of_run(inspector, run, &jobs, scope.depth)?;
         evidence.summary.red_runs += u64::from(found.was_red);

@@ -141,10 +141,13 @@ fn flaky_jobs(recovered: &[(&Run, &CiJob)]) -> Vec<FlakyJob> {
     let mut groups = BTreeMap::<_, Vec<&Run>>::new();
     for &(run, job) in recovered {
         if let Some(cause) = &job.cause {
-            groups.entry((job.workflow.clone(), job.job.clone(), cause.clone())).or_default().push(run);
+            // A stored run may have its own title for the workflow's name.
+            let file = run.environment.labels.get("workflow").filter(|file| !file.is_empty());
+            groups.entry((file.unwrap_or(&job.workflow), job.job.clone(), cause.clone())).or_default().push(run);
         }
     }
-    let flaky_job = |((workflow, job, cause), runs): (_, Vec<&Run>)| {
+    let flaky_job = |((_, job, cause), runs): (_, Vec<&Run>)| {
+        let workflow = runs.last().and_then(|run| run.ci.as_ref()).map(|job| job.workflow.clone()).unwrap_or_default();
         let last_seen = runs.last().and_then(|run| run.started);
         FlakyJob { workflow, job, cause, failures: runs.len() as u64, last_seen, examples: examples(&runs) }
     };

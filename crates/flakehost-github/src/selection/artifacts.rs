@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::api::{Artifact, Repo, RunFilter, WorkflowRun};
+use crate::attempts::JobAttempts;
 
 /// GitHub keeps artifacts this long, unless told otherwise.
 const RETENTION: SignedDuration = SignedDuration::from_hours(90 * 24);
@@ -43,12 +44,26 @@ pub fn period(repo: &Repo, own: Option<&WorkflowRun>, first: SignedDuration) -> 
     // One on another branch is a trial, which may have reported nowhere.
     let is_earlier = |run: &WorkflowRun| run.id != own.id && run.started() < until && repo.is_on_default_branch(run);
     let horizon = until.saturating_sub(RETENTION)?;
-    if let Some(last) = repo.latest_run(&reports, horizon, |run| is_earlier(run) && run.succeeded())? {
-        return Ok(last.started()..until);
+    let mut in_vain = Vec::new();
+    while let Some(last) =
+        repo.latest_run(&reports, horizon, |run| is_earlier(run) && run.succeeded() && !in_vain.contains(&run.id))?
+    {
+        if !has_failed_to_report(repo, &last, own)? {
+            return Ok(last.started()..until);
+        }
+        in_vain.push(last.id);
     }
     // What a failed first report was to cover is still due.
     let failed = repo.runs(&reports, horizon)?.into_iter().filter(is_earlier).map(|run| run.created_at);
     Ok(failed.fold(own.created_at, Timestamp::min).saturating_sub(first)?..until)
+}
+
+/// Whether, in a green run, the job that is now reporting failed under `continue-on-error`.
+fn has_failed_to_report(repo: &Repo, green: &WorkflowRun, own: &WorkflowRun) -> Result<bool> {
+    let jobs = repo.jobs(green)?;
+    let standing = JobAttempts::all(&jobs).into_iter().flat_map(|attempts| attempts.standing);
+    let red: Vec<&str> = standing.filter(|job| job.is_red()).map(|job| job.name.as_str()).collect();
+    Ok(!red.is_empty() && repo.jobs(own)?.iter().any(|job| job.status != "completed" && red.contains(&&*job.name)))
 }
 
 /// Hands `take` each artifact with a prefix, of the runs that completed in the period, oldest first. With no workflows,

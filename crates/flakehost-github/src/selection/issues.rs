@@ -6,7 +6,7 @@ use flakehost_plugin::TestId;
 use flakehost_plugin::text::cut;
 use flakehost_report::Page;
 
-use crate::api::{BODY_LIMIT, Issue, Posted, Repo};
+use crate::api::{BODY_LIMIT, Continues, Issue, IssueIsFull, Posted, Repo};
 
 const TITLE: &str = "Test selection reports";
 const INTRODUCTION: &str = "`flakehost affected report` comments here on how many tests were selected for pull \
@@ -43,7 +43,7 @@ impl<'a> MissIssues<'a> {
         match self.known.iter().find(|issue| issue.body.starts_with(&marker)) {
             Some(issue) => {
                 if !issue.body.contains(&occasion) && self.repo.find_comment(issue.number, &occasion)?.is_none() {
-                    self.repo.add_comment(issue.number, &occasion, &text)?;
+                    IssueIsFull::tolerated(self.repo.add_comment(issue.number, &occasion, &text))?;
                 }
                 Ok(Some(issue.html_url.clone()))
             }
@@ -62,14 +62,21 @@ impl<'a> MissIssues<'a> {
 /// there is one comment. Returns its address.
 pub fn comment(repo: &Repo, label: &str, identity: &str, report: &Page) -> Result<String> {
     let is_ours = |issue: &Issue| issue.state == "open" && issue.body.starts_with(REPORTS_MARKER);
-    let mut found = repo.labelled_issues(label)?.into_iter().find(|issue| !issue.body.starts_with(MISS_MARKER));
+    let mut labelled = repo.labelled_issues(label)?;
+    labelled.retain(|issue| !issue.body.starts_with(MISS_MARKER));
+    let mut found = labelled.iter().rfind(|issue| Continues::of(issue).is_some()).or(labelled.first()).cloned();
     if found.is_none() {
         found = repo.own_issues()?.into_iter().find(is_ours);
     }
-    let create = || repo.create_issue(TITLE, &format!("{REPORTS_MARKER}\n{INTRODUCTION}"), &[label]);
+    let body = format!("{REPORTS_MARKER}\n{INTRODUCTION}");
+    let mut issue = found.map_or_else(|| repo.create_issue(TITLE, &body, &[label]), Ok)?;
     let marker = format!("<!-- flakehost:affected-report {} -->", digest([identity]));
     let text = report.markdown_within(TEXT_BYTES);
-    let (Posted::Created(comment) | Posted::Edited(comment) | Posted::Unchanged(comment)) =
-        repo.keep_comment(found.map_or_else(create, Ok)?.number, &marker, &text)?;
+    let mut posted = repo.keep_comment(issue.number, &marker, &text);
+    if posted.as_ref().is_err_and(|error| error.is::<IssueIsFull>()) {
+        issue = repo.continuation(&issue, label, |words| Ok(format!("{body}\n\n{words}")))?;
+        posted = repo.keep_comment(issue.number, &marker, &text);
+    }
+    let (Posted::Created(comment) | Posted::Edited(comment) | Posted::Unchanged(comment)) = posted?;
     Ok(comment.html_url)
 }

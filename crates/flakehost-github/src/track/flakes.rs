@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::table::without_comments;
-use crate::api::{BODY_LIMIT, Issue, Repo};
+use crate::api::{BODY_LIMIT, Issue, IssueIsFull, Repo};
 
 /// Starts the body, and is followed by a digest of the test's id.
 pub(super) const MARKER: &str = "<!-- flakehost:flake ";
@@ -195,7 +195,7 @@ impl Keeper<'_> {
         }
         if let Some((at, words)) = occasion {
             let marker = format!("<!-- flakehost:{action:?} {at} -->").to_lowercase();
-            self.repo.keep_comment(issue.number, &marker, &words)?;
+            IssueIsFull::tolerated(self.repo.keep_comment(issue.number, &marker, &words))?;
         }
         let has_moved = value_of(&body, MARKER) != value_of(&issue.body, MARKER);
         self.repo.revise_issue(

@@ -1,7 +1,7 @@
 //! The issue of flaky tests. Each run's comment carries its rows, and the body says up to which comment it has
 //! counted. So a job that dies between the two writes, or loses a race with another, is corrected by the next.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use base64::Engine;
@@ -9,13 +9,15 @@ use base64::engine::general_purpose::STANDARD;
 use flakehost_report::Page;
 
 use super::table::{self, Row, Table, without_comments};
-use crate::api::{BODY_LIMIT, Comment, Issue, Repo};
+use crate::api::{BODY_LIMIT, Comment, Continues, Issue, IssueIsFull, Repo, WorkflowRun};
 
 const TITLE: &str = "Flaky tests";
 const INTRODUCTION: &str = "Each of these failed in CI and then passed on a re-run of the same commit. \
                             flakehost keeps the table, and adds a comment for each run.";
 const RUN_MARKER: &str = "<!-- flakehost:track run=";
 const ROWS_MARKER: &str = "<!-- flakehost:rows ";
+/// In an issue that continues a full one, it is followed by the id of the latest run that was counted there.
+const EARLIER_RUNS: &str = "<!-- flakehost:earlier-runs ";
 /// The most that one comment's rows may take, which leaves a third of it for people.
 const ROWS_BYTES: usize = 32_000;
 
@@ -28,29 +30,68 @@ pub struct Target {
 }
 
 /// Comments on a run and counts it. Returns the issue, and whether anything was written.
-pub(super) fn report(repo: &Repo, target: &Target, run: u64, page: &Page, rows: &[Row]) -> Result<(Issue, bool)> {
-    let issue = find_or_create(repo, target)?;
-    let marker = format!("{RUN_MARKER}{run} -->");
-    let mut added = None;
-    if repo.find_comment(issue.number, &marker)?.is_none() {
-        let mut lines = String::new();
-        for line in rows.iter().map(Row::line) {
-            if lines.len() + line.len() <= ROWS_BYTES {
-                lines += &line;
+pub(super) fn report(
+    repo: &Repo,
+    target: &Target,
+    run: &WorkflowRun,
+    page: &Page,
+    rows: &[(&str, Row)],
+) -> Result<(Issue, bool)> {
+    let mut issue = find_or_create(repo, target)?;
+    let marker = format!("{RUN_MARKER}{} -->", run.id);
+    let comment = |issue: &Issue| -> Result<Option<Comment>> {
+        for number in [issue.number].into_iter().chain(earlier_issue(issue, run.id)) {
+            if repo.find_comment(number, &marker)?.is_some() {
+                return Ok(None);
             }
         }
-        let hidden = format!("{ROWS_MARKER}{} -->\n\n", STANDARD.encode(lines));
-        // Breaking up HTML comments makes a text half as long again, at worst.
-        let text = without_comments(&page.markdown_within((BODY_LIMIT - marker.len() - hidden.len() - 1) * 2 / 3));
-        added = Some(repo.add_comment(issue.number, &marker, &(hidden + &text))?);
+        repo.add_comment(issue.number, &marker, &comment_text(page, rows, marker.len())).map(Some)
+    };
+    let mut added = comment(&issue);
+    if added.as_ref().is_err_and(|error| error.is::<IssueIsFull>()) {
+        let (full, _) = count(repo, issue.number, None, &mut |_| {})?;
+        let table = Table::read(&full.body);
+        let body =
+            |words: &str| table.write(&format!("{INTRODUCTION}\n\n{words}\n{EARLIER_RUNS}{} -->", table.last_run()));
+        issue = repo.continuation(&full, &target.label, body)?;
+        added = comment(&issue);
     }
+    let added = added?;
     let wrote_comment = added.is_some();
-    let (issue, edited) = count(repo, issue.number, added)?;
+    let mut known_jobs = HashMap::new();
+    let mut jobs_of = |id| known_jobs.entry(id).or_insert_with(|| jobs_of_sibling(repo, run, id)).clone();
+    let mut join = |table: &mut Table| rows.iter().for_each(|(job, row)| table.join(row, job, &mut jobs_of));
+    let (issue, edited) = count(repo, issue.number, added, &mut join)?;
     Ok((issue, wrote_comment || edited))
 }
 
+fn comment_text(page: &Page, rows: &[(&str, Row)], marker_bytes: usize) -> String {
+    let mut lines = String::new();
+    for line in rows.iter().map(|(_, row)| row.line()) {
+        if lines.len() + line.len() <= ROWS_BYTES {
+            lines += &line;
+        }
+    }
+    let hidden = format!("{ROWS_MARKER}{} -->\n\n", STANDARD.encode(lines));
+    // Breaking up HTML comments makes a text half as long again, at worst.
+    let text = without_comments(&page.markdown_within((BODY_LIMIT - marker_bytes - hidden.len() - 1) * 2 / 3));
+    hidden + &text
+}
+
+/// The full issue that this one continues, if the run is old enough to have been reported there.
+fn earlier_issue(issue: &Issue, run: u64) -> Option<u64> {
+    let last: u64 = issue.body.split_once(EARLIER_RUNS)?.1.split(' ').next()?.parse().ok()?;
+    Continues::of(issue).filter(|_| run <= last).map(|earlier| earlier.previous)
+}
+
+/// The names of the jobs of the run with this id, if GitHub still has it and its workflow is that of `run`.
+fn jobs_of_sibling(repo: &Repo, run: &WorkflowRun, id: u64) -> Vec<String> {
+    let other = repo.run(id, None).ok().filter(|other| other.workflow_file() == run.workflow_file());
+    other.and_then(|other| repo.jobs(&other).ok()).into_iter().flatten().map(|job| job.name).collect()
+}
+
 /// Brings the table up to date with the comments. Both are read afresh, since people and other jobs write there too.
-fn count(repo: &Repo, number: u64, added: Option<Comment>) -> Result<(Issue, bool)> {
+fn count(repo: &Repo, number: u64, added: Option<Comment>, tidy: &mut dyn FnMut(&mut Table)) -> Result<(Issue, bool)> {
     let mut comments = repo.own_comments(number)?;
     let added_id = added.as_ref().map(|comment| comment.id);
     comments.extend(added.filter(|added| comments.iter().all(|comment| comment.id != added.id)));
@@ -67,7 +108,11 @@ fn count(repo: &Repo, number: u64, added: Option<Comment>) -> Result<(Issue, boo
             changed = true;
         }
     }
-    if changed { Ok((repo.edit_issue(number, &table.write(&issue.body)?)?, true)) } else { Ok((issue, false)) }
+    if !changed {
+        return Ok((issue, false));
+    }
+    tidy(&mut table);
+    Ok((repo.edit_issue(number, &table.write(&issue.body)?)?, true))
 }
 
 fn rows_of(comment: &Comment) -> Option<Vec<Row>> {
@@ -84,7 +129,8 @@ fn find_or_create(repo: &Repo, target: &Target) -> Result<Issue> {
     let find = || -> Result<Option<Issue>> {
         let mut labelled = repo.labelled_issues(&target.label)?;
         labelled.retain(|issue| !issue.body.starts_with(super::flakes::MARKER));
-        if let Some(issue) = labelled.iter().find(|issue| has_table(issue)) {
+        let continuation = labelled.iter().rfind(|issue| has_table(issue) && Continues::of(issue).is_some());
+        if let Some(issue) = continuation.or_else(|| labelled.iter().find(|issue| has_table(issue))) {
             return Ok(Some(issue.clone()));
         }
         let is_titled = |issue: &Issue| issue.state == "open" && issue.title.trim().eq_ignore_ascii_case(TITLE);

@@ -84,7 +84,7 @@ pub fn track_with(
     target: &Target,
     history: &History,
 ) -> Result<Tracked> {
-    let (workflow, url, commit) = (run.name.clone(), run.html_url.clone(), run.head_sha.clone());
+    let (workflow, url, commit) = (inspector.repo.workflow_name(run), run.html_url.clone(), run.head_sha.clone());
     let mut report = Report { workflow, run_id: run.id, url, commit, jobs: Vec::new(), issue: None, changed: false };
     if run.attempt() > 1 && (run.succeeded() || !run.is_completed()) {
         report.jobs = recovered(inspector, run, rules)?;
@@ -93,7 +93,7 @@ pub fn track_with(
     let bisections = tests.filter_map(|test| Some((test.clone(), history.bisection(test)?.into()))).collect();
     if !report.jobs.is_empty() {
         let comment = report.comment(&bisections);
-        let (issue, changed) = issue::report(inspector.repo, target, run.id, &comment, &report.rows(run))?;
+        let (issue, changed) = issue::report(inspector.repo, target, run, &comment, &report.rows(run))?;
         (report.issue, report.changed) = (Some(issue.html_url), changed);
     }
     Ok(Tracked { report, bisections })
@@ -126,15 +126,15 @@ fn recovered(inspector: &Inspector, run: &WorkflowRun, rules: &Rules) -> Result<
 }
 
 impl Report {
-    /// A row for each job and test, once however many attempts failed.
-    fn rows(&self, run: &WorkflowRun) -> Vec<Row> {
+    /// A row for each job and test, once however many attempts failed, with the job's own name.
+    fn rows(&self, run: &WorkflowRun) -> Vec<(&str, Row)> {
         let (day, mut rows) = (run.started().strftime("%F").to_string(), Vec::new());
         for job in &self.jobs {
             let tests =
                 job.cause.as_ref().map_or_else(|| job.tests.clone(), |cause| vec![format!("(no test: {cause})")]);
             for test in tests {
                 let row = Row::new(&format!("{} / {}", self.workflow, job.job), &test, run.id, &self.url, &day);
-                rows.extend(Some(row).filter(|row| !rows.contains(row)));
+                rows.extend(Some((&*job.job, row)).filter(|row| !rows.contains(row)));
             }
         }
         rows

@@ -12,6 +12,8 @@ use crate::api::BODY_LIMIT;
 const START: &str = "<!-- flakehost:flaky-tests:start -->";
 const END: &str = "<!-- flakehost:flaky-tests:end -->";
 const HEAD: &str = "| Job | Test | Times | Last run |\n| --- | --- | --: | --- |\n";
+/// What Markdown puts around code.
+const FENCE: [char; 2] = ['`', ' '];
 const MAX_ROWS: usize = 100;
 const CELL_BYTES: usize = 200;
 
@@ -97,6 +99,33 @@ impl Table {
         }
         self.rows.sort_by_key(|row| Reverse(row.run_id));
         self.counted = self.counted.max(Some(comment));
+    }
+
+    /// Joins to a row those of the same job and test that have another name for its workflow. `jobs_of` names the jobs
+    /// of a run of that workflow, and none of another's.
+    pub fn join(&mut self, row: &Row, job: &str, jobs_of: &mut dyn FnMut(u64) -> Vec<String>) {
+        let is_row = |known: &Row| (&known.job, &known.test) == (&row.job, &row.test);
+        let Some(mut joined) = self.rows.iter().find(|known| is_row(known)).cloned() else { return };
+        self.rows.retain(|known| {
+            let names = |job: &str| {
+                known.job.trim_end_matches(FENCE).ends_with(&format!(" / {}", cell(job).trim_matches(FENCE)))
+            };
+            // `CI / call / test` ends as the job `test` does, but is of a longer one.
+            let longest = |jobs: Vec<String>| jobs.into_iter().filter(|job| names(job)).max_by_key(String::len);
+            let may_be = !is_row(known) && known.test == row.test && names(job);
+            let is_former = may_be && longest(jobs_of(known.run_id)).is_some_and(|longest| longest == job);
+            if is_former {
+                let latest = if known.run_id > joined.run_id { known } else { &joined };
+                joined = Row { job: row.job.clone(), times: joined.times + known.times, ..latest.clone() };
+            }
+            !is_former
+        });
+        self.rows.iter_mut().filter(|known| is_row(known)).for_each(|known| *known = joined.clone());
+        self.rows.sort_by_key(|row| Reverse(row.run_id));
+    }
+
+    pub fn last_run(&self) -> u64 {
+        self.rows.iter().map(|row| row.run_id).max().unwrap_or(0)
     }
 
     /// The body with this table in place of the old one, or after its text. The oldest rows make way.

@@ -60,6 +60,16 @@ impl Failures {
                         ruling(Verdict::LooksReal, "The workflow could not start: check its file.")
                     }
                     Unexplained::NoFailedJob => ruling(Verdict::Unclear, "The run is red, but no job says why."),
+                    Unexplained::TimedOut => ruling(Verdict::Unclear, "The run timed out, and no job says why."),
+                    Unexplained::Cancelled => {
+                        ruling(Verdict::Unclear, "The run was cancelled, so not all of its tests have run.")
+                    }
+                    Unexplained::NotApproved => {
+                        ruling(Verdict::Unclear, "The run has not been approved, so its tests have not run.")
+                    }
+                    Unexplained::NoResult => {
+                        ruling(Verdict::Unclear, "The run ended with neither a pass nor a failure.")
+                    }
                 },
             )
         }));
@@ -67,6 +77,7 @@ impl Failures {
         let any = |verdict| findings.iter().any(|finding| finding.verdict == verdict);
         let recommendation = match findings.first().map(|worst| worst.red_herring) {
             None => Recommendation::NothingFailed,
+            _ if self.is_green => Recommendation::NothingFailed,
             Some(Some(false)) => Recommendation::Investigate,
             // On the default branch itself, there is nobody else to wait for.
             _ if self.is_default_branch && any(Verdict::AlreadyFailing) => Recommendation::Investigate,
@@ -95,7 +106,7 @@ impl Judge<'_> {
         for test in results.tests().filter(|test| test.ended_failed()) {
             if !results.interrupted || self.rules.is_never_flaky(test.id.as_str()) {
                 let message = test.message().and_then(|message| message.lines().next()).map(Into::into);
-                let found = finding(&job.name, self.test(test));
+                let found = finding(&job.name, self.test(job, test));
                 findings.push(Finding { test: Some(test.id.to_string()), message, url: job.url.clone(), ..found });
             }
         }
@@ -115,19 +126,21 @@ impl Judge<'_> {
         findings
     }
 
-    fn test(&self, test: &Test) -> Ruling {
+    fn test(&self, own: &FailedJob, test: &Test) -> Ruling {
         let signature = signature_of(test);
         let standing = self.rules.standing(test.id.as_str(), &signature, self.today);
         let failing = |job: &&FailedJob| job.results.failed().any(|other| other.id == test.id);
         if standing == RuleMatch::NeverFlaky {
             return ruling(Verdict::LooksReal, NEVER_FLAKY);
         }
-        if let Some(job) = self.failures.on_default_branch.iter().find(failing) {
-            let alike =
-                job.results.failed().any(|other| other.id == test.id && signature_of(other).matches(&signature));
-            if alike {
-                return citing(Verdict::AlreadyFailing, "The default branch's latest run fails it too.", job);
-            }
+        let fails_alike = |job: &&FailedJob| {
+            job.results.failed().any(|other| other.id == test.id && signature_of(other).matches(&signature))
+        };
+        // What fails there on a nightly compiler excuses nothing in a job that passes there.
+        let comparable =
+            |job: &&FailedJob| job.name == own.name || !self.failures.passing_on_default_branch.contains(&own.name);
+        if let Some(job) = self.failures.on_default_branch.iter().filter(comparable).find(fails_alike) {
+            return citing(Verdict::AlreadyFailing, "The default branch's latest run fails it too.", job);
         }
         if let Some(job) = self.failures.earlier.iter().find(failing) {
             return citing(Verdict::LooksReal, "It failed on an earlier attempt of this run too.", job);

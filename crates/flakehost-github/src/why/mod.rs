@@ -2,6 +2,7 @@
 
 mod comment;
 mod judge;
+mod latest;
 mod page;
 mod rerun;
 mod run;
@@ -10,6 +11,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use comment::comment;
+pub use latest::latest_unsuccessful_run;
 pub use rerun::rerun;
 pub use run::Failures;
 
@@ -21,7 +23,7 @@ pub struct Report {
     pub run: Option<RunFacts>,
     /// False while some of the run's jobs have yet to end.
     pub finished: bool,
-    /// Those that need a person come first.
+    /// Those that need a person come first. With `nothing-failed`, they are of jobs that are allowed to fail.
     pub findings: Vec<Finding>,
     /// Red jobs that are no failure of their own: roll-ups, and jobs that were cancelled.
     pub ignored_jobs: Vec<String>,

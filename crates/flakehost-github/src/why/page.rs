@@ -45,6 +45,9 @@ impl Report {
         let inherited = self.findings.iter().any(|finding| finding.verdict == Verdict::AlreadyFailing);
         let not_yours = "Re-run: no failure looks like this change's doing";
         match self.recommendation {
+            Recommendation::NothingFailed if !self.findings.is_empty() => {
+                (Tone::Warn, "The run passed, but a job that is allowed to fail did not", "")
+            }
             Recommendation::NothingFailed => (Tone::Good, "Nothing failed", ""),
             Recommendation::Rerun if self.rerun_started => (Tone::Good, not_yours, "The failed jobs are being re-run."),
             Recommendation::Rerun if inherited => {
@@ -54,6 +57,11 @@ impl Report {
                 (Tone::Good, not_yours, "Re-run the failed jobs once. A test that fails again is real.")
             }
             Recommendation::Investigate => (Tone::Bad, "Investigate: a re-run is unlikely to help", ""),
+            Recommendation::Unclear
+                if self.findings.iter().all(|found| found.test.is_none() && found.cause.is_none()) =>
+            {
+                (Tone::Warn, "Unclear: the run has not passed, and no job says why", "")
+            }
             Recommendation::Unclear => (Tone::Warn, "Unclear: read the log before you re-run", ""),
         }
     }

@@ -7,7 +7,10 @@ use crate::api::{Repo, WorkflowRun};
 /// Returns whether a re-run was started. If not, `warn` is told why.
 pub fn rerun(repo: &Repo, run: &WorkflowRun, warn: fn(&str)) -> Result<bool> {
     let latest = repo.run(run.id, None)?;
-    if latest.attempt() > 1 {
+    // Approving a fork's run starts its second attempt, which is the first to build anything.
+    let is_first_build =
+        latest.attempt() == 1 || (latest.attempt() == 2 && repo.run(run.id, Some(1))?.awaits_approval());
+    if !is_first_build || latest.attempt() != run.attempt() {
         warn("not re-run, because the run has been re-run already");
     } else if !latest.is_completed() {
         warn("not re-run, because the run has not finished; re-run it from a `workflow_run` workflow");

@@ -32,10 +32,14 @@ pub struct Failures {
     pub(super) earlier: Vec<FailedJob>,
     /// In the latest finished run of the workflow on the default branch.
     pub(super) on_default_branch: Vec<FailedJob>,
+    /// The names of the jobs that passed there.
+    pub(super) passing_on_default_branch: Vec<String>,
     pub(super) is_default_branch: bool,
+    /// Whether the run passed, so that any job that failed has `continue-on-error`.
+    pub(super) is_green: bool,
     pub(super) scope: Scope,
     pub(super) ignored: Vec<String>,
-    /// Why the run is red although no job failed.
+    /// Why the run has not passed although no job failed.
     pub(super) unexplained: Option<Unexplained>,
     /// Whether something that could have made a failure look real could not be read.
     pub(super) earlier_unread: bool,
@@ -44,6 +48,25 @@ pub struct Failures {
 pub(super) enum Unexplained {
     NeverStarted,
     NoFailedJob,
+    TimedOut,
+    Cancelled,
+    NotApproved,
+    NoResult,
+}
+
+impl Unexplained {
+    /// For a run with no failed job. None if it passed, or may yet.
+    fn of(run: &WorkflowRun, was_cancelled: bool) -> Option<Self> {
+        Some(match run.conclusion.as_deref() {
+            Some("success") => return None,
+            Some("timed_out") => Self::TimedOut,
+            _ if run.failed() => Self::NoFailedJob,
+            _ if was_cancelled => Self::Cancelled,
+            _ if run.awaits_approval() => Self::NotApproved,
+            _ if run.is_inconclusive() => Self::NoResult,
+            _ => return None,
+        })
+    }
 }
 
 impl Failures {
@@ -52,7 +75,7 @@ impl Failures {
         let repo = inspector.repo;
         let facts = RunFacts {
             repository: repo.info.full_name.clone(),
-            workflow: run.name.clone(),
+            workflow: repo.workflow_name(run),
             id: run.id,
             attempt: run.attempt(),
             commit: run.head_sha.clone(),
@@ -61,10 +84,8 @@ impl Failures {
         let (unfinished, is_default_branch) = (!run.is_completed(), repo.is_on_default_branch(run));
         let mut failures =
             Self { run: Some(facts), unfinished, is_default_branch, scope: repo.scope(run), ..Self::default() };
-        if run.succeeded() {
-            return Ok(failures);
-        }
-        let jobs = repo.jobs(run)?;
+        failures.is_green = run.succeeded();
+        let (jobs, mut was_cancelled) = (repo.jobs(run)?, run.conclusion.as_deref() == Some("cancelled"));
         for attempts in JobAttempts::all(&jobs) {
             let before = failures.now.len();
             for job in attempts.standing.iter().filter(|job| job.is_red()) {
@@ -74,22 +95,25 @@ impl Failures {
                 }
             }
             let superseded = |job: &&&Job| attempts.standing.iter().all(|standing| standing.id != job.id);
-            for job in attempts.ran.iter().filter(superseded).filter(|job| job.is_red()) {
-                // A failure that was followed by a pass is a flake, and is weighed as one.
-                if failures.now.len() > before && attempts.recovery_of(job).is_none() {
-                    failures.earlier.extend(failed_job(inspector, job, &jobs)?);
-                }
+            // A failure that was followed by a pass is a flake, and is weighed as one.
+            let unmended = attempts.ran.iter().filter(superseded).filter(|job| job.is_red());
+            let unmended = unmended.filter(|job| attempts.recovery_of(job).is_none());
+            let has_passed = attempts.standing.iter().all(|job| job.passed());
+            for job in unmended.rev().filter(|_| !has_passed) {
+                // A re-run that was cancelled or skipped, or has yet to end, leaves the last failure standing.
+                let list = if failures.now.len() > before { &mut failures.earlier } else { &mut failures.now };
+                list.extend(failed_job(inspector, job, &jobs)?);
             }
+            was_cancelled |= attempts.standing.iter().any(|job| job.was_cancelled());
         }
         failures.earlier_unread = failures.earlier.iter().any(|job| job.results.is_missing());
         if run.conclusion.as_deref() == Some("startup_failure") {
             failures.unexplained = Some(Unexplained::NeverStarted);
         } else if failures.now.is_empty() {
-            let hidden_timeout = !failures.ignored.is_empty() && inspector.is_blind_to_timeouts();
-            failures.unexplained = (run.failed() || hidden_timeout).then_some(Unexplained::NoFailedJob);
+            failures.unexplained = Unexplained::of(run, was_cancelled);
         } else {
             let baseline = inspector.or_warn("the default branch's latest run", baseline(inspector, run))?;
-            failures.on_default_branch = baseline.unwrap_or_default();
+            (failures.on_default_branch, failures.passing_on_default_branch) = baseline.unwrap_or_default();
         }
         Ok(failures)
     }
@@ -128,8 +152,8 @@ fn failed_job(inspector: &Inspector, job: &Job, jobs: &[Job]) -> Result<Option<F
     Ok(Some(FailedJob { name: job.name.clone(), url, results, is_policy_check }))
 }
 
-/// What the workflow's latest finished run on the default branch failed.
-fn baseline(inspector: &Inspector, run: &WorkflowRun) -> Result<Vec<FailedJob>> {
+/// What the workflow's latest finished run on the default branch failed, even if it is green, and the jobs that it passed.
+fn baseline(inspector: &Inspector, run: &WorkflowRun) -> Result<(Vec<FailedJob>, Vec<String>)> {
     let repo = inspector.repo;
     let filter = RunFilter { workflow: Some(run.workflow_id), branch: Some(repo.info.default_branch.clone()) };
     let comparable = |other: &WorkflowRun| {
@@ -139,9 +163,10 @@ fn baseline(inspector: &Inspector, run: &WorkflowRun) -> Result<Vec<FailedJob>> 
         repo.is_on_default_branch(other) && precedes && !same_code && (other.succeeded() || other.failed())
     };
     let latest = repo.latest_run(&filter, Timestamp::now().saturating_sub(RETENTION)?, comparable)?;
-    let Some(latest) = latest.filter(WorkflowRun::failed) else { return Ok(Vec::new()) };
+    let Some(latest) = latest else { return Ok(Default::default()) };
     let jobs = repo.jobs(&latest)?;
-    let standing = JobAttempts::all(&jobs).into_iter().flat_map(|attempts| attempts.standing);
-    let failed = standing.filter(|job| job.is_red() && !job.was_cancelled());
-    failed.filter_map(|job| failed_job(inspector, job, &jobs).transpose()).collect()
+    let standing: Vec<&Job> = JobAttempts::all(&jobs).into_iter().flat_map(|attempts| attempts.standing).collect();
+    let failed = standing.iter().filter(|job| job.is_red() && !job.was_cancelled());
+    let failed = failed.filter_map(|job| failed_job(inspector, job, &jobs).transpose()).collect::<Result<_>>()?;
+    Ok((failed, standing.iter().filter(|job| job.passed()).map(|job| job.name.clone()).collect()))
 }

@@ -28,7 +28,7 @@ Examples:
 
 Exit codes: 0 re-run or nothing failed, 1 investigate, 2 error, 3 unclear.")]
 pub struct Args {
-    /// The run's address or id [default: this branch's latest failed run]
+    /// The run's address or id [default: this branch's latest run that failed or gave no result]
     run: Option<RunAddress>,
     /// The repository of a run given by id [default: the checkout's remote]
     #[arg(long, short = 'R', value_name = "OWNER/REPO")]
@@ -45,7 +45,7 @@ pub struct Args {
     /// Keep one comment for this workflow on the run's pull request
     #[arg(long)]
     comment: bool,
-    /// Re-run the failed jobs, if that is the recommendation and this is the first attempt
+    /// Re-run the failed jobs, if that is the recommendation and the run has not been re-run
     #[arg(long)]
     rerun: bool,
     /// The named suite that failed, so that only its own flakes and quarantine entries count
@@ -140,7 +140,7 @@ fn latest_failed_run(
         run.head_repository.as_ref().is_none_or(|head| known(&head.full_name))
     };
     let filter = RunFilter { workflow, branch: Some(branch.trim_end().to_owned()) };
-    github.repo.latest_run(&filter, days_ago(days)?, |run| run.failed() && is_ours(run))
+    why::latest_unsuccessful_run(&github.repo, &filter, days_ago(days)?, is_ours)
 }
 
 fn comment(repo: &Repo, run: &WorkflowRun, report: &Report, args: &Args) -> Result<()> {
