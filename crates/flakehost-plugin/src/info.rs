@@ -42,6 +42,53 @@ pub struct Info {
     /// The same for a module whose runner is started above it, such as `pom.xml`. Its tests keep their ids, and
     /// reports from two modules are not compared.
     pub module_files: Vec<String>,
+    /// Where the harness's console shows what its tests printed. With it, a run that a test printed is not read.
+    pub framing: Option<Framing>,
+}
+
+/// The lines that frame the tests' own output in a harness's console. Each is a regular expression that must match
+/// from the start of a line, and should match no line of another harness.
+///
+/// The host hides from other parsers what stands between the first [`failure`](Self::failure) and the
+/// [`summary`](Self::summary). A run with no summary hides nothing.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Framing {
+    /// A line after which a failed test's message or captured output comes.
+    pub failure: String,
+    /// The line that ends a run.
+    pub summary: String,
+    /// A line that comes early in every run. After a failure it begins a run that a test printed, which the host hides
+    /// from this parser too, up to that run's summary. Where other text may precede it on its line, a group named `own`
+    /// marks where it begins.
+    pub start: Option<String>,
+    /// For a harness that does not capture output, a line after which any test may print.
+    pub output: Option<String>,
+    /// The plugins whose harnesses run inside this one's tests by design. Nothing is hidden from them.
+    pub guests: Vec<String>,
+}
+
+impl Framing {
+    /// A framing with these two lines.
+    pub fn new(failure: &str, summary: &str) -> Self {
+        Self { failure: failure.into(), summary: summary.into(), ..Self::default() }
+    }
+
+    /// Sets [`start`](Self#structfield.start).
+    pub fn start(self, line: &str) -> Self {
+        Self { start: Some(line.into()), ..self }
+    }
+
+    /// Sets [`output`](Self#structfield.output).
+    pub fn output(self, line: &str) -> Self {
+        Self { output: Some(line.into()), ..self }
+    }
+
+    /// Sets [`guests`](Self#structfield.guests).
+    pub fn guests<S: Into<String>>(self, plugins: impl IntoIterator<Item = S>) -> Self {
+        Self { guests: plugins.into_iter().map(Into::into).collect(), ..self }
+    }
 }
 
 impl Info {
@@ -93,6 +140,11 @@ impl Info {
     /// Sets [`id_pattern`](Self#structfield.id_pattern).
     pub fn id_pattern(self, pattern: &str) -> Self {
         Self { id_pattern: Some(pattern.into()), ..self }
+    }
+
+    /// Sets [`framing`](Self#structfield.framing).
+    pub fn framing(self, framing: Framing) -> Self {
+        Self { framing: Some(framing), ..self }
     }
 
     /// Whether the plugin lists this hook.

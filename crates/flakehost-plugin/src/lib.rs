@@ -47,7 +47,7 @@
 //! | Select the tests that a change reaches | [`reach`] |
 //! | Run a project at another revision | [`relocate`] |
 //! | Test the plugin, and build it as a library | [`kit`], [`export!`] |
-//! | Reuse a reader of JUnit, XML, JavaScript runners or Cargo | [`shared`] |
+//! | Reuse a reader of JUnit, XML, JavaScript or Ruby runners, or Cargo | [`shared`] |
 //!
 //! Structs and enums here are `#[non_exhaustive]` and hooks have defaults, so a plugin keeps compiling as they grow.
 
@@ -76,7 +76,7 @@ pub use classify::{Cause, Failure, JOB_CAUSES, Subject, TEST_CAUSES};
 #[doc(hidden)]
 #[allow(deprecated)]
 pub use compat::{cargo, js, junit, xml};
-pub use info::{Confidence, Hook, Info, Role, Settings};
+pub use info::{Confidence, Framing, Hook, Info, Role, Settings};
 pub use input::{Format, Input};
 pub use parsed::{Attempt, Ending, Outcome, Parsed, Test, TestId, Totals};
 pub use register::Registration;

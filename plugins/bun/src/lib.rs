@@ -138,7 +138,7 @@ mod tests {
         request.for_people = true;
         assert_eq!(
             Bun.drive(&request).unwrap().argv.join(" "),
-            r"bun test --preload env.ts ./a.test.ts -t ^ ?(sum \(1\))$"
+            r"bun test --preload env.ts ./a.test.ts -t ^\W*(sum\W\(1\))\W*$"
         );
     }
 }

@@ -4,13 +4,7 @@ use flakehost_plugin::TestId;
 use flakehost_plugin::drive::{
     Command, EnvMode, Invocation, Project, Request, Unsupported, Want, remove_flags, remove_options,
 };
-
-pub const COVERAGE_SETTINGS: [&str; 3] = [".simplecov", "test/test_helper.rb", "test/helper.rb"];
-
-flakehost_plugin::patterns! {
-    /// `minimum_coverage 90`, but not in a comment
-    THRESHOLD = r"(?m)^[^#\n]*\b(?:minimum_coverage|maximum_coverage_drop|refuse_coverage_drop)";
-}
+use flakehost_plugin::shared::ruby;
 
 pub fn usual(project: &Project) -> &'static str {
     match (project.has("bin/rails"), project.has("Gemfile")) {
@@ -20,32 +14,12 @@ pub fn usual(project: &Project) -> &'static str {
     }
 }
 
-pub fn is_test_task(word: &str) -> bool {
-    word == "test" || word.starts_with("test:")
-}
-
-pub fn is_test_file(path: &str) -> bool {
-    let file = path.rsplit(['/', '\\']).next().unwrap_or(path);
-    file.ends_with("_test.rb") || file.starts_with("test_") && file.ends_with(".rb")
-}
-
 /// The index from which the words reach Minitest itself.
 pub fn direct(command: &Command) -> Option<usize> {
-    let after = |programs: &[&str], is_last: fn(&str) -> bool| {
-        let at = command.find(programs)?;
-        Some(at + 1 + command.argv.iter().skip(at).position(|word| is_last(word))?)
-    };
-    after(&["rails"], |word| word == "t" || is_test_task(word)).or_else(|| after(&["ruby", "jruby"], is_test_file))
-}
-
-/// A filter for exactly these tests. It is spelled so that no shell between Rake and Ruby can misread it.
-fn filter(tests: &[TestId]) -> String {
-    let escape = |c: char| match c {
-        _ if c.is_alphanumeric() || matches!(c, '_' | '#' | ':') || !c.is_ascii() => c.to_string(),
-        _ => format!("\\x{:02x}", u32::from(c)),
-    };
-    let names: Vec<String> = tests.iter().map(|test| test.as_str().chars().map(escape).collect()).collect();
-    format!("--name=/^(?:{})$/", names.join("|"))
+    let rails = command.find(&["rails"]).and_then(|at| {
+        Some(at + 1 + command.argv.iter().skip(at).position(|word| word == "t" || ruby::is_test_task(word))?)
+    });
+    rails.or_else(|| ruby::after_test_file(command))
 }
 
 pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
@@ -55,8 +29,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     }
     let at = direct(&command).filter(|_| !command.sealed);
     let mut invocation = Invocation::new(&command.argv).fails_with([1]);
-    // SimpleCov checks its thresholds only once every test has passed, and has no switch for them.
-    invocation.goes_on = request.project.texts.values().any(|text| THRESHOLD.is_match(text));
+    invocation.goes_on = ruby::has_threshold(&request.project);
     let mut args = at.map(|at| invocation.argv.split_off(at)).unwrap_or_default();
     // A sealed command may drop `TESTOPTS`. That is harmless only for a selection, since more tests then run.
     let options_arrive = !command.sealed && !command.argv.iter().any(|word| word.starts_with("TESTOPTS="));
@@ -78,7 +51,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
                 for word in args.iter_mut() {
                     word.truncate(word.find(".rb:").map_or(word.len(), |at| at + 3));
                 }
-                options.push(filter(tests));
+                options.push(format!("--name=/^{}$/", ruby::any_of(tests.iter().map(TestId::as_str))));
             }
             // One seed serves both the order and `rand`.
             Want::RandomSeed(_) if !alone => {
@@ -104,10 +77,8 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     }
     if at.is_some() {
         invocation.args(args).args(options);
-    } else if !options.is_empty() {
-        // Rake hands the variable to a shell. Double quotes work in cmd.exe too.
-        let quoted = |option: &String| if option.contains('/') { format!("\"{option}\"") } else { option.clone() };
-        invocation.env("TESTOPTS", EnvMode::AppendWords, options.iter().map(quoted).collect::<Vec<_>>().join(" "));
+    } else {
+        ruby::add_test_options(&mut invocation, &options);
     }
     Ok(invocation)
 }

@@ -4,7 +4,8 @@ mod console;
 mod drive;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Suggestion, Unsupported};
-use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin};
+use flakehost_plugin::shared::ruby;
+use flakehost_plugin::{Confidence, Framing, Hook, Info, Input, Parsed, Plugin};
 
 /// The plugin.
 #[derive(Default)]
@@ -27,7 +28,15 @@ impl Plugin for Minitest {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
-            .reads(["Gemfile", "bin/rails"].into_iter().chain(drive::COVERAGE_SETTINGS))
+            .framing(
+                Framing::new(
+                    r" *(?:[0-9]+\) )?(?:Failure|Error):\n.*#test_",
+                    r"[0-9]+ (?:runs|tests), [0-9]+ assertions, .* skips",
+                )
+                .start(r".*?(?<own>(?:Run|Started with run) options.* --seed)")
+                .output(r"# Running:$"),
+            )
+            .reads(["Gemfile", "bin/rails"].into_iter().chain(ruby::COVERAGE_SETTINGS))
     }
 
     fn detect(&self, input: &Input) -> Confidence {
@@ -43,9 +52,7 @@ impl Plugin for Minitest {
             return Confidence::Sure;
         }
         // The task could as well start test-unit.
-        Confidence::maybe_if(
-            command.find(&["rake"]).is_some() && command.argv.iter().any(|word| drive::is_test_task(word)),
-        )
+        Confidence::maybe_if(ruby::is_rake_test(command))
     }
 
     fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
@@ -53,7 +60,7 @@ impl Plugin for Minitest {
     }
 
     fn suggest(&self, project: &Project) -> Option<Suggestion> {
-        let has_tests = project.files.iter().any(|file| file.starts_with("test/") && drive::is_test_file(file));
+        let has_tests = project.files.iter().any(|file| file.starts_with("test/") && ruby::is_test_file(file));
         Suggestion::new(drive::usual(project), Confidence::sure_if(has_tests))
     }
 }

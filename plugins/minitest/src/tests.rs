@@ -24,7 +24,7 @@ fn selection_replaces_the_users() {
     let invocation = driven("bin/rails test test/a_test.rb:9 -n old -b", vec![Want::Only(vec!["A#test_a `b`".into()])]);
     assert_eq!(
         invocation.unwrap().argv[2..],
-        ["test/a_test.rb", "-b", r"--name=/^(?:A#test_a\x20\x60b\x60)$/", "--verbose"]
+        ["test/a_test.rb", "-b", r"--name=/^(?:A#test_a\W\x60b\x60)\W*$/", "--verbose"]
     );
 }
 

@@ -166,6 +166,6 @@ mod tests {
         let only = Want::Only(vec!["sum (1)".into(), "db \"before all\" hook for \"reads\"".into()]);
         let mut request = Request::new(Command::new(["mocha", "-g", "slow", "-i", "test/"]), vec![only]);
         request.for_people = true;
-        assert_eq!(Mocha.drive(&request).unwrap().argv, ["mocha", "test/", "--grep", r"^ ?(db.*|sum \(1\))$"]);
+        assert_eq!(Mocha.drive(&request).unwrap().argv, ["mocha", "test/", "--grep", r"^\W*(db.*|sum\W\(1\))\W*$"]);
     }
 }

@@ -140,7 +140,7 @@ mod tests {
         request.for_people = true;
         assert_eq!(
             NodeTest.drive(&request).unwrap().argv,
-            ["node", r"--test-name-pattern=^ ?(sum \(1\))$", "--test", "test/"]
+            ["node", r"--test-name-pattern=^\W*(sum\W\(1\))\W*$", "--test", "test/"]
         );
     }
 

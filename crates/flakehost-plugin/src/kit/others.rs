@@ -3,7 +3,7 @@
 use super::fixture::Answers;
 use super::problem::{Check, Problem, require};
 use crate::drive::Command;
-use crate::{Confidence, Hook, Info, Input, Plugin, Role};
+use crate::{Confidence, Framing, Hook, Info, Input, Plugin, Role};
 
 /// Samples of common output, each after a line `%%% NAME` that names the one plugin that may claim it.
 const SAMPLES: &str = include_str!("../../samples/others.txt");
@@ -52,5 +52,11 @@ fn describes_itself(info: &Info) -> Result<(), String> {
     require(is_valid_name(&info.name), format!("`{}` is not lower-case letters, digits and dashes", info.name))?;
     require(!info.version.is_empty(), "it has no version")?;
     require(!info.hooks.is_empty(), "it lists no hook, so the host never calls it")?;
+    if let Some(Framing { failure, summary, start, output, .. }) = &info.framing {
+        for line in [failure, summary].into_iter().chain(start).chain(output) {
+            let pattern = regex::Regex::new(line).map_err(|error| format!("its framing is not valid: {error}"))?;
+            require(!pattern.is_match(""), format!("`{line}` in its framing matches every line"))?;
+        }
+    }
     require(info.markers.iter().all(|marker| !marker.is_empty()), "one of its markers is empty")
 }

@@ -3,4 +3,5 @@
 pub mod cargo;
 pub mod js;
 pub mod junit;
+pub mod ruby;
 pub mod xml;

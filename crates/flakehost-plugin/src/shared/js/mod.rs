@@ -67,11 +67,23 @@ pub fn titles_pattern(titles: &str) -> String {
     titles.split(SEPARATOR).map(title).collect::<Vec<_>>().join("( >)? ")
 }
 
-/// A pattern that matches a whole name by any of these. Unless it is for people to read, it allows for an id having a
-/// space where its title had a tab or a line break, and none at its ends.
+/// A pattern that matches a whole name by any of these. It allows for an id having a space where its title had a tab,
+/// a line break or another control character, and none at its ends. For people it is shorter, and a little wider.
 pub fn any_of(request: &Request, patterns: impl IntoIterator<Item = String>) -> String {
-    let choices = distinct(patterns).join("|");
-    if request.for_people { format!("^ ?({choices})$") } else { format!(r"^\s*({})\s*$", choices.replace(' ', r"\s")) }
+    let blank = if request.for_people { r"\W" } else { "[^!-~]" };
+    format!("^{blank}*({}){blank}*$", distinct(patterns).join("|").replace(' ', blank))
+}
+
+/// The path of an installed package's manifest. A plugin that asks for its [`version`] must read it.
+pub fn manifest(package: &str) -> String {
+    format!("node_modules/{package}/package.json")
+}
+
+/// The major and minor version of a package, when it is installed in the folder that the command runs in.
+pub fn version(project: &Project, package: &str) -> Option<(u32, u32)> {
+    let manifest: serde_json::Value = serde_json::from_str(project.texts.get(&manifest(package))?).ok()?;
+    let mut numbers = manifest["version"].as_str()?.split('.').map(str::parse);
+    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
 }
 
 /// Whether the runner is started by a coverage tool, which measures and checks whatever tests were run.
