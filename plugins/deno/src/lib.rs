@@ -6,7 +6,7 @@ mod console;
 use flakehost_plugin::drive::{Command, Invocation, Project, RANDOM_ORDER, Request, Suggestion, Unsupported, Want};
 use flakehost_plugin::shared::js::{self, Plan, Words};
 use flakehost_plugin::shared::junit::{self, Entry, Repeats};
-use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin, text};
+use flakehost_plugin::{Confidence, Framing, Hook, Info, Input, Parsed, Plugin, text};
 
 #[derive(Default)]
 pub struct Deno;
@@ -26,6 +26,10 @@ impl Plugin for Deno {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers([" test from ", " tests from ", "ok | ", "FAILED | "])
+            .framing(Framing::new(
+                r" ERRORS *$|------- (?:pre-test |post-test )?output -------$",
+                r"(?:ok|FAILED) \| [0-9]+ passed",
+            ))
     }
 
     fn detect(&self, input: &Input) -> Confidence {
@@ -144,7 +148,7 @@ mod tests {
         let command = Command::new("deno test -A -c deno.json src -- extra".split(' '));
         let mut request = Request::new(command, vec![Want::Only(vec!["a_test.ts > sum (1)".into()])]);
         request.for_people = true;
-        let expected = r"deno test -A -c deno.json --filter /^ ?(sum \(1\))$/ ./a_test.ts -- extra";
+        let expected = r"deno test -A -c deno.json --filter /^\W*(sum\W\(1\))\W*$/ ./a_test.ts -- extra";
         assert_eq!(Deno.drive(&request).unwrap().argv.join(" "), expected);
         request.command.argv.insert(2, "--fail-fast".into());
         assert!(Deno.drive(&request).is_err());

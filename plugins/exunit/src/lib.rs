@@ -5,7 +5,7 @@ mod drive;
 mod report;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Suggestion, Unsupported};
-use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin};
+use flakehost_plugin::{Confidence, Framing, Hook, Info, Input, Parsed, Plugin};
 
 /// The plugin.
 #[derive(Default)]
@@ -28,6 +28,10 @@ impl Plugin for ExUnit {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
+            .framing(Framing::new(
+                r" +[0-9]+\) (?:doc)?test .*\)\n +\S+\.exs:",
+                r"(?:[0-9]+ [a-z]+, )+[0-9]+ failures?",
+            ))
             .reads(drive::SETTINGS)
     }
 

@@ -12,7 +12,7 @@ mod report;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
 use flakehost_plugin::reach::{Answer, Question};
-use flakehost_plugin::{Confidence, Format, Hook, Info, Input, Parsed, Plugin, TestId};
+use flakehost_plugin::{Confidence, Format, Framing, Hook, Info, Input, Parsed, Plugin, TestId};
 
 /// The plugin.
 #[derive(Default)]
@@ -30,6 +30,7 @@ impl Plugin for GoTest {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS.into_iter().chain([events::MARKER, gotestsum::MARKER]))
+            .framing(Framing::new(r" *--- FAIL: ", r"(?:FAIL|ok  )\t").output(r"=== RUN ").guests(["ginkgo"]))
             .reads(["go.mod"])
     }
 

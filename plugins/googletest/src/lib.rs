@@ -5,7 +5,7 @@ mod drive;
 mod report;
 
 use flakehost_plugin::drive::{Command, Invocation, Request, Snippet, Unsupported};
-use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin, TestId};
+use flakehost_plugin::{Confidence, Framing, Hook, Info, Input, Parsed, Plugin, TestId};
 
 /// The plugin.
 #[derive(Default)]
@@ -28,6 +28,11 @@ impl Plugin for GoogleTest {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
+            .framing(
+                Framing::new(r"\[  FAILED  \] \S+.* \([0-9]+ ms\)$", r"\[=+\] [0-9]+ tests? from .* ran")
+                    .start(r"\[=+\] Running ")
+                    .output(r"\[ RUN +\] "),
+            )
     }
 
     fn detect(&self, input: &Input) -> Confidence {

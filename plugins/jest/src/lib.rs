@@ -8,7 +8,7 @@ mod report;
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
 use flakehost_plugin::reach::{Answer, Question};
 use flakehost_plugin::shared::js;
-use flakehost_plugin::{Attempt, Confidence, Format, Hook, Info, Input, Outcome, Parsed, Plugin, TestId};
+use flakehost_plugin::{Attempt, Confidence, Format, Framing, Hook, Info, Input, Outcome, Parsed, Plugin, TestId};
 
 #[derive(Default)]
 pub struct Jest;
@@ -34,6 +34,7 @@ impl Plugin for Jest {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(["Test Suites: ", "PASS ", "FAIL ", console::NO_TESTS])
+            .framing(Framing::new(r"  ● ", r"Test Suites: "))
             .reads(["package.json"])
     }
 

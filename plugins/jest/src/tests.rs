@@ -32,7 +32,7 @@ fn only_replaces_the_selection_and_keeps_other_flags() {
     let mut request = request("jest src -c my.js --bail 2 lib -t old --shard=1/2 --selectProjects a b", only);
     request.for_people = true;
     let expected =
-        r"jest -c my.js --bail 2 --selectProjects a b --runTestsByPath a/[id].test.js -t ^ ?(sum \(1 \+ 1\))$";
+        r"jest -c my.js --bail 2 --selectProjects a b --runTestsByPath a/[id].test.js -t ^\W*(sum\W\(1\W\+\W1\))\W*$";
     assert_eq!(line(&request), expected);
 }
 

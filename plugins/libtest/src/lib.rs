@@ -9,7 +9,7 @@ mod target;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
 use flakehost_plugin::reach::{Answer, Question};
-use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin, TestId};
+use flakehost_plugin::{Confidence, Framing, Hook, Info, Input, Parsed, Plugin, TestId};
 
 /// The plugin.
 #[derive(Default)]
@@ -26,6 +26,7 @@ impl Plugin for Libtest {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
+            .framing(Framing::new(r"---- .* std(?:out|err) ----$", r"test result: ").start(r"running [0-9]+ tests?$"))
             .reads(["Cargo.toml"])
     }
 

@@ -13,7 +13,7 @@ mod report;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
 use flakehost_plugin::reach::{Answer, Question};
-use flakehost_plugin::{Confidence, Format, Hook, Info, Input, Parsed, Plugin, TestId};
+use flakehost_plugin::{Confidence, Format, Framing, Hook, Info, Input, Parsed, Plugin, TestId};
 
 /// The plugin.
 #[derive(Default)]
@@ -38,6 +38,7 @@ impl Plugin for Pytest {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
+            .framing(Framing::new(r"=+ (?:FAILURES|ERRORS) =", r"(?:=+ )?(?:no tests ran|[0-9]+ [a-z ]+(?:, [0-9]+ [a-z ]+)*) in [0-9.]+(?:s| seconds)(?: \(.*\))?(?: =+)?$").start(r".*?(?<own>=+ test session starts =)|[.FEsxX]+ +\[ *[0-9]+%\]$"))
             .reads(project::FILES)
             .variables([helper::NO_AUTOLOAD])
     }

@@ -5,7 +5,7 @@ mod drive;
 mod report;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
-use flakehost_plugin::{Confidence, Format, Hook, Info, Input, Parsed, Plugin, TestId, patterns, text};
+use flakehost_plugin::{Confidence, Format, Framing, Hook, Info, Input, Parsed, Plugin, TestId, patterns, text};
 
 /// The plugin.
 #[derive(Default)]
@@ -40,6 +40,7 @@ impl Plugin for RSpec {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
+            .framing(Framing::new(r"Failures:\n+  1\) ", r"[0-9]+ examples?, [0-9]+ failure"))
             .reads([".rspec", "Gemfile"])
     }
 

@@ -6,7 +6,7 @@ mod name;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Suggestion, Unsupported};
 use flakehost_plugin::shared::junit::{self, Head, Repeats};
-use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin};
+use flakehost_plugin::{Confidence, Framing, Hook, Info, Input, Parsed, Plugin};
 
 /// The plugin.
 #[derive(Default)]
@@ -30,6 +30,14 @@ impl Plugin for Surefire {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers([console::COUNTS, console::BANNER])
+            .framing(
+                Framing::new(
+                    r".* <<< (?:FAILURE|ERROR)!",
+                    r"(?:\[[A-Z]+\] )?Tests run: .*, Skipped: [0-9]+(?:, Flakes: [0-9]+)?$",
+                )
+                .start(r"(?:\[INFO\] )? T E S T S$")
+                .output(r"(?:\[INFO\] )? T E S T S$"),
+            )
             .reads(["pom.xml", "mvnw"])
     }
 

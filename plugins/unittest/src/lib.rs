@@ -8,7 +8,7 @@ mod report;
 mod xmlrunner;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
-use flakehost_plugin::{Confidence, Format, Hook, Info, Input, Parsed, Plugin, TestId};
+use flakehost_plugin::{Confidence, Format, Framing, Hook, Info, Input, Parsed, Plugin, TestId};
 
 /// The plugin.
 #[derive(Default)]
@@ -31,6 +31,10 @@ impl Plugin for Unittest {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
+            .framing(
+                Framing::new(r"={70}\n(?:FAIL|ERROR): ", r"Ran [0-9]+ tests? in .*\n+(?:OK|FAILED|NO TESTS RAN)")
+                    .start(r"(?:.*: )?(?<own>[.FEsxu]+\n(?:={70}|-{70})$|[\w.]+ \([\w.]+\) \.\.\. )"),
+            )
     }
 
     fn detect(&self, input: &Input) -> Confidence {

@@ -66,7 +66,10 @@ impl Reader<'_> {
     fn harnesses(&self, text: &str, hints: &Hints) -> Result<Vec<Section>, Fault> {
         match self.forced {
             _ if text.is_empty() => Ok(Vec::new()),
-            Some(entry) => Ok(vec![self.parse(entry, &hints.input(text, Format::Log))?]),
+            Some(entry) => {
+                let view = self.framings.find(&[entry], text)?.view(entry, text);
+                Ok(vec![self.parse(entry, &hints.input(&view, Format::Log))?])
+            }
             None => self.parse_with_role(Role::Harness, text, hints),
         }
     }
@@ -75,10 +78,13 @@ impl Reader<'_> {
     fn parse_with_role(&self, role: Role, text: &str, hints: &Hints) -> Result<Vec<Section>, Fault> {
         let markers = self.markers.get_or_init(|| Markers::new(self.registry));
         let (mut text, mut sections, mut unsure) = (Cow::Borrowed(text), Vec::new(), Vec::new());
-        let mut waiting = VecDeque::from(markers.filter(self.parsers(role), &text));
+        let offered = markers.filter(self.parsers(role), &text);
+        let mut nested = self.framings.find(&offered, &text)?;
+        let mut waiting = VecDeque::from(offered.clone());
         while !waiting.is_empty() {
-            let input = hints.input(&text, Format::Log);
             let offer = |entry: &&Entry| {
+                let view = nested.view(entry, &text);
+                let input = hints.input(&view, Format::Log);
                 let confidence = entry.call(|plugin| plugin.detect(&input))?;
                 Ok((confidence, (confidence == Confidence::Sure).then(|| self.parse(entry, &input)).transpose()?))
             };
@@ -97,13 +103,15 @@ impl Reader<'_> {
                 sections.push(section);
                 if !owned.is_empty() {
                     text = without(&text, owned).into();
+                    nested = self.framings.find(&offered, &text)?;
                     break;
                 }
             }
         }
         for entry in unsure {
             if sections.is_empty() {
-                sections.extend(Some(self.parse(entry, &hints.input(&text, Format::Log))?).filter(has_content));
+                let view = nested.view(entry, &text);
+                sections.extend(Some(self.parse(entry, &hints.input(&view, Format::Log))?).filter(has_content));
             }
         }
         Ok(sections)
@@ -180,5 +188,5 @@ fn without(text: &str, mut ranges: Vec<Range<usize>>) -> String {
         rest.push_str(text.get(from..range.start).unwrap_or(""));
         from = from.max(range.end);
     }
-    rest + &text[from..]
+    rest + text.get(from..).unwrap_or("")
 }

@@ -3,6 +3,7 @@
 mod log;
 mod markers;
 mod masks;
+mod nested;
 mod reading;
 
 use std::sync::OnceLock;
@@ -44,12 +45,19 @@ pub struct Reader<'a> {
     /// The parser that the user chose, which reads every log whether or not it detects it.
     pub forced: Option<&'a Entry>,
     markers: OnceLock<markers::Markers>,
+    framings: nested::Framings,
     pub(crate) masks: masks::Masks,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(registry: &'a Registry) -> Self {
-        Self { registry, forced: None, markers: OnceLock::new(), masks: masks::Masks::default() }
+        Self {
+            registry,
+            forced: None,
+            markers: OnceLock::new(),
+            framings: nested::Framings::default(),
+            masks: masks::Masks::default(),
+        }
     }
 
     /// A reader that uses only the named parser, when there is a name.
