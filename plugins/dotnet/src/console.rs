@@ -46,7 +46,12 @@ pub fn parse(log: &str) -> Parsed {
         let line = raw.trim();
         let below = || log[at..].lines().skip(1).map(str::trim_end).take(300);
         if line.starts_with(['P', 'F', 'S', 'T']) && SUMMARY.is_match(line) {
-            results.count(summary::totals(&log[at..]));
+            let (totals, errors) = summary::counts(&log[at..]);
+            results.count(totals);
+            // A test program that died or could not start. With no test at all, the filter may just have matched none.
+            if errors > 0 && totals.all() > 0 {
+                results.error(format!("{errors} of the test programs ended in an error"));
+            }
             (ending, open) = (ending.max(Some(Ending::Finished)), open.saturating_sub(1));
         } else if line.starts_with("Test run for ") {
             open += 1;

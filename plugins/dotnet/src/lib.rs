@@ -2,10 +2,11 @@
 
 mod console;
 mod drive;
+mod platform;
 mod summary;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Suggestion, Unsupported};
-use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin};
+use flakehost_plugin::{Confidence, Framing, Hook, Info, Input, Parsed, Plugin};
 
 /// The plugin.
 #[derive(Default)]
@@ -13,7 +14,7 @@ pub struct Dotnet;
 
 flakehost_plugin::register!(Dotnet);
 
-const REPORTING_FLAGS: &str = "-v= --verbosity= -l= --logger= --nologo --results-directory=";
+const REPORTING_FLAGS: &str = "-v= --verbosity= -l= --logger= --nologo --results-directory= --no-progress --no-ansi";
 
 impl Plugin for Dotnet {
     fn info(&self) -> Info {
@@ -23,6 +24,8 @@ impl Plugin for Dotnet {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
+            .framing(Framing::new(r"  Failed .* \[.*\]\n  Error Message:", r"Failed! +- Failed: |Total tests: "))
+            .reads(platform::FILES)
     }
 
     fn detect(&self, input: &Input) -> Confidence {

@@ -10,8 +10,8 @@ patterns! {
     COUNT = r"(?i)^ *(?:total|error|passed|succeeded|failed|skipped): \d+";
 }
 
-/// The counts of the summary that `text` starts with.
-pub fn totals(text: &str) -> Totals {
+/// The counts of the summary that `text` starts with: of tests, and of errors outside them.
+pub fn counts(text: &str) -> (Totals, u64) {
     let mut lines = text.lines();
     let first = lines.next().unwrap_or("");
     let below = lines
@@ -20,5 +20,5 @@ pub fn totals(text: &str) -> Totals {
     let summary =
         below.take_while(|line| COUNT.is_match(line)).fold(first.to_owned(), |all, line| all + line).to_lowercase();
     let count = |label| count_after(&summary, label);
-    Totals::new(count("passed:").max(count("succeeded:")), count("failed:"), count("skipped:"))
+    (Totals::new(count("passed:").max(count("succeeded:")), count("failed:"), count("skipped:")), count("error:"))
 }

@@ -7,7 +7,7 @@ mod report;
 mod titles;
 
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Suggestion, Unsupported};
-use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin};
+use flakehost_plugin::{Confidence, Framing, Hook, Info, Input, Parsed, Plugin};
 
 /// The plugin.
 #[derive(Default)]
@@ -32,6 +32,14 @@ impl Plugin for PhpUnit {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
+            .framing(
+                Framing::new(
+                    r"There (?:was|were) [0-9]+ (?:failure|error)",
+                    r"Tests: [0-9]+, Assertions: |OK \([0-9]+ test",
+                )
+                .start(r".*?(?<own>PHPUnit [0-9].* by Sebastian)")
+                .output(r"Runtime: +PHP|PHPUnit [0-9].* by Sebastian"),
+            )
             .reads(drive::CONFIGS)
             .reads(["composer.json"])
     }

@@ -5,10 +5,10 @@ use flakehost_plugin::{Attempt, Outcome, Results, patterns, text};
 use crate::ids;
 
 patterns! {
-    /// Pest's `   FAIL  Tests\Feature\CartTest`, or testdox's `Cart (Shop\Cart)`
-    CLASS = r"^ +(?:PASS|FAIL|WARN|RISK|TODO|DEPR|NOTI)\w?  ([\w\\]+)$|^\S.* \(([\w\\]+)\)$";
+    /// Pest's `   FAIL  Tests\Feature\CartTest - 1 todo`, or testdox's `Cart (Shop\Cart)`
+    CLASS = r"^ +(?:PASS|FAIL|WARN|RISK|TODO|DEPR|NOTI)\w?  ([\w\\]+)(?: - \d+ \w+.*| +[\d.]+ ?m?s)?$|^\S.* \(([\w\\]+)\)$";
     /// `  ⨯ adds tax      0.37s` or ` ✔ Adds  1.2 ms`
-    TITLE = r"^ {1,2}([✓✔⨯✘↩☢∅⚠]|\[[x ]\]) (.+?)(?: +[\d.]+ ?m?s)?$";
+    TITLE = r"^ {1,2}([✓✔⨯✘↩☢∅⚠↓]|\[[x ]\]) (.+?)(?: +[\d.]+ ?m?s)?$";
     /// `   FAILED  Tests\Feature\CartTest > adds t…   QueryException`, or `  • Tests\CartTest > adds tax`
     DETAILS = r"^ +(?:FAILED  |• )([\w\\]+(?: > .*?)?)…?(?: {2,}[\w\\]+)?$";
 }

@@ -8,7 +8,7 @@ use flakehost_plugin::drive::{
     Command, EnvMode, Invocation, Project, RANDOM_ORDER, Request, Snippet, Suggestion, Unsupported, WORKER_SPLIT, Want,
 };
 use flakehost_plugin::shared::js::{self, Plan, Words};
-use flakehost_plugin::{Attempt, Confidence, Format, Hook, Info, Input, Outcome, Parsed, Plugin, TestId};
+use flakehost_plugin::{Attempt, Confidence, Format, Framing, Hook, Info, Input, Outcome, Parsed, Plugin, TestId};
 
 #[derive(Default)]
 pub struct Playwright;
@@ -16,6 +16,11 @@ pub struct Playwright;
 flakehost_plugin::register!(Playwright);
 
 const SEPARATOR: &str = " › ";
+
+const PACKAGES: [&str; 2] = ["@playwright/test", "playwright"];
+
+/// The first version that has `--shuffle`.
+const SHUFFLES_SINCE: (u32, u32) = (1, 64);
 
 /// The key in a run's ordering that holds its number of workers, when it had several.
 const WORKERS: &str = "workers";
@@ -34,7 +39,11 @@ impl Plugin for Playwright {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers([" test using ", " tests using ", " › "])
-            .reads(["package.json"])
+            .framing(
+                Framing::new(r"  [0-9]+\) .*:[0-9]+:[0-9]+ › ", r"  [0-9]+ failed$")
+                    .output(r"Running [0-9]+ tests? using "),
+            )
+            .reads(["package.json".into(), js::manifest(PACKAGES[0]), js::manifest(PACKAGES[1])])
     }
 
     fn detect(&self, input: &Input) -> Confidence {
@@ -95,6 +104,10 @@ impl Plugin for Playwright {
             words.add([format!("--workers={workers}")]);
         }
         if let Some(seed) = plan.shuffle {
+            let version = PACKAGES.iter().find_map(|package| js::version(&request.project, package));
+            if version.is_some_and(|version| version < SHUFFLES_SINCE) {
+                return Err(Unsupported::want("Playwright before 1.64", &Want::Shuffled(seed)));
+            }
             words.remove_switches(&["--shuffle"]);
             words.add([format!("--shuffle={seed}")]);
         }
@@ -191,6 +204,16 @@ mod tests {
         let expected =
             r"playwright test x\.ts$ -c a.ts --project a b --grep /^ *(a (.*[\\\/])?x\.ts sum \(1\))( +@\S+)* *$/";
         assert_eq!(Playwright.drive(&request).unwrap().argv.join(" "), expected);
+    }
+
+    #[test]
+    fn only_a_version_that_can_is_asked_to_shuffle() {
+        let shuffles = |version: &str| {
+            let mut request = Request::new(Command::new(["playwright", "test"]), vec![Want::Shuffled(1)]);
+            request.project.texts.insert(js::manifest("@playwright/test"), format!(r#"{{"version": "{version}"}}"#));
+            Playwright.drive(&request).is_ok()
+        };
+        assert_eq!(["1.9.0", "1.63.2", "1.64.0", "2.0.0"].map(shuffles), [false, false, true, true]);
     }
 
     #[test]

@@ -49,7 +49,11 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         words.remove_options(&["--maxWorkers", "--max-workers", "--minWorkers", "--min-workers"]);
         words.remove_switches(&["--fileParallelism", "--file-parallelism", "--no-file-parallelism"]);
         words.add([if workers == 1 { "--no-file-parallelism" } else { "--file-parallelism" }]);
-        words.add((workers > 1).then(|| format!("--maxWorkers={workers}")));
+        if workers > 1 {
+            words.add([format!("--maxWorkers={workers}")]);
+            // Up to 3.0 the minimum is the number of cores, and may not exceed the maximum. Version 4 has no flag for it.
+            invocation.env("VITEST_MIN_THREADS", EnvMode::Set, "1").env("VITEST_MIN_FORKS", EnvMode::Set, "1");
+        }
     }
     // Only the running Vitest knows whether its configuration isolates files, so its report says it by `Test::group`.
     invocation.isolation = Isolation::Group("file".into());

@@ -9,7 +9,7 @@ mod report;
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Snippet, Suggestion, Unsupported};
 use flakehost_plugin::reach::{Answer, Question};
 use flakehost_plugin::shared::js;
-use flakehost_plugin::{Attempt, Confidence, Format, Hook, Info, Input, Outcome, Parsed, Plugin, TestId};
+use flakehost_plugin::{Attempt, Confidence, Format, Framing, Hook, Info, Input, Outcome, Parsed, Plugin, TestId};
 
 #[derive(Default)]
 pub struct Vitest;
@@ -32,6 +32,10 @@ impl Plugin for Vitest {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(["Test Files  ", "RUN  v", "FAIL  "])
+            .framing(
+                Framing::new(r"⎯+ Failed (?:Tests|Suites) |std(?:out|err) \| ", r" Test Files  ")
+                    .start(r" RUN  v[0-9]"),
+            )
             .reads(["package.json"])
     }
 

@@ -25,7 +25,7 @@ fn a_plain_run_gains_a_reporter_and_does_not_watch() {
 #[test]
 fn only_replaces_the_selection_and_keeps_other_flags() {
     let only = vec![Want::Only(vec!["[web] a.test.js > cart > sum (1)".into()])];
-    let expected = r"vitest run a.test.js --coverage.provider v8 --project=web -t ^ ?(cart( >)? sum \(1\))$";
+    let expected = r"vitest run a.test.js --coverage.provider v8 --project=web -t ^\W*(cart(\W>)?\Wsum\W\(1\))\W*$";
     assert_eq!(line("vitest run src --coverage.provider v8 --project api -t old", only), expected);
 }
 
