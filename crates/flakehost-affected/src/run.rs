@@ -109,6 +109,10 @@ fn execute(suite: &Suite, selection: &mut Selection, echo: Echo, observer: &dyn 
     observer.starting(&format!("flakehost: {}", selection.plan.headline()));
     plan.launch.echo = echo;
     let execution = suite.execute(&plan)?;
+    if execution.rejected.is_some() {
+        // This time the plan is refused, and everything runs.
+        return execute(suite, selection, echo, observer);
+    }
     let named: HashSet<&TestId> = execution.reading.tests().map(|(_, test)| &test.id).collect();
     // An id that differs from one listing to the next selects nothing.
     match selection.expected.iter().find(|id| !named.contains(id)).filter(|_| execution.is_green() || execution.empty) {

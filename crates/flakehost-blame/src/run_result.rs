@@ -79,7 +79,7 @@ pub fn execute(suite: &Suite, alone: Option<&TestId>, limit: Duration) -> Result
     let ask = alone.map_or(whole, |test| RunRequest::only(vec![test.clone()]));
     let mut plan = suite.plan(&RunRequest { no_retries: true, ..ask })??;
     plan.launch.timeout = Some(suite.spec.timeout.map_or(limit, |own| own.min(limit)));
-    suite.execute(&plan)
+    Ok(suite.execute(&plan)?.accepted()?)
 }
 
 /// Whether `run`, which runs the test by itself, shows it both failing in one of these ways and passing. Only then can

@@ -233,7 +233,8 @@ impl<'s> Build<'_, 's> {
         ran.into_iter().for_each(|note| self.note(note));
     }
 
-    /// Makes one run and stores it. `describe` may edit the run first. Returns none if it was interrupted.
+    /// Makes one run and stores it. `describe` may edit the run first. Returns none if it was interrupted,
+    /// or if the runner rejected its steering.
     fn execute(
         &mut self,
         plan: &mut Plan,
@@ -247,6 +248,11 @@ impl<'s> Build<'_, 's> {
         let execution = suite.execute(plan)?;
         if execution.status == Status::Interrupted {
             self.account.interrupted = true;
+            return Ok(None);
+        }
+        if let Some(rejected) = &execution.rejected {
+            // The step is planned again, and then refused.
+            self.note(format!("A run was given up: {rejected}."));
             return Ok(None);
         }
         if !execution.subset {

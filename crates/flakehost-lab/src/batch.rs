@@ -136,11 +136,13 @@ impl Runner<'_> {
 
     fn work(&self) -> Result<()> {
         while self.may_start() {
-            let condition = self.shake.map(Shake::next).transpose()?.flatten();
-            let executions = match self.shake.zip(condition.as_ref()) {
-                Some((shake, condition)) => shake.run(condition)?,
-                None => vec![self.run_plain()?],
-            };
+            let mut warnings = Vec::new();
+            let (condition, mut executions) =
+                match self.shake.map(|shake| shake.run_next(&mut warnings)).transpose()?.flatten() {
+                    Some((condition, executions)) => (Some(condition), executions),
+                    None => (None, vec![self.run_plain()?]),
+                };
+            executions.last_mut().into_iter().for_each(|last| last.warnings.append(&mut warnings));
             let is_shared = executions.len() > 1;
             for (at, execution) in executions.iter().enumerate() {
                 if execution.status == Status::Interrupted {
@@ -165,7 +167,8 @@ impl Runner<'_> {
     fn run_plain(&self) -> Result<Execution> {
         let plan = self.suite.plan(self.ask)??;
         self.observer.starting(&plan);
-        self.shake.map_or_else(|| self.suite.execute(&plan), |shake| shake.run_plain(&plan))
+        let execution = self.shake.map_or_else(|| self.suite.execute(&plan), |shake| shake.run_plain(&plan))?;
+        Ok(execution.accepted()?)
     }
 
     fn count(&self, run: &Run, execution: &Execution) {

@@ -71,7 +71,7 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
             self.suite.execute_watched(plan, &mut |group| pauser.tick(group))
         };
         let Some(how @ (Twice::InARow | Twice::Apart | Twice::AtOnce)) = condition.twice else {
-            return self.with_guard(condition, || Ok(vec![execute(&first)?])).map(Ok);
+            return self.with_guard(condition, || Ok(vec![execute(&first)?])).map(accepted);
         };
         let own = if how == Twice::Apart { folder()? } else { None };
         let mut second = supported!(self.plan(condition, limit, own.as_ref().or(shared.as_ref()))?);
@@ -101,7 +101,7 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
                 Ok([one].into_iter().chain(other).collect())
             })?,
         };
-        Ok(Ok(executions))
+        Ok(accepted(executions))
     }
 
     /// As [`execute`](Self::execute), and watches the run's processes to see whether the condition reaches them.
@@ -141,6 +141,7 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
             };
             Ok(vec![self.suite.execute_watched(&plan, &mut watch)?])
         })?;
+        let executions = supported!(accepted(executions));
         let arrival = expected.check(self.suite, &sampler, pauser.pauses);
         let is_missed = arrival == Arrival::Unobserved && condition.load.is_none() && which::which("nice").is_ok();
         self.was_missed.fetch_or(is_missed, Ordering::Relaxed);
@@ -155,7 +156,7 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
     ) -> PlanOrUnsupported<(Vec<Execution>, Vec<Event>)> {
         let plan = supported!(self.plan(condition, limit, None)?);
         let executions = self.with_guard(condition, || Ok(vec![self.suite.execute(&plan)?]))?;
-        Ok(Ok((executions, pauses::read_events(plan.scratch.path()))))
+        Ok(accepted(executions).map(|executions| (executions, pauses::read_events(plan.scratch.path()))))
     }
 
     pub(crate) fn execute_plain(&self, plan: &Plan) -> Result<Execution> {
@@ -241,6 +242,11 @@ impl<'a, 's> ExperimentRunner<'a, 's> {
     pub(crate) fn timeout(&self, limit: Option<Duration>) -> Option<Duration> {
         self.suite.spec.timeout.into_iter().chain(limit).min()
     }
+}
+
+/// The runs of a condition, unless the runner rejected what was added to its command for it.
+pub(crate) fn accepted(executions: Vec<Execution>) -> Result<Vec<Execution>, Unsupported> {
+    executions.into_iter().map(Execution::accepted).collect()
 }
 
 fn ask(condition: &Condition) -> RunRequest {

@@ -109,6 +109,7 @@ impl Trial<'_, '_> {
             Setting::Suite => RunRequest { keep_going: true, ..RunRequest::default() },
         };
         let plan = self.suite.plan(&RunRequest { no_retries: true, ..ask })?;
-        self.suite.execute(&plan.map_err(|reason| anyhow!("cannot run the test alone: {reason}. Leave out --alone"))?)
+        let refused = |reason| anyhow!("cannot run the test alone: {reason}. Leave out --alone");
+        self.suite.execute(&plan.map_err(refused)?)?.accepted().map_err(refused)
     }
 }

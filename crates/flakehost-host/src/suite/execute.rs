@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail};
 use flakehost_core::{Section, evidence, redact};
+use flakehost_plugin::drive::Unsupported;
 use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, Test};
 use jiff::Timestamp;
 
@@ -30,6 +31,9 @@ pub struct Execution {
     pub reading: Reading,
     /// Why it failed, hung or stopped with no test to blame.
     pub crash: Option<String>,
+    /// That the runner rejected what was added to its command, and so ran nothing. Such a run has crashed too, but says
+    /// nothing of the suite: do not store it. Planning it again gives this refusal.
+    pub rejected: Option<Unsupported>,
     /// A plugin failed on the output. Such a run has crashed too.
     pub fault: Option<Fault>,
     /// Whether any parser knew the output. If not, `reading` has one test of [`COMMAND_HARNESS`] for the whole command.
@@ -47,6 +51,11 @@ pub struct Execution {
 }
 
 impl Execution {
+    /// Itself, unless it was [rejected](Self::rejected).
+    pub fn accepted(self) -> Result<Self, Unsupported> {
+        self.rejected.clone().map_or(Ok(self), Err)
+    }
+
     pub fn is_green(&self) -> bool {
         self.crash.is_none() && self.reading.failed().next().is_none()
     }
@@ -84,6 +93,7 @@ impl Suite<'_> {
             output: source::decode(output),
             reading: Reading::default(),
             crash: None,
+            rejected: None,
             fault: None,
             recognized: true,
             empty: false,
@@ -128,7 +138,7 @@ impl Suite<'_> {
             execution.crash = Some("its results came from a cache. Switch that off, so that the tests run".into());
         }
         execution.warnings.extend(warnings.into_iter().chain(execution.reading.warnings().map(str::to_owned)));
-        Ok(execution)
+        self.unless_rejected(plan, execution, watch)
     }
 
     /// Whether the harness has summed up, and the studied test is among its failures.

@@ -30,6 +30,9 @@ impl Suite<'_> {
         // The user's word is about other steps than tests. A failure can still keep a second suite from running.
         let runners = self.steps.iter().filter(|(_, runner)| runner.is_some()).count();
         (facts.shape, facts.only_tests) = (shape, only_tests && runners < 2);
+        if self.rejections.has_fallen_back() {
+            (facts.shape, facts.only_tests) = (judge::CommandShape::Wrapped, false);
+        }
         Ok(judge::judge(&facts))
     }
 

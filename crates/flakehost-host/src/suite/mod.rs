@@ -7,6 +7,7 @@ mod kept;
 mod key;
 mod merge;
 mod plan;
+mod rejected;
 mod reports;
 mod shape;
 mod unmask;
@@ -59,6 +60,7 @@ pub struct Suite<'a> {
     command_key: String,
     /// The name of the first harness that a run's output showed.
     seen: OnceLock<String>,
+    rejections: rejected::Rejections,
     environment: Environment,
     /// The one test whose result the caller wants.
     studied: OnceLock<String>,
@@ -82,7 +84,18 @@ impl<'a> Suite<'a> {
         let steps = open_scripts(own, &reader, &mut outline)?;
         let seen = reader.forced.map(|entry| OnceLock::from(entry.info.name.clone())).unwrap_or_default();
         let (environment, studied) = (Environment::default(), OnceLock::new());
-        Ok(Self { spec, reader, recognized, outline, steps, command_key, seen, environment, studied })
+        Ok(Self {
+            spec,
+            reader,
+            recognized,
+            outline,
+            steps,
+            command_key,
+            seen,
+            rejections: Default::default(),
+            environment,
+            studied,
+        })
     }
 
     /// The same suite, with these changes to the variables of every run.
@@ -119,6 +132,8 @@ impl<'a> Suite<'a> {
 
     fn driver(&self) -> Result<(Site, &'a Entry), Unsupported> {
         match (self.recognized.as_slice(), self.seen.get().and_then(|name| self.reader.registry.get(name))) {
+            // Two harnesses may share a command, such as a task of a build tool. Its output then says which it starts.
+            ([(site, guessed)], Some(seen)) if takes_over(seen, guessed, site) => Ok((site.clone(), seen)),
             ([only], _) => Ok(only.clone()),
             ([], Some(entry)) if entry.info.has(Hook::Drive) => {
                 let mut site = Site::hidden(&self.spec.dir);
@@ -135,6 +150,12 @@ impl<'a> Suite<'a> {
     pub fn harness_dirs(&self) -> impl Iterator<Item = &std::path::Path> {
         self.recognized.iter().map(|(site, _)| site.dir.as_path())
     }
+}
+
+/// Whether the harness that a run showed is as sure of the command as the one that was picked for it.
+fn takes_over(seen: &Entry, guessed: &Entry, site: &Site) -> bool {
+    let confidence = |entry: &Entry| entry.call(|plugin| plugin.recognize(&site.command)).unwrap_or_default();
+    !std::ptr::eq(seen, guessed) && seen.info.has(Hook::Drive) && confidence(seen) >= confidence(guessed)
 }
 
 /// The plugin that is surest that a step starts its harness.

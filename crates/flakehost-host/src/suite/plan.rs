@@ -9,6 +9,7 @@ use flakehost_plugin::{Plugin, TestId};
 use tempfile::TempDir;
 
 use super::environment::edited;
+use super::rejected::Added;
 use super::{Suite, project};
 use crate::command::{CommandLine, OUT_TOKEN};
 use crate::files;
@@ -57,6 +58,7 @@ pub struct Plan<'a> {
 #[derive(Default)]
 pub(super) struct Steering<'a> {
     pub driver: Option<&'a Entry>,
+    pub added: Added,
     pub command: CommandLine,
     /// The folder that the harness itself runs in.
     pub dir: PathBuf,
@@ -103,7 +105,10 @@ impl<'a> Suite<'a> {
     pub fn plan(&self, ask: &RunRequest) -> PlanOrUnsupported<Plan<'a>> {
         match self.plan_with(ask, &|plugin, request| plugin.drive(request))? {
             Err(_) if ask.wants.is_empty() => Ok(Ok(self.finish_plan(ask, scratch()?, self.unsteered())?)),
-            planned => Ok(planned),
+            planned => Ok(planned.map(|mut plan| {
+                plan.steering.added.is_optional = ask.wants.is_empty();
+                plan
+            })),
         }
     }
 
@@ -164,6 +169,10 @@ impl<'a> Suite<'a> {
             Ok(invocation) => invocation,
             Err(unsupported) => return Ok(Err(unsupported)),
         };
+        let added = Added::of(&request, &invocation);
+        if let Some(refusal) = self.rejections.refusal(&entry.info.name, &added) {
+            return Ok(Err(refusal));
+        }
         let Invocation {
             argv, env, files, reports, goes_on, isolation, failure_exit, order_not_kept, uses_daemon, ..
         } = invocation;
@@ -194,6 +203,7 @@ impl<'a> Suite<'a> {
         let (driver, dir, env) = (Some(entry), site.dir, self.environment.after(&env));
         Ok(Ok(Steering {
             driver,
+            added,
             command,
             dir,
             env,

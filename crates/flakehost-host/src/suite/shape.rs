@@ -30,7 +30,9 @@ impl Suite<'_> {
             }
             runners.extend(*runner);
         }
-        let is_other = |entry: &Entry| self.harness().is_some_and(|seen| seen.info.name != entry.info.name);
+        let is_other = |entry: &Entry| {
+            self.recognized.is_empty() && self.harness().is_some_and(|seen| seen.info.name != entry.info.name)
+        };
         // An earlier program of the project's own may run tests too, and its failure keeps the runner from starting.
         let has_unread = self.steps.iter().any(|(step, _)| step.kind == Kind::Unread)
             || self.steps.iter().take_while(|(_, runner)| runner.is_none()).any(|(step, _)| step.runs_a_project_file());

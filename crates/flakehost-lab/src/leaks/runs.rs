@@ -8,6 +8,7 @@ use flakehost_host::suite::{Execution, PlanOrUnsupported};
 use flakehost_plugin::leak::{LOG_SUFFIX, Leak, Leaks};
 
 use super::files;
+use crate::runner::accepted;
 use crate::{Condition, ExperimentRunner, Twice};
 
 /// How the state is reached.
@@ -59,7 +60,10 @@ impl ExperimentRunner<'_, '_> {
             Ok(plan) => plan,
             Err(unsupported) => return Ok(Err(unsupported)),
         };
-        let test = self.with_guard(condition, || Ok(vec![self.suite.execute(&plan)?]))?.pop();
+        let test = match accepted(self.with_guard(condition, || Ok(vec![self.suite.execute(&plan)?]))?) {
+            Ok(mut executions) => executions.pop(),
+            Err(unsupported) => return Ok(Err(unsupported)),
+        };
         let paths = fs::read_dir(plan.scratch.path()).into_iter().flatten().flatten().map(|entry| entry.path());
         let logs = paths.filter(|path| path.to_string_lossy().ends_with(LOG_SUFFIX));
         let leaks = logs.filter_map(|path| serde_json::from_slice::<Vec<Leak>>(&fs::read(path).ok()?).ok());
@@ -95,8 +99,10 @@ impl ExperimentRunner<'_, '_> {
             }
             Ok(executions)
         })?;
-        let mut executions = executions.into_iter();
-        Ok(Ok(Leaked { earlier: executions.next(), test: executions.next(), leaks }))
+        Ok(accepted(executions).map(|executions| {
+            let mut executions = executions.into_iter();
+            Leaked { earlier: executions.next(), test: executions.next(), leaks }
+        }))
     }
 }
 

@@ -132,6 +132,22 @@ impl<'a, 's> Shake<'a, 's> {
         Ok(self.runner.execute(condition, limit)??)
     }
 
+    /// Runs the next condition that the runner accepts, or returns none when a plain run is due. Each rejection is
+    /// added to `warnings`.
+    pub(crate) fn run_next(&self, warnings: &mut Vec<String>) -> Result<Option<(Condition, Vec<Execution>)>> {
+        while let Some(condition) = self.next()? {
+            let limit = self.state().usual_duration.map(hang_limit);
+            match self.runner.execute(&condition, limit)? {
+                Ok(executions) => return Ok(Some((condition, executions))),
+                Err(refusal) => {
+                    warnings.push(format!("not tried: {}, since {refusal}", condition.changes()));
+                    self.state().used.retain(|used| *used != condition);
+                }
+            }
+        }
+        Ok(None)
+    }
+
     /// Runs a plain plan of the batch, and puts the files back as after a shaken run.
     pub(crate) fn run_plain(&self, plan: &Plan) -> Result<Execution> {
         self.runner.execute_plain(plan)
