@@ -1,10 +1,13 @@
 //! The list of built-in plugins. A crate that is not named here is not linked, and so never registers.
 
+use flakehost_plugin_ava as _;
 use flakehost_plugin_bazel as _;
+use flakehost_plugin_behave as _;
 use flakehost_plugin_bun as _;
 use flakehost_plugin_cause as _;
 use flakehost_plugin_ctest as _;
 use flakehost_plugin_ctrf as _;
+use flakehost_plugin_cucumber as _;
 use flakehost_plugin_cypress as _;
 use flakehost_plugin_deno as _;
 use flakehost_plugin_dotnet as _;
@@ -13,6 +16,7 @@ use flakehost_plugin_ginkgo as _;
 use flakehost_plugin_go_test as _;
 use flakehost_plugin_googletest as _;
 use flakehost_plugin_gradle as _;
+use flakehost_plugin_jasmine as _;
 use flakehost_plugin_jest as _;
 use flakehost_plugin_job_cause as _;
 use flakehost_plugin_junit as _;
@@ -30,6 +34,7 @@ use flakehost_plugin_rspec as _;
 use flakehost_plugin_step_marker as _;
 use flakehost_plugin_surefire as _;
 use flakehost_plugin_tap as _;
+use flakehost_plugin_test_unit as _;
 use flakehost_plugin_testng as _;
 use flakehost_plugin_toolchains as _;
 use flakehost_plugin_trx as _;

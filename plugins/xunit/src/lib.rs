@@ -1,10 +1,14 @@
-//! The XML of xUnit.net, versions 1 to 3.
+//! xUnit.net's own runners, and their XML. Under `dotnet test`, the `dotnet` plugin reads xUnit's tests.
 
-use flakehost_plugin::shared::junit;
-use flakehost_plugin::shared::xml::{self, Content, Element, Node, Walk};
-use flakehost_plugin::{Attempt, Confidence, Hook, Info, Input, Outcome, Parsed, Plugin, Test, text};
+mod console;
+mod report;
 
-/// The parser.
+use flakehost_plugin::drive::{
+    Command, FailureExit, Invocation, Request, Unsupported, Want, remove_flags, remove_options,
+};
+use flakehost_plugin::{Confidence, Framing, Hook, Info, Input, Parsed, Plugin, TestId};
+
+/// The plugin.
 #[derive(Default)]
 pub struct Xunit;
 
@@ -13,82 +17,93 @@ flakehost_plugin::register!(Xunit);
 impl Plugin for Xunit {
     fn info(&self) -> Info {
         Info::new("xunit", env!("CARGO_PKG_VERSION"))
-            .about(env!("CARGO_PKG_DESCRIPTION"))
-            .hooks([Hook::Parse])
-            .markers(["<assemblies"])
+            .about("xUnit.net: its console runners and their XML")
+            .hooks([Hook::Parse, Hook::Drive])
+            .reporting_flags(["-nologo", "-nocolor", "-verbose", "-diagnostics", "-xml=", "-html=", "-junit="])
+            .markers(["<assemblies", "xUnit.net ", console::SUMMARY_HEADING])
+            .framing(Framing::new(r"    \S.* \[FAIL\]$", console::SUMMARY_HEADING))
     }
 
     fn detect(&self, input: &Input) -> Confidence {
-        // Maven descriptors and Windows manifests have such roots too, but count nothing.
-        let counts =
-            |element: Element| element.name == "assembly" && (element.has("total") || element.has("test-framework"));
-        Confidence::sure_if(
-            xml::root(input).is_some_and(|root| matches!(root.name, "assemblies" | "assembly"))
-                && Walk::new(input.text).filter_map(Node::opened).take(2).any(counts),
-        )
+        Confidence::sure_if(report::detect(input) || input.is_log() && console::detect(input.text))
     }
 
     fn parse(&self, input: &Input) -> Parsed {
-        let mut walk = Walk::new(input.text);
-        let mut parsed = Parsed::default();
-        let mut decode: Decode = str::to_owned;
-        while let Some(element) = walk.find_map(Node::opened) {
-            match element.name {
-                "assembly" => {
-                    let escapes = element.value("test-framework").starts_with("xUnit.net");
-                    decode = if escapes { unescape } else { str::to_owned };
-                    parsed.started = parsed.started.or_else(|| started(element));
-                }
-                "test" => parsed.tests.push(test(element, walk.content(), decode)),
-                "error" => {
-                    let (kind, why) = (element.value("type"), message(walk.content(), decode));
-                    parsed.errors.push(format!("{} failed outside any test: {why}", text::cut(&kind, 200)));
-                }
-                _ => {}
+        if input.is_log() && !report::detect(input) { console::parse(input.text) } else { report::parse(input) }
+    }
+
+    fn recognize(&self, command: &Command) -> Confidence {
+        Confidence::sure_if(starts_runner(command))
+    }
+
+    fn drive(&self, request: &Request) -> Result<Invocation, Unsupported> {
+        let command = &request.command;
+        let mut run = Invocation::new(&command.argv).fails_with([1]);
+        if command.argv.iter().any(|word| word.eq_ignore_ascii_case("-stoponfail")) {
+            // The summary does not show that tests were left unrun.
+            run.failure_exit = FailureExit::Unknown;
+        }
+        if command.sealed || !starts_runner(command) {
+            return run.unsteered(request, "the command does not show xUnit's console runner");
+        }
+        for want in request.changes() {
+            let Want::Only(tests) = want else { return Err(Unsupported::want("xUnit's console runner", want)) };
+            remove_options(&mut run.argv, &["-method"]);
+            for test in tests {
+                run.args(["-method", method(test)?]);
             }
         }
-        walk.finish(parsed)
+        if request.keep_going {
+            remove_flags(&mut run.argv, &["-stoponfail", "-stopOnFail"]);
+        }
+        // There is one XML report, so a plain run leaves the user's alone.
+        if !request.for_people && (!command.has_flag(&["-xml"]) || !request.is_plain()) {
+            remove_options(&mut run.argv, &["-xml"]);
+            run.args(["-xml".into(), request.scratch_path("xunit.xml")]).reports.push("xunit.xml".into());
+        }
+        Ok(run)
     }
 }
 
-/// Turns a name or message as written into what the console showed.
-type Decode = fn(&str) -> String;
-
-fn started(assembly: Element) -> Option<String> {
-    let joined = || Some(format!("{}T{}", assembly.get("run-date")?, assembly.get("run-time")?));
-    assembly.get("start-rtf").map(Into::into).or_else(joined)
-}
-
-fn test(element: Element, content: Content, decode: Decode) -> Test {
-    let attempt = match &*element.value("result") {
-        "Pass" => Outcome::Passed.into(),
-        "Fail" => Attempt::new(Outcome::Failed, &message(content, decode)),
-        _ => Outcome::Skipped.into(),
+fn starts_runner(command: &Command) -> bool {
+    let is_runner = |word: &String| {
+        let name = flakehost_plugin::drive::program_name(word).trim_end_matches(".dll").trim_end_matches(".x86");
+        matches!(name, "xunit.console" | "xunit.v3.runner.console")
     };
-    let (class, name) = (element.value("type"), decode(&element.value("name")));
-    let leaf = name.strip_prefix(&*class).and_then(|leaf| leaf.strip_prefix('.')).unwrap_or(&name);
-    let id = if class.is_empty() { name.clone() } else { [&class, ".", leaf].concat() };
-    let mut test = Test::new(if id.trim().is_empty() { "(unnamed)" } else { &id }, attempt);
-    test.named(leaf);
-    test
+    command.argv.iter().any(is_runner)
+        || command.find(&["dotnet"]).is_some_and(|at| command.find(&["xunit"]) == Some(at + 1))
 }
 
-fn message(content: Content, decode: Decode) -> String {
-    junit::message("", &decode(&content.child("failure").child("message").text()))
-}
-
-/// xUnit.net writes quotes, backslashes and line ends as a C# string would.
-fn unescape(text: &str) -> String {
-    let single = |part: &str| part.replace("\\\"", "\"").replace("\\r", "").replace("\\n", "\n").replace("\\t", "\t");
-    if text.contains('\\') { text.split("\\\\").map(single).collect::<Vec<_>>().join("\\") } else { text.into() }
+/// What `-method` takes. Every row of a theory runs.
+fn method(test: &TestId) -> Result<&str, Unsupported> {
+    let method = test.as_str().split(['(', '<']).next().unwrap_or_default();
+    let is_qualified = method.contains('.') && method.chars().all(|c| c.is_alphanumeric() || "._+`".contains(c));
+    is_qualified
+        .then_some(method)
+        .ok_or_else(|| Unsupported::new(format!("xUnit cannot select `{test}` by its display name")))
 }
 
 #[cfg(test)]
 mod tests {
     use flakehost_plugin::kit;
 
+    use super::*;
+
     #[test]
     fn fixtures() {
-        insta::glob!("..", "fixtures/*", |path| insta::assert_snapshot!(kit::snapshot(&super::Xunit, path)));
+        insta::glob!("..", "fixtures/*", |path| insta::assert_snapshot!(kit::snapshot(&Xunit, path)));
+    }
+
+    #[test]
+    fn a_method_is_selected_and_a_display_name_is_refused() {
+        let only = |id: &str| {
+            let command = Command::new(["mono", "tools/xunit.console.exe", "Shop.dll"]);
+            Xunit.drive(&Request::new(command, vec![Want::Only(vec![id.into()])]))
+        };
+        assert_eq!(
+            only("Shop.Cart.Totals(price: 1.5)").unwrap().argv[3..],
+            ["-method", "Shop.Cart.Totals", "-xml", "/xunit.xml"]
+        );
+        assert!(only("Shop.Cart.adds the tax").is_err());
     }
 }
