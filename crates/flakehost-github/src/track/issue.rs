@@ -60,7 +60,7 @@ pub(super) fn report(
     let wrote_comment = added.is_some();
     let mut known_jobs = HashMap::new();
     let mut jobs_of = |id| known_jobs.entry(id).or_insert_with(|| jobs_of_sibling(repo, run, id)).clone();
-    let mut join = |table: &mut Table| rows.iter().for_each(|(job, row)| table.join(row, job, &mut jobs_of));
+    let mut join = |table: &mut Table| rows.iter().for_each(|(job, row)| table.join(row, job, &run.name, &mut jobs_of));
     let (issue, edited) = count(repo, issue.number, added, &mut join)?;
     Ok((issue, wrote_comment || edited))
 }
@@ -84,10 +84,11 @@ fn earlier_issue(issue: &Issue, run: u64) -> Option<u64> {
     Continues::of(issue).filter(|_| run <= last).map(|earlier| earlier.previous)
 }
 
-/// The names of the jobs of the run with this id, if GitHub still has it and its workflow is that of `run`.
-fn jobs_of_sibling(repo: &Repo, run: &WorkflowRun, id: u64) -> Vec<String> {
-    let other = repo.run(id, None).ok().filter(|other| other.workflow_file() == run.workflow_file());
-    other.and_then(|other| repo.jobs(&other).ok()).into_iter().flatten().map(|job| job.name).collect()
+/// The names of the jobs of the run with this id, if its workflow is that of `run`. None if it cannot be read.
+fn jobs_of_sibling(repo: &Repo, run: &WorkflowRun, id: u64) -> Option<Vec<String>> {
+    let other = repo.run(id, None).ok()?;
+    let jobs = if other.workflow_file() == run.workflow_file() { repo.jobs(&other).ok()? } else { Vec::new() };
+    Some(jobs.into_iter().map(|job| job.name).collect())
 }
 
 /// Brings the table up to date with the comments. Both are read afresh, since people and other jobs write there too.

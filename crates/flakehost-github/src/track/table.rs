@@ -102,8 +102,8 @@ impl Table {
     }
 
     /// Joins to a row those of the same job and test that have another name for its workflow. `jobs_of` names the jobs
-    /// of a run of that workflow, and none of another's.
-    pub fn join(&mut self, row: &Row, job: &str, jobs_of: &mut dyn FnMut(u64) -> Vec<String>) {
+    /// of a run of that workflow, and none of another's. A row whose run is gone must have `run_name` for the workflow.
+    pub fn join(&mut self, row: &Row, job: &str, run_name: &str, jobs_of: &mut dyn FnMut(u64) -> Option<Vec<String>>) {
         let is_row = |known: &Row| (&known.job, &known.test) == (&row.job, &row.test);
         let Some(mut joined) = self.rows.iter().find(|known| is_row(known)).cloned() else { return };
         self.rows.retain(|known| {
@@ -113,7 +113,11 @@ impl Table {
             // `CI / call / test` ends as the job `test` does, but is of a longer one.
             let longest = |jobs: Vec<String>| jobs.into_iter().filter(|job| names(job)).max_by_key(String::len);
             let may_be = !is_row(known) && known.test == row.test && names(job);
-            let is_former = may_be && longest(jobs_of(known.run_id)).is_some_and(|longest| longest == job);
+            let is_former = may_be
+                && match jobs_of(known.run_id) {
+                    Some(jobs) => longest(jobs).is_some_and(|longest| longest == job),
+                    None => known.job == cell(&format!("{run_name} / {job}")),
+                };
             if is_former {
                 let latest = if known.run_id > joined.run_id { known } else { &joined };
                 joined = Row { job: row.job.clone(), times: joined.times + known.times, ..latest.clone() };
@@ -212,6 +216,21 @@ mod tests {
         assert!((BODY_LIMIT - 400..=BODY_LIMIT).contains(&body.len()));
         assert_eq!(Table::read(&body).rows[0].run_id, 120);
         assert!(Table::default().write(&"n".repeat(BODY_LIMIT - 10)).is_err());
+    }
+
+    #[test]
+    fn only_rows_of_the_same_workflow_and_job_are_joined() {
+        let named = |job: &str, run| Row::new(job, "t", run, "", "2026-12-25");
+        let jobs = ["CI / test", "Gone / test", "Other / test", "Title / call / test", "Title / test", "ci.yml / test"];
+        let mut table = Table::default();
+        (1..).zip(jobs).for_each(|(run, job)| table.add(run, vec![named(job, run)]));
+        table.join(&named("ci.yml / test", 6), "test", "CI", &mut |run| match run {
+            1 | 2 => None,
+            3 => Some(Vec::new()),
+            _ => Some(vec!["test".into(), "call / test".into()]),
+        });
+        let joined = Row { times: 3, ..named(jobs[5], 6) };
+        assert_eq!(table.rows, [joined, named(jobs[3], 4), named(jobs[2], 3), named(jobs[1], 2)]);
     }
 
     #[test]
