@@ -30,10 +30,15 @@ impl Places {
 
     pub fn to_worktree(&self, text: &str) -> String {
         let worktree = self.worktree.to_string_lossy();
-        self.spellings.iter().fold(text.to_owned(), |text, checkout| {
+        // In a command, the backslashes of a Windows path may be doubled.
+        let doubled = |path: &str| path.replace('\\', r"\\");
+        let plain = self.spellings.iter().map(|checkout| (checkout.clone(), worktree.to_string()));
+        let escaped =
+            self.spellings.iter().filter(|path| path.contains('\\')).map(|path| (doubled(path), doubled(&worktree)));
+        plain.chain(escaped).fold(text.to_owned(), |text, (checkout, worktree)| {
             let (mut moved, mut from) = (String::new(), 0);
             // A temporary folder may lie within the checkout.
-            for at in mentions(&text, checkout).filter(|&at| !text[at..].starts_with(&*worktree)) {
+            for at in mentions(&text, &checkout).filter(|&at| !text[at..].starts_with(&worktree)) {
                 moved += &text[from..at];
                 moved += &worktree;
                 from = at + checkout.len();
@@ -74,6 +79,12 @@ fn mentions<'t>(text: &'t str, folder: &'t str) -> impl Iterator<Item = usize> +
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_windows_path_is_moved_however_it_is_quoted() {
+        let places = Places::new(Path::new(r"C:\app"), r"D:\w".into());
+        assert_eq!(places.to_worktree(r"C:\\app\\t 'C:\app\a'"), r"D:\\w\\t 'D:\w\a'");
+    }
 
     #[test]
     fn only_the_whole_path_is_moved() {

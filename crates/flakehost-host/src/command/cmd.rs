@@ -46,8 +46,8 @@ pub(super) fn quote(word: &str) -> Option<String> {
         "" => Some("\"\"".into()),
         _ if word.contains(['\r', '\n']) => None,
         _ if word.bytes().all(is_plain) => Some(word.into()),
-        // Quotes do not protect a percent sign, and a caret protects it only outside them.
-        _ => Some(word.split('%').map(quoted).collect::<Vec<_>>().join("^%")),
+        // Quotes do not protect `%PATH%`, but there is no variable with quotes in its name.
+        _ => Some(word.split('%').map(quoted).collect::<Vec<_>>().join("%")),
     }
 }
 
@@ -168,6 +168,8 @@ fn read_words(text: &str, follows_redirection: bool) -> Vec<String> {
     let mut words = match &*first.to_ascii_lowercase() {
         _ if follows_redirection => split(text),
         "call" => split(rest),
+        // In lower case, they are reserved words of a POSIX shell too.
+        word @ ("if" | "for") => split(&format!("{word} {rest}")),
         "cd" => vec!["cd".into(), rest.trim_start_matches("/d ").trim().replace('"', "")],
         // Without quotes, the spaces before the next operator are part of the value.
         "set" if shell::assignment(rest.trim_start_matches('"')).is_some() => {
@@ -233,7 +235,7 @@ mod tests {
             ("^adds (a|b) & more$", r#""^adds (a|b) & more$""#),
             (r"C:\a b\", r#""C:\a b\\""#),
             (r#"says \"hi" > 1"#, r#""says \\""hi"" > 1""#),
-            ("%PATH% is 5%", r#"^%"PATH"^%" is 5"^%"#),
+            ("%PATH% is 5%", r#"%"PATH"%" is 5"%"#),
         ] {
             assert_eq!(quote(word).unwrap(), quoted);
         }
@@ -260,7 +262,7 @@ mod tests {
             (r"cd /d a b & call .\t ^& x", r"cd 'a b' ; '.\t' '&' x", r#"cd /d "a b" & .\t "&" x"#),
             ("(a || b) | c(1)", "( a || b ) | 'c(1)'", ""),
             ("t --env=%NODE_ENV%", "t --env=${NODE_ENV}''", ""),
-            ("if exist a t", "if exist a t", ""),
+            ("IF exist a t", "if exist a t", ""),
         ] {
             assert_eq!(read(script), posix);
             assert_eq!(Shell::Cmd.spell(posix).unwrap_or_default(), back);

@@ -19,7 +19,7 @@ use crate::{output, values};
 #[derive(clap::Args)]
 #[command(next_help_heading = "GitHub")]
 pub struct Connection {
-    /// The API's address; for GitHub Enterprise, https://HOST/api/v3
+    /// The API's address; for GitHub Enterprise, https://HOST/api/v3 or https://api.NAME.ghe.com
     #[arg(long, env = "GITHUB_API_URL", hide_env_values = true, value_name = "URL", default_value = ApiUrl::GITHUB_COM)]
     api_url: String,
     /// Neither read nor write the cache, as FLAKEHOST_CACHE=off does
