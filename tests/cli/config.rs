@@ -54,7 +54,7 @@ fn a_monorepo_picks_a_suite() {
     project
         .write(".flake.toml", "[run]\nruns = 2\n[suite.api]\ndir = 'api'\ncommand = 'echo x >> count'\n")
         .write("api/file", "");
-    project.flakehost(&["run"]).expect(2).says("pick a --suite: api");
+    project.flakehost(&["diagnose", "a"]).expect(2).says("pick a --suite: api");
     project.flakehost(&["run", "--suite", "apy"]).expect(2).says("Did you mean `api`?");
     project.flakehost(&["run", "--suite", "api"]).expect(0);
     assert_eq!(project.read("api/count"), "x\nx\n");

@@ -18,6 +18,7 @@ mod install;
 mod javascript;
 mod jvm;
 mod leaks;
+mod monorepo;
 mod native;
 mod packages;
 mod plugins;

@@ -17,6 +17,7 @@ pub mod known;
 mod listing;
 mod notes;
 mod onset;
+pub mod package;
 mod queries;
 mod recency;
 pub mod redact;

@@ -38,6 +38,11 @@ impl Move {
             .then(|| rules::literal(&self.new) + rest)
     }
 
+    /// Whether it only puts a package before an id. The runner still knows the test by the old one.
+    fn only_adds_package(&self) -> bool {
+        crate::package::split(&self.new).1 == self.old
+    }
+
     /// Whether the new text can stand for the old in a command or in JSON, however that is quoted.
     fn is_plain(&self) -> bool {
         let special = |text: &str| text.replace(|c: char| c.is_alphanumeric() || "_-./:".contains(c), "");
@@ -126,6 +131,7 @@ fn follow_note<'a>(mut note: Note, moved: impl Fn(&TestId) -> Option<(String, Ve
             by.into_iter().for_each(|step| steps.extend((!steps.contains(&step)).then_some(step)));
         }
     }
+    steps.retain(|step| !step.only_adds_package());
     match note {
         Note::Diagnosis(mut found) if steps.iter().all(|step| step.is_plain()) => {
             for Move { old, new, .. } in steps {

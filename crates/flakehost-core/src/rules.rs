@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use jiff::civil::Date;
 
 pub use crate::compat::Standing;
-use crate::{Signature, redact};
+use crate::{Signature, package, redact};
 
 /// A test whose known failures do not fail the gate.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -129,8 +129,9 @@ impl Index {
     /// The entries that name a test and hold in a suite, expired or not, in their order.
     pub fn entries_for(&self, test: &str, suite: Option<&str>) -> impl Iterator<Item = &Quarantine> {
         let entries = &self.rules.quarantine;
+        let exact = package::spellings(test).filter_map(|id| self.by_id.get(&*id));
         let fitting = self.patterns.iter().filter(|&&at| matches(&entries[at].test, test));
-        let mut positions: Vec<usize> = self.by_id.get(test).into_iter().flatten().chain(fitting).copied().collect();
+        let mut positions: Vec<usize> = exact.flatten().chain(fitting).copied().collect();
         positions.sort_unstable();
         positions.into_iter().map(|at| &entries[at]).filter(move |entry| entry.holds_in(suite))
     }
@@ -144,9 +145,14 @@ pub fn literal(id: &str) -> String {
 /// Whether `id` fits a pattern in which `*` stands for any text, and `\*` for a star. Ids are full of the other
 /// characters that globs reserve.
 ///
-/// A pattern that spells out a secret fits the ids in which that secret is masked.
+/// A pattern that spells out a secret fits the ids in which that secret is masked. One that names no package fits the
+/// tests of every package.
 pub fn matches(pattern: &str, id: &str) -> bool {
-    fits(pattern, id) || is_masked_as(pattern, id) || (redact::is_masked(id) && fits(&redact::name(pattern), id))
+    package::spellings(id).any(|id| {
+        fits(pattern, &id)
+            || is_masked_as(pattern, &id)
+            || (redact::is_masked(&id) && fits(&redact::name(pattern), &id))
+    })
 }
 
 /// Whether `id` is the masked form of the one id that the pattern spells.

@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use flakehost_blame::compare::Comparison;
+use flakehost_core::package;
 use flakehost_core::rules::Quarantine;
 use flakehost_host::suite::Suite;
 use flakehost_plugin::{Outcome, Test, TestId};
@@ -122,6 +123,23 @@ impl Account {
         reason
     }
 
+    /// Takes in the account of one of several suites. Its sentences get the suite's name.
+    pub fn add(&mut self, suite: &str, other: Self) {
+        let named = |text: String| format!("{suite}: {text}");
+        let failed = other.findings.iter().filter(|finding| !finding.is_excused()).count();
+        self.notes.extend((failed > 0).then(|| named(format!("{} not excused.", count(failed, "test")))));
+        self.notes.extend(other.notes.into_iter().map(named));
+        self.refusals.extend(other.refusals.into_iter().map(named));
+        self.mass_failure = self.mass_failure.take().or(other.mass_failure.map(named));
+        self.findings.extend(other.findings);
+        self.others.extend(other.others);
+        self.excuses.extend(other.excuses);
+        self.comparisons.extend(other.comparisons);
+        self.base = self.base.take().or(other.base);
+        (self.runs, self.burnt_in) = (self.runs + other.runs, self.burnt_in + other.burnt_in);
+        (self.empty, self.interrupted) = (self.empty || other.empty, self.interrupted || other.interrupted);
+    }
+
     /// Whether every failure was excused.
     pub fn passed(&self) -> bool {
         self.refusals.is_empty() && !self.interrupted && self.findings.iter().all(Finding::is_excused)
@@ -137,23 +155,29 @@ impl Account {
 
     /// The lines that annotate a GitHub Actions job, with each file as its runner names it.
     pub fn annotations(&self) -> Vec<String> {
-        self.annotate(&|file| Some(file.into()))
+        self.annotate(&|test| test.file.clone())
     }
 
     /// The same, with each file named from the root of the suite's repository, as GitHub reads it.
     pub fn annotations_from_root(&self, suite: &Suite) -> Vec<String> {
         let sources = LazyCell::new(|| Sources::of(suite));
-        self.annotate(&|file| sources.locate(file))
+        self.annotate(&|test| {
+            let in_package = package::split(test.id.as_str()).0.zip(suite.reader.root());
+            let file = test.file.as_deref()?;
+            in_package
+                .and_then(|(package, root)| sources.existing(&root.join(package), file))
+                .or_else(|| sources.locate(file))
+        })
     }
 
-    fn annotate(&self, locate: &dyn Fn(&str) -> Option<String>) -> Vec<String> {
+    fn annotate(&self, locate: &dyn Fn(&Test) -> Option<String>) -> Vec<String> {
         let of = |level, title: &'static str, excused: bool| {
             let findings =
                 self.findings.iter().filter(move |finding| finding.is_excused() == excused).take(ANNOTATIONS);
             findings.map(move |finding| {
                 let message =
                     format!("{}: {}\n{}", finding.test.id, self.reason(finding), finding.test.message().unwrap_or(""));
-                annotation(level, finding.test.file.as_deref().and_then(locate).as_deref(), title, message.trim_end())
+                annotation(level, locate(&finding.test).as_deref(), title, message.trim_end())
             })
         };
         let refusals = self.refusals.iter().map(|refusal| annotation(Level::Error, None, "Gate failed", refusal));

@@ -88,14 +88,51 @@ impl<'s> Build<'_, 's> {
             self.judge_by_exit_code(first.status);
             return Ok(());
         }
+        let Options { max_failures, burn_in, .. } = *self.gate.options;
+        let is_mass_failure = first.reading.failed().count() > max_failures;
+        let tasks = if is_mass_failure || first.is_green() { None } else { self.gate.suite.split(&first)? };
+        match tasks.filter(|tasks| burn_in == 0 || tasks.iter().all(|(suite, _)| suite.is_some())) {
+            Some(tasks) => self.decide_tasks(mode, tasks, &first, &run),
+            None => self.decide(mode, plan, first, &run),
+        }
+    }
+
+    /// Decides each task as if it were the whole build, so that only those which failed run again.
+    fn decide_tasks(
+        &mut self,
+        mode: RetryMode,
+        tasks: Vec<(Option<Suite<'s>>, Execution)>,
+        first: &Execution,
+        run: &Run,
+    ) -> Result<()> {
+        self.whole_run = Some((first.started, Some(self.gate.suite.keep_reports(first.started))));
+        for (suite, share) in tasks {
+            let gate = Gate { suite: suite.as_ref().unwrap_or(self.gate.suite), ..*self.gate };
+            // Passes are inferred from a runner's summary, and so against the task's own.
+            let mut history = History::default();
+            history.add(run.clone(), &share.reading.sections);
+            let account = std::mem::take(&mut self.account);
+            let (before, known, order) = (&|| (self.before)(), &|| (self.known)(), RunOrder::default());
+            let mut build = Build { gate: &gate, before, known, account, history, order, whole_run: None };
+            let plan = gate.suite.plan(&RunRequest { gating: true, ..RunRequest::default() })??;
+            let decided = build.decide(mode, plan, share, run);
+            self.account = build.account;
+            build.whole_run.and_then(|(_, kept)| kept).unwrap_or_default().restore()?;
+            decided?;
+        }
+        Ok(())
+    }
+
+    /// Makes the runs that decide a build, after its first.
+    fn decide(&mut self, mode: RetryMode, plan: Plan, first: Execution, run: &Run) -> Result<()> {
         let mut state = RetryState::new(self.gate.options, mode, self.capabilities(&plan, &first)?);
-        state.record(&Step::First, &self.observe(&Step::First, &first, &run, &state)?);
+        state.record(&Step::First, &self.observe(&Step::First, &first, run, &state)?);
         drop((plan, first));
 
         self.run_until_decided(&mut state)?;
         if let Some(new) = self.new_tests(&state) {
             state.mark_as_new(&new);
-            self.account.burnt_in = new.len();
+            self.account.burnt_in += new.len();
             self.run_until_decided(&mut state)?;
         }
         state.conclude(&mut self.account, |test| (self.known)().builds_passed_only_alone(test));
@@ -129,7 +166,7 @@ impl<'s> Build<'_, 's> {
             }
             _ => Selectable::default(),
         };
-        Ok(Capabilities { isolation: plan.isolation().clone(), selectable })
+        Ok(Capabilities { isolation: plan.isolation().clone(), selectable, task: suite.task_name().map(str::to_owned) })
     }
 
     fn run_until_decided(&mut self, state: &mut RetryState) -> Result<()> {
@@ -141,7 +178,7 @@ impl<'s> Build<'_, 's> {
                     continue;
                 }
             };
-            self.announce(&step, &reason, state.unit_noun());
+            self.announce(&step, &reason, state.unit_noun(), &state.whole());
             let describe = |run: &mut Run, execution: &Execution| {
                 run.kind = Kind::Retry;
                 run.alone = match &step {
@@ -207,7 +244,7 @@ impl<'s> Build<'_, 's> {
         Ok(plan)
     }
 
-    fn announce(&mut self, step: &Step, reason: &str, unit: &str) {
+    fn announce(&mut self, step: &Step, reason: &str, unit: &str, all: &str) {
         let (running, ran) = match step {
             Step::Alone { failed, skipped, .. } => {
                 let beside =
@@ -221,13 +258,13 @@ impl<'s> Build<'_, 's> {
             }
             Step::BurnIn { round, whole, .. } => (
                 format!("burn-in {round}/{}", self.gate.options.burn_in),
-                whole.then(|| format!("Burn-in reran the whole command: {reason}.")),
+                whole.then(|| format!("Burn-in reran {all}: {reason}.")),
             ),
             Step::Command { without } if !without.is_empty() => (
-                "rerunning the whole command, without the quarantined failures".into(),
-                Some(format!("Reran the whole command without the quarantined failures: {reason}.")),
+                format!("rerunning {all}, without the quarantined failures"),
+                Some(format!("Reran {all} without the quarantined failures: {reason}.")),
             ),
-            _ => ("rerunning the whole command".into(), Some(format!("Reran the whole command: {reason}."))),
+            _ => (format!("rerunning {all}"), Some(format!("Reran {all}: {reason}."))),
         };
         (self.gate.tell)(Event::Running(&running));
         ran.into_iter().for_each(|note| self.note(note));
@@ -267,8 +304,10 @@ impl<'s> Build<'_, 's> {
             (run.kind, run.crash) = (Kind::Retry, None);
             self.note("The results came from a cache, so the ledger counts none of them.".into());
         }
-        self.history.add(run.clone(), &execution.reading.sections);
         session.store(run.clone(), &execution)?;
+        // All of one task is a part of the suite to the ledger, and the whole of what is decided here.
+        run.subset = execution.subset;
+        self.history.add(run.clone(), &execution.reading.sections);
         Ok(Some((execution, run)))
     }
 

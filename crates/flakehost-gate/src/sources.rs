@@ -44,7 +44,7 @@ impl Sources {
         found.pop().filter(|_| found.is_empty())
     }
 
-    fn existing(&self, dir: &Path, file: &str) -> Option<String> {
+    pub fn existing(&self, dir: &Path, file: &str) -> Option<String> {
         let path = dir.join(file).canonicalize().ok()?;
         let parts = path.strip_prefix(&self.root).ok()?.iter().map(|part| part.to_str());
         Some(parts.collect::<Option<Vec<_>>>()?.join("/"))

@@ -61,6 +61,23 @@ pub fn find_all(dir: &Path, patterns: &[String]) -> Result<(Vec<PathBuf>, Vec<St
     Ok((found, unmatched))
 }
 
+/// The project's own files, down to this depth. A folder's files come before its folders.
+pub(crate) fn own(dir: &Path, depth: usize) -> impl Iterator<Item = PathBuf> + use<> {
+    /// Other people's code, and what builds leave.
+    const SKIPPED: [&str; 6] = ["node_modules", "target", "vendor", "venv", "build", "dist"];
+    let is_skipped = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() > 0
+            && entry.file_type().is_dir()
+            && (SKIPPED.contains(&&*name) || (name.starts_with('.') && name != ".config"))
+    };
+    let entries = WalkDir::new(dir)
+        .max_depth(depth)
+        .sort_by_key(|entry| (entry.file_type().is_dir(), entry.file_name().to_owned()));
+    let entries = entries.into_iter().filter_entry(move |entry| !is_skipped(entry)).flatten();
+    entries.filter(|entry| !entry.file_type().is_dir()).map(walkdir::DirEntry::into_path)
+}
+
 pub fn sort(files: &mut [PathBuf]) {
     files.sort_by(|a, b| natord::compare(&a.to_string_lossy(), &b.to_string_lossy()).then(a.cmp(b)));
 }
@@ -145,6 +162,7 @@ impl Batch<'_> {
             for source in sources {
                 origin.extend([name.clone(), format!("{:032x}", xxhash_rust::xxh3::xxh3_128(source.text.as_bytes()))]);
                 let mut part = reader.read(source.text, &Hints::default()).with_context(|| name.clone())?;
+                reader.qualify_by_place(&mut part, file);
                 warnings.extend(part.warnings().map(|warning| format!("{name}: {warning}")));
                 let failed_job = part.log.take().is_some_and(|log| log.succeeded == Some(false));
                 if !part.has_results() && part.errors().next().is_none() {
@@ -163,6 +181,7 @@ impl Batch<'_> {
         let (reading, mut run) = (Reading::all(parts), self.template.clone());
         let place = if self.grouping == Grouping::Dir { files[0].parent().unwrap_or(files[0]) } else { files[0] };
         (run.id, run.started, run.output) = (digest(origin), reading.started, Some(shown(place, self.root)));
+        run.environment.dir = reader.packages.as_ref().and_then(|packages| packages.module_of_report(files[0]));
         run.crash = reading.crash().or(unreadable);
         if let Some(crash) = run.crash.as_ref().filter(|_| reading.warnings().next().is_none()) {
             warnings.push(format!("{} is a crashed run: {crash}", shown(place, self.root)));

@@ -17,6 +17,7 @@ pub mod loader;
 pub mod log;
 pub mod moves;
 pub mod owners;
+mod packages;
 pub mod process;
 pub mod project;
 pub mod read;
@@ -37,6 +38,7 @@ pub mod write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use flakehost_core::package::spellings;
 use flakehost_plugin::TestId;
 
 /// The folder, in a project's root, that holds the ledger and kept output.
@@ -82,8 +84,9 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 /// The test that a person means: the one with that id, else the only one whose id ends with or holds those words.
 pub fn pick_test<'a>(typed: &str, ids: impl IntoIterator<Item = &'a TestId>) -> Result<Option<&'a TestId>> {
     let typed = &*flakehost_core::redact::name(typed);
-    let mut holding: Vec<&TestId> = ids.into_iter().filter(|id| id.as_str().contains(typed)).collect();
-    let closer: [&dyn Fn(&str) -> bool; 2] = [&|id| id == typed, &|id| id.ends_with(typed)];
+    let holds = |id: &&TestId| spellings(id.as_str()).any(|id| id.contains(typed));
+    let mut holding: Vec<&TestId> = ids.into_iter().filter(holds).collect();
+    let closer: [&dyn Fn(&str) -> bool; 2] = [&|id| id == typed, &|id| spellings(id).any(|id| id.ends_with(typed))];
     if let Some(fits) = closer.into_iter().find(|fits| holding.iter().any(|id| fits(id.as_str()))) {
         holding.retain(|id| fits(id.as_str()));
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use flakehost_core::renames::{Move, prefixes};
 use flakehost_core::rules::Rules;
-use flakehost_core::{History, Note, Rename};
+use flakehost_core::{History, Note, Rename, package};
 use foldhash::{HashMap, HashSet};
 
 use crate::ledger::Ledger;
@@ -83,6 +83,7 @@ impl MovedFiles {
                     spellings.entry(old).or_insert_with(|| Some((Moved { to: to.clone(), pulled: *pulled }, spelling)));
                 known.take_if(|(known, _)| known.to != to);
             };
+            in_packages(old, to).for_each(|(old, new)| add(old, new, Spelling::Path));
             for (old, new) in dirs.iter().filter_map(|dir| inside(old, dir).zip(inside(to, dir))) {
                 // Another suite may have a file of its own at that path.
                 let is_free = |path: &str| dirs.iter().all(|dir| !self.root.join(dir).join(path).exists());
@@ -148,6 +149,36 @@ impl Spellings {
         found.sort_by_key(|(found, spelling)| (*spelling == Spelling::Path, found.old.len()));
         found.pop()
     }
+}
+
+/// How ids with a package may start before and after a file's move: within its package, or along with it.
+fn in_packages<'a>(old: &'a str, new: &'a str) -> impl Iterator<Item = (String, String)> + 'a {
+    old.match_indices('/').filter_map(move |(at, _)| {
+        let (folder, file) = (&old[..at], &old[at + 1..]);
+        let along = || Some((new.strip_suffix(file)?.strip_suffix('/')?, file));
+        let (new_folder, new_file) = inside(new, folder).map(|moved| (folder, moved)).or_else(along)?;
+        Some((package::qualify(folder, file), package::qualify(new_folder, new_file)))
+    })
+}
+
+/// The move from an id with no package to the one test that has that id in a package. An id that a run outside the
+/// package has had since is another test's.
+fn into_packages(history: &History) -> Vec<Move> {
+    let mut by_own_id = BTreeMap::<&str, Vec<_>>::new();
+    for (key, (id, _)) in history.tests().enumerate() {
+        if let (Some(package), own) = package::split(id.as_str()) {
+            by_own_id.entry(own).or_default().push((key, package, id));
+        }
+    }
+    let runs = std::cell::LazyCell::new(|| history.ordered());
+    let moves = by_own_id.into_iter().filter_map(|(own, found)| {
+        let (&[(new, package, id)], Some(old)) = (&found[..], history.key(own)) else { return None };
+        let since = runs.iter().skip_while(|entry| !entry.roster.contains(new));
+        let mut outside = since.filter(|entry| entry.run.environment.dir.as_deref() != Some(package));
+        let is_one = old != new && !outside.any(|entry| entry.roster.contains(old));
+        is_one.then(|| Move { old: own.into(), new: id.to_string(), pulled: false })
+    });
+    moves.collect()
 }
 
 fn inside<'a>(path: &'a str, dir: &str) -> Option<&'a str> {
@@ -224,6 +255,7 @@ pub fn follow(history: &mut History, root: &Path) {
         .collect();
     // A test may have been renamed before its file moved, or after.
     history.follow(&[&files[..], &told, &files].concat());
+    history.follow(&into_packages(history));
 }
 
 /// On the default branch, notes in the ledger which of its tests' files the latest commits moved.

@@ -44,9 +44,10 @@ impl Owners {
         Self { top: PathBuf::new(), globs: globs.build().unwrap_or_default(), owners }
     }
 
-    /// The owners of a test that ran in `dir`: by its file, or else by the start of its id, which often is one.
+    /// The owners of a test that ran in `dir`: by its file, or else by the start of its id, which often is one. For a test
+    /// of a package, `dir` is the package's folder.
     pub fn of(&self, dir: &Path, id: &str, file: Option<&str>) -> Option<&str> {
-        let path = file.or_else(|| id.split([':', ' ']).next())?;
+        let path = file.or_else(|| flakehost_core::package::split(id).1.split([':', ' ']).next())?;
         let last = self.globs.matches(files::shown(&dir.join(path), &self.top)).pop()?;
         Some(self.owners[last].as_str()).filter(|names| !names.is_empty())
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use flakehost_core::{History, Note, Run, redact};
+use flakehost_core::{History, Note, Run, package, redact};
 use flakehost_plugin::TestId;
 
 use crate::registry::Registry;
@@ -90,6 +90,9 @@ pub fn complete_id(typed: &str, suites: &[Suite], registry: &Registry, root: &Pa
         "`{typed}` is not a whole id, and the ledger has no test that it could be short for. Give the id as the runner prints it, or bring the team's tests with `flakehost ledger pull`"
     );
 
+    if package::split(typed).0.is_some() {
+        return Ok(typed.into());
+    }
     // The file may lack its folders.
     let file = typed.split("::").next().and_then(|start| start.split(" > ").next()).unwrap_or(typed);
     let dirs: Vec<&Path> =
@@ -111,6 +114,7 @@ pub fn complete_id(typed: &str, suites: &[Suite], registry: &Registry, root: &Pa
 
 /// Whether a runner that is given this id could do more than pick one of the project's tests.
 pub(crate) fn is_no_selector(id: &str) -> bool {
+    let id = package::split(id).1;
     let file = id.split("::").next().unwrap_or(id);
     // A label such as `//shop:cart` is no path.
     let is_label = file.contains("//") && file.contains(':');

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
-use flakehost_core::{Analysis, Verdict};
+use flakehost_core::{Analysis, Verdict, package};
 
 use crate::command::CommandLine;
 use crate::project::is_no_selector;
@@ -33,7 +33,7 @@ pub(crate) fn fill_with(
 ) -> Result<()> {
     // Spelling a command must leave nothing behind, so one that needs helper files gives way to a plainer one.
     let helpers = tempfile::tempdir()?;
-    let mut suites = HashMap::new();
+    let (mut suites, reader) = (HashMap::new(), Reader::new(registry).in_project(root));
     let unfilled = analysis.tests.iter_mut().filter(|score| score.repro.is_none() && score.verdict != Verdict::Fixed);
     for score in unfilled.take(MOST) {
         let Some(run) = score.failed_runs.last().map(|&at| &analysis.runs[at].run) else { continue };
@@ -45,22 +45,30 @@ pub(crate) fn fill_with(
             }
         };
         let (own, dir) = (own.as_str(), dir.as_deref().map_or(root, Path::new));
-        let mut only = RunRequest::default();
+        let (mut only, package) = (RunRequest::default(), package::split(score.id.as_str()).0);
         if *score.harness != *COMMAND_HARNESS {
             only = RunRequest { keep_going: false, ..RunRequest::only(vec![score.id.clone()]) };
         }
         for (command, ask) in [(own, &only), ("", &only), (own, &RunRequest::default())] {
-            let key = (command.to_owned(), dir.to_owned(), score.harness.clone());
+            let key = (command.to_owned(), dir.to_owned(), score.harness.clone(), package.map(str::to_owned));
             if !suites.contains_key(&key) {
-                let dir = if own.is_empty() { from.to_owned() } else { root.join(dir) };
-                let suite = Suite::new(
-                    Spec { command: CommandLine::script(command), dir, ..Spec::default() },
-                    Reader::new(registry),
-                )?;
+                let dir = match package.filter(|_| command.is_empty()) {
+                    Some(package) => root.join(package),
+                    None if own.is_empty() => from.to_owned(),
+                    None => root.join(dir),
+                };
+                let spec = Spec { command: CommandLine::script(command), dir, ..Spec::default() };
+                let suite = Suite::new(spec, reader.clone())?.for_test(score.id.as_str())?;
                 suite.assume_harness(&score.harness);
                 suites.insert(key.clone(), suite);
             }
             let suite = &suites[&key];
+            // In another folder, a selection would pick the test's namesake, or nothing.
+            if package
+                .is_some_and(|package| !ask.wants.is_empty() && !suite.runner_dir().starts_with(root.join(package)))
+            {
+                continue;
+            }
             let speaks_these_ids =
                 ask.wants.is_empty() || suite.harness().is_some_and(|entry| *entry.info.name == *score.harness);
             let pasted = if speaks_these_ids { suite.paste(ask, &[], &[], helpers.path(), from)?.ok() } else { None };

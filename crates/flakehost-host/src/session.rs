@@ -90,7 +90,8 @@ impl Session {
         (run.started, run.sequence) = (Some(execution.started), sequence);
         run.duration_ms = execution.duration.as_millis().try_into().ok();
         (run.revision, run.environment) = (Some(self.revision().clone()), self.environment.clone());
-        (run.command, run.subset, run.crash) = (Some(self.command.clone()), execution.subset, execution.crash.clone());
+        (run.command, run.subset, run.crash) =
+            (Some(self.command.clone()), execution.subset || execution.is_one_task, execution.crash.clone());
         (run.branch, run.in_ci, run.provenance) = (self.branch.clone(), ci::is_ci(), self.provenance.clone());
         (run.command_key, run.alone) = (Some(execution.command_key.clone()), execution.alone);
         if run.crash.is_some() || execution.reading.tests().any(|(_, test)| test.ever_failed()) {

@@ -424,8 +424,7 @@ pub struct Suggestion {
     pub command: String,
     /// How sure the plugin is that the project uses its harness.
     pub confidence: Confidence,
-    /// Other commands for the same tests, best first. One is used when `command` cannot start, or when the project's
-    /// own CI runs it.
+    /// Other commands for the same tests, best first. One is used when `command` cannot start.
     #[serde(default)]
     pub alternatives: Vec<String>,
 }

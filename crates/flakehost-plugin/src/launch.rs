@@ -84,6 +84,29 @@ pub struct Launcher {
     pub env: Vec<EnvEdit>,
     /// Words to append so that one failed task does not keep the others from running, such as `--continue`.
     pub keep_going: Vec<String>,
+    /// The folders in which it looks for the programs that it starts, besides those on `PATH`. Each is in the command's
+    /// folder or one above it. With none, `flakehost init` cannot tell whether those programs are installed.
+    pub program_folders: Option<Vec<String>>,
+    /// What `flakehost init` runs to learn whether the command can start. It counts even with [`Starts::Unknown`].
+    pub check: Option<Check>,
+}
+
+/// A quick command that changes nothing, and exits with 0 when something is installed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Check {
+    /// Its words.
+    pub argv: Vec<String>,
+    /// What is missing when it fails, as a clause: "the module `shop` is not installed".
+    pub missing: String,
+}
+
+impl Check {
+    /// A check with these fields.
+    pub fn new<S: Into<String>>(argv: impl IntoIterator<Item = S>, missing: impl Into<String>) -> Self {
+        Self { argv: argv.into_iter().map(Into::into).collect(), missing: missing.into() }
+    }
 }
 
 impl Launcher {

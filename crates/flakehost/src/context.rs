@@ -55,7 +55,7 @@ impl Context {
 
     /// A reader that honours `--parser`.
     pub fn reader(&self) -> Result<Reader<'_>> {
-        Reader::with_parser(&self.registry, self.globals.parser.as_deref())
+        Ok(Reader::with_parser(&self.registry, self.globals.parser.as_deref())?.in_project(&self.root))
     }
 
     pub fn ledger(&self) -> Ledger {

@@ -43,7 +43,14 @@ pub fn report<'a>(context: &'a Context, analysis: &'a Analysis<'a>) -> Report<'a
 
 /// The command that takes the worst flaky test a step further.
 pub fn next_step(context: &Context, suite: &SuiteArgs, analysis: &Analysis) -> Page {
-    next_step_among(context, suite, &analysis.tests)
+    let worst =
+        analysis.tests.iter().find(|score| score.verdict == Verdict::Flaky && score.activity == Activity::Active);
+    let name = worst.and_then(|score| analysis.runs[*score.failed_runs.last()?].run.environment.suite.as_ref());
+    next_step_among(
+        context,
+        &suite.for_suite(name.filter(|name| context.config.suite.contains_key(*name))),
+        &analysis.tests,
+    )
 }
 
 /// The same for some tests. When none is flaky, a suspect one is worth more runs.

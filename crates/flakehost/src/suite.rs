@@ -10,13 +10,14 @@ use flakehost_host::nearest;
 use flakehost_host::read::Reader;
 use flakehost_host::session::Session;
 use flakehost_host::suite::{Spec, Suite};
+use flakehost_plugin::TestId;
 
 use crate::config::suite::{self as config, OneOrMore};
 use crate::context::Context;
 use crate::output;
 use crate::values::{parse_duration, parse_label};
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 #[command(about = None, long_about = None)]
 pub struct SuiteArgs {
     /// Use this named suite of .flake.toml
@@ -37,6 +38,28 @@ pub struct SuiteArgs {
     /// The test command [default: from .flake.toml]. {out} in it becomes a fresh path for a report
     #[arg(last = true, value_name = "CMD")]
     pub command: Vec<String>,
+}
+
+/// The option of the commands that can run one suite after another.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct AllSuitesArg {
+    /// Run every suite of .flake.toml, with one report [default when [run] has no command]
+    #[arg(long, visible_alias = "all", conflicts_with_all = ["suite", "command", "report"])]
+    all_suites: bool,
+}
+
+impl AllSuitesArg {
+    /// The options for each suite that is to run.
+    pub fn each(&self, context: &Context, args: &SuiteArgs) -> Vec<SuiteArgs> {
+        let (has_usual, named) = (context.config.run.command.is_some(), &context.config.suite);
+        let is_chosen = has_usual || args.suite.is_some() || !args.command.is_empty() || !args.report.is_empty();
+        if named.is_empty() || (is_chosen && !self.all_suites) {
+            return vec![args.clone()];
+        }
+        let names = has_usual.then_some(None).into_iter().chain(named.keys().cloned().map(Some));
+        names.map(|suite| SuiteArgs { suite, ..args.clone() }).collect()
+    }
 }
 
 /// The option of the commands that run tests at another revision.
@@ -66,6 +89,13 @@ pub struct Opened<'a> {
 
 impl SuiteArgs {
     pub fn open<'a>(&self, context: &'a Context) -> Result<Opened<'a>> {
+        let mut opened = self.open_with_own_ids(context)?;
+        opened.suite.reader = opened.suite.reader.in_project(&context.root);
+        Ok(opened)
+    }
+
+    /// The suite, with its tests under their runner's ids and no package. Recordings of `affected` hold those.
+    pub fn open_with_own_ids<'a>(&self, context: &'a Context) -> Result<Opened<'a>> {
         let settings = self.settings(context)?;
         let configured_dir = || match &settings.dir {
             Some(dir) => context.inside(&dir.0),
@@ -127,6 +157,18 @@ impl SuiteArgs {
         Ok(suite.clone().or(base))
     }
 
+    /// These options for the suite that a run was of, unless they choose one.
+    pub fn for_suite(&self, name: Option<&String>) -> Self {
+        Self { suite: self.suite.clone().or(name.filter(|_| self.command.is_empty()).cloned()), ..self.clone() }
+    }
+
+    /// Says that this suite starts, when it is one of several.
+    pub fn announce(&self, of: usize) {
+        if of > 1 {
+            output::note(format_args!("flakehost: the suite {}", self.suite.as_deref().unwrap_or("under [run]")));
+        }
+    }
+
     /// A command line of flakehost's, such as `diagnose TEST`, for this same suite.
     pub fn suggest(&self, context: &Context, words: &[&str]) -> String {
         let option = |flag: &str, value: &str| [flag.to_owned(), value.to_owned()];
@@ -140,6 +182,11 @@ impl SuiteArgs {
 }
 
 impl Opened<'_> {
+    /// Narrows the command to a test's package, where it runs many.
+    pub fn for_test(self, id: &TestId) -> Result<Self> {
+        Ok(Self { suite: self.suite.for_test(id.as_str())?, ..self })
+    }
+
     /// Starts a batch of runs that are stored in the ledger.
     pub fn session(&self, context: &Context) -> Result<Session> {
         Session::open(&context.root, &context.ledger(), &self.suite.spec, self.environment.clone())

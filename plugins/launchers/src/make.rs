@@ -69,7 +69,12 @@ pub fn launch(question: &Question) -> Option<Launcher> {
 
     let mut launcher = Launcher::new(Starts::Steps(steps));
     (launcher.transparent, launcher.neutral) = (!makefile.has_gaps, neutral);
+    launcher.program_folders = (!makefile.has_gaps && !makefile.variables.contains_key("PATH")).then(Vec::new);
     Some(launcher)
+}
+
+pub fn has_target(text: &str, name: &str) -> bool {
+    Makefile::read(text).rules.contains_key(name)
 }
 
 impl Makefile {

@@ -1,12 +1,16 @@
 //! npm, pnpm, Yarn and Bun: the scripts of `package.json`, and the programs that packages install.
 
+use flakehost_plugin::drive::Project;
 use flakehost_plugin::launch::{Exit, Launcher, Question, Script, Starts};
 use flakehost_plugin::text;
+use serde_json::Value;
 
 use crate::signals;
 
-pub const FILES: [&str; 2] = ["package.json", ".npmrc"];
+pub const YARN_SETTINGS: &str = ".yarnrc.yml";
+pub const FILES: [&str; 3] = ["package.json", ".npmrc", YARN_SETTINGS];
 
+const PROGRAM_FOLDER: &str = "node_modules/.bin";
 const QUIET: [&str; 2] = ["-s", "--silent"];
 /// The words by which a command reaches other packages of a workspace.
 const WORKSPACE_WORDS: [&str; 9] =
@@ -35,32 +39,45 @@ pub fn launch(question: &Question) -> Option<Launcher> {
         return (is_wide || runs_a_script).then(|| Launcher::new(Starts::Tasks));
     }
 
-    let manifest: serde_json::Value = serde_json::from_str(question.project.texts.get("package.json")?).ok()?;
-    let script_named = |name: &str| manifest["scripts"][name].as_str();
-    let Some(text) = script_named(name) else {
+    let Some(mut script) = script(&manifest(&question.project)?, name) else {
         // With no such script, all but npm start the installed program of that name.
         let mut launcher = Launcher::transparent(Starts::Command(at));
-        launcher.neutral = (0..at).collect();
+        (launcher.neutral, launcher.program_folders) = ((0..at).collect(), program_folders(question));
         return (manager != "npm").then_some(launcher);
     };
-    let hook = |when: &str| {
-        let hook = format!("{when}{name}");
-        script_named(&hook).map(|_| format!("npm run {}", quote(&hook)))
-    };
-    let mut script = Script::default();
-    script.text = text.trim().into();
     script.args = (at + 1..argv.len())
         .filter(|later| Some(*later) != dashes && (*later >= own_end || !is_quiet(later)))
         .collect();
     script.separator = (manager == "npm" && dashes.is_none()).then(|| "--".into());
-    (script.before, script.after) = (hook("pre"), hook("post"));
     script.exec = ["npm", "exec", "-c"].map(String::from).into();
-    script.exec_needs = Some("node_modules/.bin".into());
+    // npm cannot stand in for a manager that keeps programs elsewhere.
+    script.exec_needs = (manager != "npm").then(|| PROGRAM_FOLDER.into());
 
     let mut launcher = Launcher::new(Starts::Script(script));
-    launcher.neutral = (0..argv.len()).collect();
+    (launcher.neutral, launcher.program_folders) = ((0..argv.len()).collect(), program_folders(question));
     launcher.transparent = !reaches_workspaces(question);
     Some(launcher)
+}
+
+pub fn manifest(project: &Project) -> Option<Value> {
+    serde_json::from_str(project.texts.get("package.json")?).ok()
+}
+
+/// A script of the manifest, with those that run before and after it.
+pub fn script(manifest: &Value, name: &str) -> Option<Script> {
+    let hook = |when: &str| {
+        let hook = format!("{when}{name}");
+        manifest["scripts"][&hook].as_str().map(|_| format!("npm run {}", quote(&hook)))
+    };
+    let mut script = Script::default();
+    script.text = manifest["scripts"][name].as_str()?.trim().into();
+    (script.before, script.after) = (hook("pre"), hook("post"));
+    Some(script)
+}
+
+/// Yarn 2 and later may keep packages in archives.
+pub fn program_folders(question: &Question) -> Option<Vec<String>> {
+    (!question.project.has(YARN_SETTINGS)).then(|| vec![PROGRAM_FOLDER.into()])
 }
 
 /// Whether `.npmrc` has every script run in the packages of a workspace.
@@ -70,9 +87,9 @@ fn reaches_workspaces(question: &Question) -> bool {
     keys.any(|key| ["workspace", "workspaces", "recursive", "filter"].contains(&key))
 }
 
-fn quote(name: &str) -> String {
-    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c));
-    if is_plain { name.into() } else { format!("'{}'", name.replace('\'', r"'\''")) }
+pub fn quote(name: &str) -> String {
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/=,@%+".contains(c));
+    if is_plain && !name.is_empty() { name.into() } else { format!("'{}'", name.replace('\'', r"'\''")) }
 }
 
 /// Yarn 1 exits with 1 when a signal ends its script, after `error Command failed with signal "SIGSEGV".`

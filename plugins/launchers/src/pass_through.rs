@@ -1,7 +1,9 @@
 //! Launchers whose last words are the command that they start: `uv run pytest`, `timeout 60 go test`.
 
 use flakehost_plugin::drive::program_name;
-use flakehost_plugin::launch::{Launcher, Question, Starts};
+use flakehost_plugin::launch::{Check, Launcher, Question, Starts};
+
+use crate::package;
 
 pub const FILES: [&str; 2] = ["pyproject.toml", "Pipfile"];
 
@@ -125,6 +127,18 @@ pub fn launch(question: &Question) -> Option<Launcher> {
 
     let mut launcher = Launcher::new(Starts::Command(at));
     launcher.neutral = neutral;
+    match syntax.start {
+        "npx" | "pnpm exec" | "yarn exec" if at == syntax.start.split(' ').count() && !started.contains('@') => {
+            launcher.program_folders = package::program_folders(question);
+        }
+        "bundle exec" => {
+            let missing = "Bundler lacks some of the Gemfile's gems; `bundle install` gets them";
+            launcher.check = Some(Check::new([&argv[0], "check", "--dry-run"], missing));
+        }
+        "python" if argv[at - 1] == "-m" => launcher.check = module_check(&argv[0], started),
+        "python" if program_name(started) == "manage.py" => launcher.check = module_check(&argv[0], "django"),
+        _ => {}
+    }
     launcher.transparent = match syntax.start {
         // Without `--`, these take the options that follow for their own.
         "npm exec" | "composer exec" => has_dashes || argv.get(at + 1).is_some_and(|word| word == "--"),
@@ -133,6 +147,13 @@ pub fn launch(question: &Question) -> Option<Launcher> {
         _ => true,
     };
     Some(launcher)
+}
+
+/// Looks for the module without importing it.
+fn module_check(python: &str, module: &str) -> Option<Check> {
+    const FIND: &str = "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))";
+    let module = module.split('.').next()?;
+    Some(Check::new([python, "-c", FIND, module], format!("`{python}` has no module `{module}`")))
 }
 
 /// How many words the option takes up, when it is in the list.

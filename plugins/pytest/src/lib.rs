@@ -39,8 +39,8 @@ impl Plugin for Pytest {
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
             .framing(Framing::new(r"=+ (?:FAILURES|ERRORS) =", r"(?:=+ )?(?:no tests ran|[0-9]+ [a-z ]+(?:, [0-9]+ [a-z ]+)*) in [0-9.]+(?:s| seconds)(?: \(.*\))?(?: =+)?$").start(r".*?(?<own>=+ test session starts =)|[.FEsxX]+ +\[ *[0-9]+%\]$"))
-            .reads(project::FILES)
-            .variables([helper::NO_AUTOLOAD])
+            .reads([&project::FILES[..], &project::VIRTUAL_ENVIRONMENTS].concat())
+            .variables([helper::NO_AUTOLOAD, project::ACTIVE])
     }
 
     fn detect(&self, input: &Input) -> Confidence {

@@ -14,7 +14,6 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use flakehost_core::{digest, redact};
 use flakehost_host::command::CommandLine;
 use flakehost_host::process::{self, Launch, Status};
-use flakehost_host::read::Reader;
 use flakehost_host::revision::fingerprint;
 use flakehost_host::suite::{Environment, Execution, Spec, Suite, project};
 use flakehost_host::{git, log, source, write};
@@ -112,9 +111,7 @@ impl<'a, 's> Worktree<'a, 's> {
         let command = CommandLine::script(&self.places.to_worktree(command.as_str()));
         let reports = reports.iter().map(|glob| self.places.to_worktree(glob)).collect();
         let spec = Spec { command, dir, timeout: *timeout, reports, out_dir: None };
-        let Reader { registry, forced, .. } = self.original.reader;
-        let reader = Reader::with_parser(registry, forced.map(|entry| entry.info.name.as_str()))?;
-        let suite = Suite::new(spec, reader)?.with_environment(self.environment.clone());
+        let suite = self.original.in_copy(spec)?.with_environment(self.environment.clone());
         self.original.harness().iter().for_each(|entry| suite.assume_harness(&entry.info.name));
         Ok(suite)
     }

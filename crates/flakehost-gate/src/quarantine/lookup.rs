@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::path::Path;
 
 use flakehost_core::rules::{Index, Rules};
-use flakehost_core::{Analysis, Score};
+use flakehost_core::{Analysis, Score, package};
 use flakehost_host::owners::Owners;
 use flakehost_report::analysis::OwnerAndRules;
 use jiff::civil::Date;
@@ -32,7 +32,9 @@ impl<'a> Lookup<'a> {
         let quarantine = self.index.entries_for(id, suite).min_by_key(|entry| entry.is_expired(self.today)).cloned();
         let by_file = || {
             let owners = self.owners.get_or_init(|| Owners::load(self.root));
-            owners.of(&self.root.join(dir.unwrap_or("")), id, score.file.as_deref()).map(str::to_owned)
+            owners
+                .of(&self.root.join(package::split(id).0.or(dir).unwrap_or("")), id, score.file.as_deref())
+                .map(str::to_owned)
         };
         OwnerAndRules {
             owner: quarantine.as_ref().and_then(|entry| entry.owner.clone()).or_else(by_file),

@@ -12,7 +12,7 @@ impl RetryState<'_> {
     /// Fills in the account. `earlier_builds` says in how many builds before this one a test passed only alone.
     pub fn conclude(self, account: &mut Account, earlier_builds: impl Fn(&str) -> usize) {
         account.refusals.extend(self.refusals.iter().cloned());
-        account.mass_failure = self.mass_failure.clone();
+        account.mass_failure = account.mass_failure.take().or(self.mass_failure.clone());
         if self.are_tests_excused() && !account.interrupted {
             account.refusals.extend(self.exit_refusal());
             if self.doubt.is_some() && account.refusals.is_empty() {
@@ -92,7 +92,7 @@ impl RetryState<'_> {
 
     fn why_failed(&self, record: &TestRecord, failure: &Failure) -> String {
         let failures = record.test.attempts.iter().filter(|attempt| attempt.outcome.is_failure()).count();
-        let unit = self.unit_of(record).map_or("the whole command".into(), |_| format!("its {}", self.unit_noun()));
+        let unit = self.unit_of(record).map_or(self.whole(), |_| format!("its {}", self.unit_noun()));
         match failure.why_not_excused {
             Some(reason) => reason.into(),
             None if failure.passes_alone > 0 && !failure.passed_in_suite && failure.failed_runs > 1 => {
@@ -114,7 +114,7 @@ impl RetryState<'_> {
         let how = match excuse {
             Excuse::PassedAlone => ", alone".into(),
             Excuse::UnitPassed => format!(", in a rerun of its {}", self.unit_noun()),
-            Excuse::CommandPassed => ", in a rerun of the whole command".into(),
+            Excuse::CommandPassed => format!(", in a rerun of {}", self.whole()),
         };
         if record.is_known_flake { how + ", and is a known flake" } else { how }
     }

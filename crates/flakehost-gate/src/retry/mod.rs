@@ -68,6 +68,8 @@ pub(crate) struct Capabilities {
     pub isolation: Isolation,
     /// The harness whose tests can be selected. Otherwise, why only the whole command can be run.
     pub selectable: Selectable,
+    /// The one task that stands for the command, such as a package.
+    pub task: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -309,6 +311,11 @@ impl<'a> RetryState<'a> {
 
     fn is_selectable(&self, harness: &str) -> bool {
         matches!(&self.capabilities.selectable, Selectable::TestsOf(own) if own == harness)
+    }
+
+    /// The words for all that can be rerun.
+    pub fn whole(&self) -> String {
+        self.capabilities.task.as_ref().map_or("the whole command".into(), |task| format!("all of {task}"))
     }
 
     /// The runner's word for a unit.

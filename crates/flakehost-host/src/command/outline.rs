@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use flakehost_plugin::drive::{Command, EnvEdit};
-use flakehost_plugin::launch::{Launcher, Question, Starts};
+use flakehost_plugin::launch::{Check, Launcher, Question, Starts, TaskWanted};
 use flakehost_plugin::{Hook, text};
 
 use super::CommandLine;
@@ -29,6 +29,8 @@ pub(crate) struct Outline {
     pub env: Vec<EnvEdit>,
     /// Those of them that are for a launcher which the command names.
     pub named_env: Vec<EnvEdit>,
+    /// The whole command, changed to run only the task that was wanted.
+    pub narrowed: Option<CommandLine>,
 }
 
 /// A simple command, and what stands around it.
@@ -41,6 +43,8 @@ pub(crate) struct Step {
     /// Whether a pipe feeds it.
     pub is_piped: bool,
     pub around: Around,
+    /// The words that have a step of [`Kind::Tasks`] go on after a failed task.
+    pub keep_going: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,6 +68,13 @@ pub(crate) struct Around {
     pub settings: Vec<String>,
     /// Each launcher and the name of its plugin, outermost first.
     pub launchers: Vec<(String, Command)>,
+    /// What must pass for them to start it.
+    pub checks: Vec<Check>,
+    /// The programs that must be installed for that, each with the folders that may have it besides `PATH`.
+    pub programs: Vec<(String, Vec<PathBuf>)>,
+    /// Where the innermost looks for its program besides `PATH`, if that is known.
+    program_folders: Option<Vec<String>>,
+    is_isolated: bool,
     /// What encloses the step's script, outermost first.
     layers: Vec<Layer>,
     is_sealed: bool,
@@ -74,9 +85,20 @@ pub(crate) struct Around {
 
 impl Outline {
     pub fn of(command: &CommandLine, dir: &Path, registry: &Registry) -> Result<Self, Fault> {
-        let mut walk = Walk::new(registry);
-        walk.script(command.as_str(), dir.to_owned(), &Around::default())?;
-        Ok(walk.outline)
+        Walk::new(registry).whole(command, dir)
+    }
+
+    /// The outline in which the launcher with these words runs just one of its tasks.
+    pub fn of_task(
+        command: &CommandLine,
+        dir: &Path,
+        registry: &Registry,
+        launcher: &[String],
+        name: &str,
+        package: Option<&Path>,
+    ) -> Result<Self, Fault> {
+        let wanted = Wanted { launcher: launcher.to_vec(), name: name.into(), package: package.map(Path::to_owned) };
+        Walk { wanted: Some(wanted), ..Walk::new(registry) }.whole(command, dir)
     }
 
     /// The outline of the shell script that a step runs, as `./ci.sh` and `bash -e ci.sh` do.
@@ -127,6 +149,14 @@ impl Around {
         Self { depth: self.depth + 1, ..self.clone() }
     }
 
+    /// Notes that the program of these words is started here.
+    fn require(&mut self, words: &[Word], dir: &Path) {
+        if let Some((word, folders)) = words.first().filter(|word| !word.expands).zip(self.program_folders.as_ref()) {
+            let folders = dir.ancestors().flat_map(|above| folders.iter().map(move |folder| above.join(folder)));
+            self.programs.push((word.value.clone(), folders.collect()));
+        }
+    }
+
     fn within(&self, layer: Layer) -> Self {
         let mut inner = self.inner();
         inner.layers.push(layer);
@@ -138,18 +168,46 @@ struct Walk<'a> {
     registry: &'a Registry,
     /// Each plugin's view of each folder, so that its files are read once.
     questions: HashMap<(&'a str, PathBuf), Question>,
+    wanted: Option<Wanted>,
     outline: Outline,
+}
+
+struct Wanted {
+    launcher: Vec<String>,
+    name: String,
+    package: Option<PathBuf>,
 }
 
 impl<'a> Walk<'a> {
     fn new(registry: &'a Registry) -> Self {
-        Self { registry, questions: HashMap::new(), outline: Outline::default() }
+        Self { registry, questions: HashMap::new(), wanted: None, outline: Outline::default() }
+    }
+
+    fn whole(mut self, command: &CommandLine, dir: &Path) -> Result<Outline, Fault> {
+        self.script(
+            command.as_str(),
+            dir.to_owned(),
+            &Around { program_folders: Some(Vec::new()), ..Around::default() },
+        )?;
+        Ok(self.outline)
+    }
+
+    /// Adds a step that stands for a script which cannot be read.
+    fn unread(&mut self, dir: &Path, around: Around) {
+        let (site, kind) = (Site::hidden(dir), Kind::Unread);
+        self.outline.steps.push(Step {
+            site,
+            kind,
+            programs: vec![0],
+            is_piped: false,
+            around,
+            keep_going: Vec::new(),
+        });
     }
 
     fn script(&mut self, text: &str, mut dir: PathBuf, around: &Around) -> Result<(), Fault> {
         let Some(script) = shell::parse(text).filter(|_| around.depth < DEPTH) else {
-            let (site, around) = (Site::hidden(&dir), around.clone());
-            self.outline.steps.push(Step { site, kind: Kind::Unread, programs: vec![0], is_piped: false, around });
+            self.unread(&dir, around.clone());
             return Ok(());
         };
         let is_opaque = script.is_dynamic || script.commands.iter().any(|simple| sources_a_trap(simple, &dir));
@@ -172,14 +230,15 @@ impl<'a> Walk<'a> {
         around.settings.extend(assignments.iter().chain(&simple.inputs).map(|word| word.value.clone()));
         let is_setup = own.is_empty() || (own.len() == 2 && own[0].value == "cd");
         let (mut kind, mut programs, mut at) = (if is_setup { Kind::Setup } else { Kind::Command }, vec![0], 0);
-        while !is_setup && let Some((plugin, launcher)) = self.ask(&own[at..], dir)? {
+        let mut keep_going = Vec::new();
+        while !is_setup && let Some((plugin, launcher)) = self.ask(&own[at..], dir, &mut around)? {
             let words = &own[at..];
-            let Launcher { starts, transparent, neutral, .. } = launcher;
+            let Launcher { starts, transparent, neutral, program_folders, .. } = launcher;
             let end = match starts {
                 Starts::Command(start) => start,
                 Starts::Script(_) | Starts::Steps(_) => words.len(),
                 _ => {
-                    kind = Kind::Tasks;
+                    (kind, keep_going) = (Kind::Tasks, launcher.keep_going);
                     break;
                 }
             };
@@ -188,13 +247,25 @@ impl<'a> Walk<'a> {
             around.settings.extend(settings.map(|at| words[at].value.clone()));
             around.launchers.push((plugin.into(), command(words)));
             around.is_opaque |= !transparent;
+            around.require(words, dir);
+            around.program_folders = program_folders;
             match starts {
                 Starts::Script(script) => {
+                    around.is_isolated |= script.is_isolated;
+                    let (outer_dir, is_narrowed) = (dir, self.is_wanted(words));
+                    let dir = &script.dir.as_ref().map_or(dir.to_owned(), PathBuf::from);
                     let hook = Around { is_hook: true, is_sealed: true, ..around.inner() };
                     let (before, after) = (script.before.clone(), script.after.clone());
                     let (layer, text) = Layer::launcher(outer, words, script);
+                    let within = around.within(layer);
+                    if is_narrowed && !around.is_sealed {
+                        self.outline.narrowed = Layer::enclose_all(&within.layers, text.clone(), outer_dir);
+                    }
                     before.iter().try_for_each(|text| self.script(text, dir.into(), &hook))?;
-                    self.script(&text, dir.into(), &around.within(layer))?;
+                    match text.is_empty() {
+                        true => self.unread(dir, within),
+                        false => self.script(&text, dir.into(), &within)?,
+                    }
                     return after.iter().try_for_each(|text| self.script(text, dir.into(), &hook));
                 }
                 Starts::Steps(steps) => {
@@ -220,13 +291,19 @@ impl<'a> Walk<'a> {
         if around.is_sealed {
             site = site.seal();
         }
-        self.outline.steps.push(Step { site, kind, programs, is_piped: simple.is_piped, around });
+        site.command.isolated = around.is_isolated;
+        around.require(&own[at..], dir);
+        self.outline.steps.push(Step { site, kind, programs, is_piped: simple.is_piped, around, keep_going });
         Ok(())
     }
 
+    fn is_wanted(&self, words: &[Word]) -> bool {
+        self.wanted.as_ref().is_some_and(|wanted| wanted.launcher.iter().eq(words.iter().map(|word| &word.value)))
+    }
+
     /// The first plugin that knows these words for a launcher's, and its answer.
-    fn ask(&mut self, words: &[Word], dir: &Path) -> Result<Option<(&'a str, Launcher)>, Fault> {
-        let mut known = None;
+    fn ask(&mut self, words: &[Word], dir: &Path, around: &mut Around) -> Result<Option<(&'a str, Launcher)>, Fault> {
+        let (mut known, is_wanted) = (None, self.is_wanted(words));
         for entry in self.registry.with_hook(Hook::Launch) {
             let question = self.questions.entry((&entry.info.name, dir.into())).or_insert_with(|| {
                 let mut question = Question::default();
@@ -234,7 +311,14 @@ impl<'a> Walk<'a> {
                 question
             });
             question.command = command(words);
+            question.task = self.wanted.as_ref().filter(|_| is_wanted).map(|Wanted { name, package, .. }| {
+                let mut task = TaskWanted::default();
+                (task.name, task.package) = (name.clone(), package.as_ref().map(|folder| project(entry, folder)));
+                task
+            });
             let launcher = entry.call(|plugin| plugin.launch(question))?;
+            // Behind a launcher with an environment of its own, a check would look at another installation.
+            around.checks.extend(launcher.check.clone().filter(|_| around.program_folders.is_some()));
             let is_within = match &launcher.starts {
                 Starts::Command(start) => (1..=words.len()).contains(start),
                 Starts::Script(script) => script.args.iter().all(|&at| at < words.len()),

@@ -78,7 +78,7 @@ impl Site {
         };
         let text = leading.chain(argv).map(spell).collect::<Vec<_>>().join(" ");
         let script = splice(&self.script, first.span.start..last.span.end, &text);
-        self.layers.iter().rev().try_fold(script, |script, layer| layer.enclose(&script, &self.dir)).map(CommandLine)
+        Layer::enclose_all(&self.layers, script, &self.dir)
     }
 }
 
@@ -86,11 +86,20 @@ impl Layer {
     /// The layer of the launcher that is `words` of `outer`, and the text that it gives to a shell.
     pub(super) fn launcher(outer: &str, words: &[Word], mut script: Script) -> (Self, String) {
         script.text = Shell::SYSTEM.read(&script.text);
-        for &at in &script.args {
-            script.text = format!("{} {}", script.text, &outer[words[at].span.clone()]);
+        let mut args: String = script.args.iter().map(|&at| format!(" {}", &outer[words[at].span.clone()])).collect();
+        if args.is_empty() && !script.default_args.is_empty() {
+            args = format!(" {}", script.default_args);
         }
-        let (text, span) = (script.text.clone(), words[0].span.start..words[words.len() - 1].span.end);
+        let (text, span) = (format!("{}{args}", script.text), words[0].span.start..words[words.len() - 1].span.end);
+        if script.launcher.is_empty() {
+            script.text.clone_from(&text);
+        }
         (Self::Launcher { outer: outer.into(), span, script }, text)
+    }
+
+    /// The whole command, with `changed` as the script within these layers.
+    pub(super) fn enclose_all(layers: &[Self], changed: String, dir: &Path) -> Option<CommandLine> {
+        layers.iter().rev().try_fold(changed, |script, layer| layer.enclose(&script, dir)).map(CommandLine)
     }
 
     fn enclose(&self, changed: &str, dir: &Path) -> Option<String> {
@@ -99,11 +108,15 @@ impl Layer {
             Self::Launcher { outer, span, script } => (outer, span, script),
         };
         let is_near = |path: &String| dir.ancestors().any(|folder| folder.join(path).exists());
+        let own = match script.launcher.as_slice() {
+            [] => outer[span.clone()].to_owned(),
+            words => CommandLine::words(words).0,
+        };
         match changed.strip_prefix(&script.text) {
-            Some("") => Some(outer.clone()),
-            Some(more) if more.starts_with(' ') => {
+            Some(more) if more.trim_start() == script.default_args => Some(splice(outer, span.clone(), &own)),
+            Some(more) if more.starts_with(' ') && !script.is_fixed => {
                 let separator: String = script.separator.iter().map(|word| format!(" {}", quote(word))).collect();
-                Some(splice(outer, span.end..span.end, &format!("{separator}{more}")))
+                Some(splice(outer, span.clone(), &format!("{own}{separator}{more}")))
             }
             _ if !script.exec.is_empty() && script.exec_needs.iter().all(is_near) => {
                 let steps: Vec<&str> =

@@ -106,7 +106,12 @@ fn sort(step: &str) -> Option<String> {
     let mut sorted = String::with_capacity(step.len());
     let mut texts: std::collections::BTreeMap<usize, String> = std::collections::BTreeMap::new();
     for (_, line) in flakehost_plugin::text::lines(&step[..end]) {
-        let tagged = split(line).and_then(|(tool, tag, rest)| Some((streams.get(&(tool, tag))?.last_at, rest)));
+        let tagged = split(line).and_then(|(tool, tag, rest)| {
+            // A launcher's plugin learns from this line whose output follows.
+            let starts_task =
+                (matches!(tool, Tool::Turbo | Tool::Pnpm) && tool.announces(rest)) || rest == "Process started";
+            Some((streams.get(&(tool, tag))?.last_at, if starts_task { line } else { rest }))
+        });
         match tagged {
             Some((order, rest)) => texts.entry(order).or_default().extend([rest, "\n"]),
             None => sorted.extend([line, "\n"]),

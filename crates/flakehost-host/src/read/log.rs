@@ -5,11 +5,12 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use flakehost_core::Section;
+use flakehost_plugin::drive::Command;
 use flakehost_plugin::{Cause, Confidence, Ending, Failure, Format, Hook, Input, Role};
 use rayon::prelude::*;
 
 use super::markers::Markers;
-use super::{Hints, Reader, Reading};
+use super::{Hints, Reader, Reading, TaskReading};
 use crate::log::{self, Log};
 use crate::registry::{Entry, Fault};
 
@@ -20,6 +21,11 @@ const LONG_LOG: usize = 1 << 20;
 impl Reader<'_> {
     /// Reads console output, whatever it starts with. Output with a [`Hints::dir`] was made here, and is no CI log.
     pub fn read_log(&self, raw: String, hints: &Hints) -> Result<Reading, Fault> {
+        self.read_output(raw, hints, &Command::default())
+    }
+
+    /// The same, for the output of a command that runs tasks.
+    pub(crate) fn read_output(&self, raw: String, hints: &Hints, command: &Command) -> Result<Reading, Fault> {
         let mut log = if hints.dir.is_some() { log::local(raw) } else { log::clean(raw) };
         log.succeeded = hints.succeeded.or(log.succeeded);
         if log.failed.is_empty() && log.succeeded != Some(true) {
@@ -31,13 +37,24 @@ impl Reader<'_> {
         let hints = Hints { annotations: log.annotations.clone(), succeeded: log.succeeded, dir: hints.dir.clone() };
 
         let failed = failed_steps(&log);
-        let mut sections = self.harnesses(&failed, &hints)?;
-        let is_deferred = log.deferred && !sections.iter().any(has_failure);
-        let passed_hints = Hints { succeeded: (!is_deferred).then_some(true), ..Hints::default() };
-        for text in passed_steps(&log) {
-            let found = self.harnesses(text, &passed_hints)?;
-            sections.extend(found.into_iter().map(|section| if is_deferred { section } else { keep_passes(section) }));
+        let (mut tasks, has_every_task) = self.read_tasks(&failed, &hints, command)?;
+        let is_deferred = log.deferred && !tasks.iter().flat_map(|task| &task.sections).any(has_failure);
+        let passed_hints =
+            Hints { succeeded: (!is_deferred).then_some(true), dir: hints.dir.clone(), ..Hints::default() };
+        for text in passed_steps(&log).filter(|text| !text.is_empty()) {
+            for mut task in self.read_tasks(text, &passed_hints, command)?.0 {
+                if !is_deferred {
+                    task.sections = task.sections.into_iter().map(keep_passes).collect();
+                }
+                tasks.push(task);
+            }
         }
+        // Only a run that was made here is taken apart again.
+        let keeps_tasks = hints.dir.is_some() && tasks.iter().any(TaskReading::is_named);
+        let mut sections: Vec<Section> = match keeps_tasks {
+            true => tasks.iter().flat_map(|task| task.sections.clone()).collect(),
+            false => tasks.drain(..).flat_map(|task| task.sections).collect(),
+        };
         if self.forced.is_none() && !sections.iter().any(has_failure) {
             sections.extend(self.parse_with_role(
                 Role::Fallback,
@@ -48,6 +65,7 @@ impl Reader<'_> {
         sections.retain(has_content);
         self.mark_replay(&log.text, &mut sections)?;
         let mut reading = Reading::of(sections);
+        (reading.tasks, reading.has_every_task) = (tasks, has_every_task);
         reading.started = log.started.or(reading.started);
         reading.log = Some(log);
         Ok(reading)
@@ -63,7 +81,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn harnesses(&self, text: &str, hints: &Hints) -> Result<Vec<Section>, Fault> {
+    pub(super) fn harnesses(&self, text: &str, hints: &Hints) -> Result<Vec<Section>, Fault> {
         match self.forced {
             _ if text.is_empty() => Ok(Vec::new()),
             Some(entry) => {
@@ -138,7 +156,7 @@ impl Reader<'_> {
     }
 }
 
-fn has_content(section: &Section) -> bool {
+pub(super) fn has_content(section: &Section) -> bool {
     !section.parsed.tests.is_empty() || !section.parsed.errors.is_empty() || section.parsed.totals.is_some()
 }
 

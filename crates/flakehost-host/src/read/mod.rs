@@ -5,15 +5,19 @@ mod markers;
 mod masks;
 mod nested;
 mod reading;
+mod tasks;
 
-use std::sync::OnceLock;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use flakehost_core::Section;
 use flakehost_plugin::{Confidence, Ending, Format, Hook, Input, Parsed, Role};
 
 pub use reading::Reading;
+pub(crate) use tasks::TaskReading;
 
+use crate::packages::Packages;
 use crate::registry::{Entry, Fault, Registry};
 
 /// The most attempts that one parser may find in one text. A runner that reports more is stuck in a loop.
@@ -40,13 +44,15 @@ impl Hints {
 }
 
 /// Reads texts with the parsers of a registry. One reader serves many texts and threads.
+#[derive(Clone)]
 pub struct Reader<'a> {
     pub registry: &'a Registry,
     /// The parser that the user chose, which reads every log whether or not it detects it.
     pub forced: Option<&'a Entry>,
-    markers: OnceLock<markers::Markers>,
-    framings: nested::Framings,
-    pub(crate) masks: masks::Masks,
+    framings: Arc<nested::Framings>,
+    markers: Arc<OnceLock<markers::Markers>>,
+    pub(crate) masks: Arc<masks::Masks>,
+    pub(crate) packages: Option<Arc<Packages>>,
 }
 
 impl<'a> Reader<'a> {
@@ -54,10 +60,21 @@ impl<'a> Reader<'a> {
         Self {
             registry,
             forced: None,
-            markers: OnceLock::new(),
-            framings: nested::Framings::default(),
-            masks: masks::Masks::default(),
+            markers: Arc::default(),
+            framings: Arc::default(),
+            masks: Arc::default(),
+            packages: None,
         }
+    }
+
+    /// The same reader for the project at `root`. If that has several packages, each test's id carries its own.
+    pub fn in_project(self, root: &Path) -> Self {
+        Self { packages: Some(Arc::new(Packages::new(root, self.registry))), ..self }
+    }
+
+    /// The root that [`in_project`](Self::in_project) was given.
+    pub fn root(&self) -> Option<&Path> {
+        self.packages.as_ref().map(|packages| packages.root.as_path())
     }
 
     /// A reader that uses only the named parser, when there is a name.

@@ -19,6 +19,10 @@ pub struct Reading {
     pub started: Option<Timestamp>,
     /// The cleaned console output, when the run had any.
     pub log: Option<Log>,
+    /// What each task printed, for a command that was run here and had tasks.
+    pub(crate) tasks: Vec<super::TaskReading>,
+    /// Whether its launcher ran every task to its end, and said which failed.
+    pub(crate) has_every_task: bool,
 }
 
 impl Reading {
@@ -44,7 +48,7 @@ impl Reading {
             });
         }
         merge_duplicate_ids(&mut sections);
-        Self { sections, started, log: None }
+        Self { sections, started, ..Self::default() }
     }
 
     /// Joins the files of one run.

@@ -1,6 +1,5 @@
 //! Runs a plan, reads what it printed and wrote, and says whether it crashed.
 
-use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail};
@@ -9,7 +8,6 @@ use flakehost_plugin::drive::Unsupported;
 use flakehost_plugin::{Attempt, Ending, Outcome, Parsed, Test};
 use jiff::Timestamp;
 
-use super::merge::{prefer_own_report, prefer_users_report};
 use super::reports::Stamps;
 use super::{Plan, Suite};
 use crate::process::{self, Status};
@@ -41,6 +39,8 @@ pub struct Execution {
     /// Whether it ended in order without running any test. Such a run has crashed too.
     pub empty: bool,
     pub subset: bool,
+    /// Whether it ran one task of a command that has many.
+    pub(crate) is_one_task: bool,
     /// Whether its tests were picked out from among the neighbours that could affect them.
     pub alone: bool,
     /// The same for commands that differ only in how they report.
@@ -98,6 +98,7 @@ impl Suite<'_> {
             recognized: true,
             empty: false,
             subset: plan.subset,
+            is_one_task: self.task.is_some(),
             alone: plan.alone,
             unread: None,
             command_key: self.command_key.clone(),
@@ -107,7 +108,7 @@ impl Suite<'_> {
         };
         let (mut reports, stale) = stamps.fresh(&self.spec.dir, &self.spec.reports)?;
         reports.extend(plan.out.iter().flat_map(|folder| files::find(folder, "**")).flatten());
-        if stale > 0 && !reports.is_empty() {
+        if stale > 0 && !reports.is_empty() && !execution.is_one_task {
             execution.warnings.push(format!("{stale} of the report files are from an earlier run, and were left out"));
         }
         let expects_report = plan.out.is_some() || !self.spec.reports.is_empty();
@@ -118,7 +119,8 @@ impl Suite<'_> {
         match self.read(plan, &reports, &mut execution) {
             Ok(unreadable) => {
                 // A plugin may keep a run of a few tests from overwriting the report of the whole suite.
-                let no_report = no_report.filter(|_| !plan.subset || !execution.reading.has_results());
+                let is_part = plan.subset || execution.is_one_task;
+                let no_report = no_report.filter(|_| !is_part || !execution.reading.has_results());
                 execution.unread = execution.unread.take().or(no_report).or(unreadable);
                 self.find_crash(plan, &mut execution, expects_report)?;
             }
@@ -149,39 +151,6 @@ impl Suite<'_> {
             let test = pick_test(studied, reading.tests().map(|(_, test)| &test.id)).ok().flatten();
             reading.ending() == Ending::Finished && reading.failed().any(|failed| Some(&failed.id) == test)
         })
-    }
-
-    /// Fills in the reading. Returns what is wrong with a report that cannot be read.
-    fn read(&self, plan: &Plan, reports: &[PathBuf], execution: &mut Execution) -> Result<Option<String>, Fault> {
-        let dir = Some(plan.steering.dir.to_string_lossy().into_owned());
-        let hints = Hints { dir, succeeded: Some(execution.status.is_success()), ..Hints::default() };
-        let mut reading = self.reader.read_log(execution.output.clone(), &hints)?;
-
-        if let Some(driver) = plan.steering.driver {
-            let paths = plan.steering.reports.iter().flat_map(|glob| files::find(plan.scratch.path(), glob)).flatten();
-            let texts = paths.flat_map(|path| source::open(&path)).flatten();
-            let parts = texts.map(|source| self.reader.read_with(driver, &source.text, &hints));
-            prefer_own_report(&mut reading, Reading::all(parts.collect::<Result<Vec<_>, _>>()?));
-        }
-
-        let (mut parts, mut unreadable) = (Vec::new(), None);
-        for path in reports {
-            let sources = source::open(path).unwrap_or_else(|error| {
-                unreadable = Some(format!("{error:#}"));
-                Vec::new()
-            });
-            for source in sources {
-                parts.push(self.reader.read(source.text, &hints)?);
-            }
-        }
-        let reported = Reading::all(parts);
-        if reported.sections.is_empty() {
-            unreadable = unreadable.or(reports.first().map(|path| format!("{} is not a test report", path.display())));
-        } else {
-            prefer_users_report(&mut reading, reported);
-        }
-        execution.reading = reading;
-        Ok(unreadable)
     }
 
     fn find_crash(&self, plan: &Plan, execution: &mut Execution, expects_report: bool) -> Result<()> {

@@ -9,12 +9,15 @@ mod merge;
 mod plan;
 mod rejected;
 mod reports;
+mod results;
 mod shape;
+mod tasks;
 mod unmask;
 mod written_snapshots;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use flakehost_plugin::drive::{Project, Unsupported};
@@ -64,11 +67,18 @@ pub struct Suite<'a> {
     environment: Environment,
     /// The one test whose result the caller wants.
     studied: OnceLock<String>,
+    /// The one task that it runs, of a command that has many.
+    task: Option<tasks::Task>,
+    /// Whether a run has had tests of several packages.
+    spans_packages: AtomicBool,
 }
 
 impl<'a> Suite<'a> {
     pub fn new(spec: Spec, reader: Reader<'a>) -> Result<Self, Fault> {
-        let mut outline = Outline::of(&spec.command, &spec.dir, reader.registry)?;
+        Self::of_outline(Outline::of(&spec.command, &spec.dir, reader.registry)?, spec, reader)
+    }
+
+    fn of_outline(mut outline: Outline, spec: Spec, reader: Reader<'a>) -> Result<Self, Fault> {
         let found = outline.steps.iter().map(|step| recognize(step, &reader)).collect::<Result<Vec<_>, _>>()?;
         // A harness that is only guessed at gives way to one that is sure.
         let in_sites = outline.steps.iter().zip(&found).filter(|(step, _)| step.is_site());
@@ -84,6 +94,7 @@ impl<'a> Suite<'a> {
         let steps = open_scripts(own, &reader, &mut outline)?;
         let seen = reader.forced.map(|entry| OnceLock::from(entry.info.name.clone())).unwrap_or_default();
         let (environment, studied) = (Environment::default(), OnceLock::new());
+        let (task, spans_packages) = (None, AtomicBool::new(false));
         Ok(Self {
             spec,
             reader,
@@ -95,6 +106,8 @@ impl<'a> Suite<'a> {
             rejections: Default::default(),
             environment,
             studied,
+            task,
+            spans_packages,
         })
     }
 
@@ -106,6 +119,12 @@ impl<'a> Suite<'a> {
     /// Every simple command that the command comes down to, behind `sh -c` and the launchers that plugins know.
     pub fn sites(&self) -> impl Iterator<Item = &Site> {
         self.outline.sites()
+    }
+
+    /// The first step, and each that starts a runner. An earlier step may make what any other needs.
+    pub(crate) fn steps_that_must_start(&self) -> impl Iterator<Item = &Step> {
+        let steps = self.steps.iter().filter(|(step, _)| step.kind != Kind::Setup).enumerate();
+        steps.filter(|(at, (_, runner))| *at == 0 || runner.is_some()).map(|(_, (step, _))| step)
     }
 
     /// Names the harness of a command that does not show it, as its first run would.
@@ -136,7 +155,7 @@ impl<'a> Suite<'a> {
             ([(site, guessed)], Some(seen)) if takes_over(seen, guessed, site) => Ok((site.clone(), seen)),
             ([only], _) => Ok(only.clone()),
             ([], Some(entry)) if entry.info.has(Hook::Drive) => {
-                let mut site = Site::hidden(&self.spec.dir);
+                let mut site = Site::hidden(&self.runner_dir());
                 site.command.sealed = !self.spec.command.as_str().is_empty();
                 Ok((site, entry))
             }

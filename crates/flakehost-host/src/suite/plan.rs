@@ -104,7 +104,7 @@ impl<'a> Suite<'a> {
     /// Plans a run. A selection that does not fit on a command line is unsupported; a run with no wants never is.
     pub fn plan(&self, ask: &RunRequest) -> PlanOrUnsupported<Plan<'a>> {
         match self.plan_with(ask, &|plugin, request| plugin.drive(request))? {
-            Err(_) if ask.wants.is_empty() => Ok(Ok(self.finish_plan(ask, scratch()?, self.unsteered())?)),
+            Err(_) if ask.wants.is_empty() => Ok(Ok(self.finish_plan(ask, scratch()?, self.unsteered(ask.gating))?)),
             planned => Ok(planned.map(|mut plan| {
                 plan.steering.added.is_optional = ask.wants.is_empty();
                 plan
@@ -143,7 +143,7 @@ impl<'a> Suite<'a> {
         request.for_people = true;
         let mut steering = match self.steer(request, &|plugin, request| plugin.drive(request))? {
             Ok(steering) => steering,
-            Err(_) if ask.wants.is_empty() && !self.spec.command.as_str().is_empty() => self.unsteered(),
+            Err(_) if ask.wants.is_empty() && !self.spec.command.as_str().is_empty() => self.unsteered(false),
             Err(unsupported) => return Ok(Err(unsupported)),
         };
         steering.env.extend(self.environment.after(&self.outline.named_env));
@@ -155,8 +155,8 @@ impl<'a> Suite<'a> {
         Ok(Ok(command.pasteable(dir.as_deref(), &steering.env)))
     }
 
-    fn unsteered(&self) -> Steering<'a> {
-        Steering { command: self.spec.command.clone(), dir: self.spec.dir.clone(), ..Steering::default() }
+    fn unsteered(&self, keep_going: bool) -> Steering<'a> {
+        Steering { command: self.own_command(keep_going), dir: self.runner_dir(), ..Steering::default() }
     }
 
     fn steer(&self, mut request: Request, hook: Hook) -> PlanOrUnsupported<Steering<'a>> {
@@ -180,7 +180,7 @@ impl<'a> Suite<'a> {
         let command = match site.replace(&argv, |name, old| edited(name, Some(old.to_owned()), &env)) {
             Some(command) => command,
             None if self.spec.command.as_str().is_empty() && !argv.is_empty() => CommandLine::words(&argv),
-            None if argv == site.command.argv || argv.is_empty() => self.spec.command.clone(),
+            None if argv == site.command.argv || argv.is_empty() => self.own_command(request.gating),
             None => {
                 let reason = format!(
                     "the {} command is inside a script or Makefile that flakehost cannot change",

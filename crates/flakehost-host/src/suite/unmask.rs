@@ -1,5 +1,8 @@
-//! Gives a runner the real names of the tests whose ids were masked.
+//! Gives a runner the names by which it knows its tests: without their package, and with any secret that was masked.
 
+use std::sync::atomic::Ordering;
+
+use flakehost_core::package;
 use flakehost_core::redact::is_masked;
 use flakehost_plugin::TestId;
 use flakehost_plugin::drive::{RunOrder, Unsupported, Want};
@@ -9,8 +12,11 @@ use super::{PlanOrUnsupported, RunRequest, Suite};
 impl Suite<'_> {
     /// The wants as the runner spells them. If no run has shown a masked id yet, the runner is asked to list its tests.
     pub(super) fn unmask(&self, wants: &[Want]) -> PlanOrUnsupported<Vec<Want>> {
-        let unmasked =
-            || wants.iter().map(|want| spell(want, &|name| self.reader.masks.unmask(name))).collect::<Option<_>>();
+        if self.spans_packages.load(Ordering::Relaxed) && wants.iter().any(|want| matches!(want, Want::Except(_))) {
+            return Ok(Err(Unsupported::new("leaving a test out would leave out its namesakes in other packages")));
+        }
+        let real = |name: &str| self.reader.masks.unmask(package::split(name).1);
+        let unmasked = || wants.iter().map(|want| spell(want, &real)).collect::<Option<_>>();
         if let Some(wants) = unmasked() {
             return Ok(Ok(wants));
         }
@@ -24,7 +30,10 @@ impl Suite<'_> {
 /// The wants that a command for a person can meet. One that picks out a masked test would show its secret, so that
 /// command runs the whole suite instead.
 pub(super) fn showable(wants: &[Want]) -> Vec<Want> {
-    wants.iter().filter_map(|want| spell(want, &|name| (!is_masked(name)).then(|| name.to_owned()))).collect()
+    wants
+        .iter()
+        .filter_map(|want| spell(want, &|name| (!is_masked(name)).then(|| package::split(name).1.to_owned())))
+        .collect()
 }
 
 /// The want with each name in it spelled anew, if each can be.

@@ -56,6 +56,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     let (began, opened, history) = (Instant::now(), args.suite.open(context)?, context.history()?);
     ensure!(!args.test.trim().is_empty(), "no test was named. `flakehost analyze` lists the flaky ones");
     let test = scoring::resolve(&history, args.test.trim())?;
+    let opened = opened.for_test(&test)?;
     if let Some(key) = history.key(test.as_str()).filter(|_| opened.suite.harness().is_none()) {
         opened.suite.assume_harness(&history.test(key).1.harness);
     }

@@ -51,6 +51,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     let typed = args.test.trim();
     anyhow::ensure!(!typed.is_empty(), "no test was named. `flakehost analyze` lists the flaky ones");
     let test = scoring::resolve(&history, typed)?;
+    let opened = opened.for_test(&test)?;
     let analysis = history.key(test.as_str()).map(|_| scoring::analyze(context, &history)).transpose()?;
     let score = analysis.as_ref().and_then(|analysis| analysis.score(test.as_str()));
     let mut options = SearchOptions::new(&args.factor, score, args.seed);

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use flakehost_blame::compare::Base;
 use flakehost_core::History;
-use flakehost_gate::{Account, BaseOptions, Decision, Event, Gate, Options, RetryMode};
+use flakehost_gate::{Account, BaseOptions, Decision, Event, Finding, Gate, Options, RetryMode};
 use flakehost_host::process::Echo;
 use flakehost_report::Document;
 use regex::Regex;
@@ -18,7 +18,7 @@ use crate::context::{Context, today};
 use crate::exit::Exit;
 use crate::globals::Format;
 use crate::output;
-use crate::suite::{SetupArg, SuiteArgs};
+use crate::suite::{AllSuitesArg, Opened, SetupArg, SuiteArgs};
 use crate::values::parse_duration;
 
 const DEFAULT_RETRIES: u32 = 2;
@@ -64,6 +64,8 @@ pub struct Args {
     #[command(flatten)]
     sharing: Sharing,
     #[command(flatten)]
+    all: AllSuitesArg,
+    #[command(flatten)]
     suite: SuiteArgs,
 }
 
@@ -72,41 +74,70 @@ fn retry_mode(word: String) -> RetryMode {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
-    let (options, opened) = (options(context, &args)?, args.suite.open(context)?);
-    let base = args.base.as_deref().map(|name| Base::find(&opened.suite.spec.dir, name)).transpose()?;
+    let suites = args.all.each(context, &args.suite);
+    let prepare = |suite: &SuiteArgs| {
+        let (options, opened) = (options(context, &args, suite)?, suite.open(context)?);
+        let base = args.base.as_deref().map(|name| Base::find(&opened.suite.spec.dir, name)).transpose()?;
+        let base = base.map(|base| BaseOptions { base, budget: args.budget, setup: args.setup.or_configured(&opened) });
+        Ok((options, opened, base))
+    };
+    let prepared = suites.iter().map(prepare).collect::<Result<Vec<_>>>()?;
     args.sharing.pull(context);
-    let session = opened.session(context)?;
-    let (before, unread) = (LazyCell::new(context.history_before(&session)?), History::default());
     // A document for a program has stdout to itself.
     let echo = if context.globals.format() == Format::Text { Echo::Stdout } else { Echo::Stderr };
-    let tell = |event: Event| match event {
-        Event::Running(what) => output::note(format_args!("\nflakehost: {what}")),
-        Event::Warning(warning) => output::warn(warning),
-    };
-    let gate = Gate { suite: &opened.suite, session: &session, before: &unread, options: &options, echo, tell: &tell };
-    let mut account = gate.run_loading(args.retry.unwrap_or(context.config.gate.retry), &|| &before)?;
-    if let Some(base) = base {
-        let setup = args.setup.or_configured(&opened);
-        gate.compare_with_base(&mut account, &BaseOptions { base, budget: args.budget, setup })?;
+    let is_annotated = std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true");
+    let (mut account, mut annotations, mut diagnose) = (Account::default(), Vec::new(), None);
+    for (suite, (options, opened, base)) in suites.iter().zip(&prepared) {
+        suite.announce(suites.len());
+        let own =
+            decide(context, args.retry.unwrap_or(context.config.gate.retry), options, opened, base.as_ref(), echo)?;
+        let command = |finding: &Finding| suite.suggest(context, &["diagnose", finding.test.id.as_str()]);
+        diagnose = diagnose.or(own.worth_diagnosing().map(command));
+        annotations.extend(is_annotated.then(|| own.annotations_from_root(&opened.suite)).into_iter().flatten());
+        match suites.len() {
+            1 => account = own,
+            _ => account.add(suite.suite.as_deref().unwrap_or("[run]"), own),
+        }
+        if account.interrupted {
+            break;
+        }
     }
     args.sharing.push(context);
 
     let exits = outcomes(context, &account);
     account.strict = exits.iter().any(|&exit| context.exit_code(exit) != 0);
-    if let Some(finding) = account.worth_diagnosing() {
-        let diagnose = args.suite.suggest(context, &["diagnose", finding.test.id.as_str()]);
-        account.next.text("Next, prove what triggers it:").command(&diagnose);
-    }
+    diagnose.iter().for_each(|command| _ = account.next.text("Next, prove what triggers it:").command(command));
     output::note("");
     context.emit(&account)?;
     output::job_summary(&account.page());
-    if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
-        output::annotations(&account.annotations_from_root(&opened.suite), echo)?;
+    if is_annotated {
+        output::annotations(&annotations, echo)?;
     }
     Ok(exits)
 }
 
-fn options(context: &Context, args: &Args) -> Result<Options> {
+/// Runs one suite, with its retries.
+fn decide(
+    context: &Context,
+    mode: RetryMode,
+    options: &Options,
+    opened: &Opened,
+    base: Option<&BaseOptions>,
+    echo: Echo,
+) -> Result<Account> {
+    let session = opened.session(context)?;
+    let (before, unread) = (LazyCell::new(context.history_before(&session)?), History::default());
+    let tell = |event: Event| match event {
+        Event::Running(what) => output::note(format_args!("\nflakehost: {what}")),
+        Event::Warning(warning) => output::warn(warning),
+    };
+    let gate = Gate { suite: &opened.suite, session: &session, before: &unread, options, echo, tell: &tell };
+    let mut account = gate.run_loading(mode, &|| &before)?;
+    base.map(|base| gate.compare_with_base(&mut account, base)).transpose()?;
+    Ok(account)
+}
+
+fn options(context: &Context, args: &Args, suite: &SuiteArgs) -> Result<Options> {
     let (config, rules) = (&context.config.gate, context.config.rules());
     let (entries, cap) = (rules.quarantine.len(), config.max_quarantined.unwrap_or(usize::MAX));
     ensure!(
@@ -122,7 +153,7 @@ fn options(context: &Context, args: &Args) -> Result<Options> {
         fail_on_new_flakes: args.fail_on_new_flakes || config.fail_on_new_flakes,
         burn_in: args.burn_in.unwrap_or(config.burn_in),
         only_tests: args.only_tests || config.only_tests,
-        rules: context.rules_with_warnings().in_suite(args.suite.suite.as_deref()),
+        rules: context.rules_with_warnings().in_suite(suite.suite.as_deref()),
         today: today(),
     })
 }

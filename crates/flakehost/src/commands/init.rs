@@ -3,6 +3,7 @@
 use anyhow::{Context as _, Result, bail, ensure};
 use flakehost_host::command::CommandLine;
 use flakehost_host::shared_file::LockedFile;
+use flakehost_host::suggest::Proposal;
 use flakehost_host::{files, git_ignore, guard, suggest, write};
 use flakehost_report::json::Json;
 use flakehost_report::{Document, Line, Page, json_document};
@@ -32,10 +33,22 @@ pub struct Args {
 /// What `init` wrote.
 #[derive(Serialize, JsonSchema)]
 struct Written {
-    /// The command under `[run]`.
+    /// The command under `[run]`, or that of the first suite when `[run]` has none.
     command: String,
     /// The names of further suites that were found.
     suites: Vec<String>,
+    /// The CI file that the command was taken from.
+    source: Option<String>,
+    /// What keeps a command from starting here.
+    missing: Vec<Missing>,
+    #[serde(skip)]
+    has_main: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Missing {
+    command: String,
+    what: String,
 }
 
 json_document!(Written, "init");
@@ -48,15 +61,18 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         Ok(())
     };
     may_write()?;
-    let mut found = match args.command.as_slice() {
-        [] => suggest::commands(&context.registry, &context.dir)?,
-        [script] => vec![(String::new(), script.clone())],
-        words => vec![(String::new(), CommandLine::words(words).to_string())],
+    let (registry, dir) = (&context.registry, &context.dir);
+    let found = match args.command.as_slice() {
+        [] => suggest::suites(registry, dir)?,
+        [script] => vec![Proposal::of(registry, dir, script)?],
+        words => vec![Proposal::of(registry, dir, CommandLine::words(words).as_str())?],
     };
     if found.is_empty() {
-        bail!("found no tests in {}. Give their command, as in `flakehost init -- make test`", context.dir.display());
+        bail!("found no tests in {}. Give their command, as in `flakehost init -- make test`", dir.display());
     }
-    let (_, command) = found.remove(0);
+    // No package of several is the main one, so `flakehost run` runs them all.
+    let has_main = found.len() == 1 || found[0].dir.is_none();
+    let (main, named) = found.split_at(has_main.into());
     // A link is replaced, so the file that it leads to needs no lock.
     let _lock = (!path.is_symlink()).then(|| LockedFile::open(&path)).transpose()?;
     may_write()?;
@@ -64,24 +80,32 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         let kept = guard::keep_copy(&context.dir, &path)?;
         output::note(format_args!("The old {FILE_NAME} is kept as {}", files::shown(&kept, &context.dir)));
     }
-    write::replace(&path, config(&command, &found)).with_context(|| format!("cannot write {}", path.display()))?;
+    write::replace(&path, config(main.first(), named)).with_context(|| format!("cannot write {}", path.display()))?;
     git_ignore::ignore_state_dir(&context.dir)?;
-    context.emit(&Written { command, suites: found.into_iter().map(|(name, _)| name).collect() })?;
+    let missing = found.iter().flat_map(|suite| suite.missing.iter().map(|what| (suite.command.clone(), what.clone())));
+    context.emit(&Written {
+        command: found[0].command.clone(),
+        suites: named.iter().map(|suite| suite.name.clone()).collect(),
+        source: found[0].source.clone(),
+        missing: missing.map(|(command, what)| Missing { command, what }).collect(),
+        has_main,
+    })?;
     Ok(vec![])
 }
 
-fn config(command: &str, suites: &[(String, String)]) -> String {
+fn config(main: Option<&Proposal>, named: &[Proposal]) -> String {
     let string = |text: &str| toml::Value::from(text).to_string();
-    let suite = |(name, command): &(String, String)| {
-        format!("\n# flakehost run --suite {name}\n[suite.{name}]\ncommand = {}\n", string(command))
+    let keys = |Proposal { command, dir, .. }: &Proposal| {
+        let dir = dir.as_ref().map(|dir| format!("dir = {}\n", string(dir))).unwrap_or_default();
+        format!("command = {}\n{dir}", string(command))
     };
+    let suite = |suite: &Proposal| format!("\n# flakehost run --suite {0}\n[suite.{0}]\n{1}", suite.name, keys(suite));
     format!(
         "\
 # How flakehost runs this project's tests. `flakehost schema config` lists every key.
 
 [run]
-command = {}
-runs = 10
+{}runs = 10
 # A run that takes longer is ended, and counts as crashed.
 timeout = \"30m\"
 {}
@@ -93,26 +117,29 @@ timeout = \"30m\"
 # [[never_flaky]]
 # test = \"*billing*\"
 ",
-        string(command),
-        suites.iter().map(suite).collect::<String>()
+        main.map(keys).unwrap_or_default(),
+        named.iter().map(suite).collect::<String>()
     )
 }
 
 impl Document for Written {
     fn page(&self) -> Page {
         let mut page = Page::new();
-        page.text(
-            Line::from("Wrote ")
-                .code(FILE_NAME)
-                .text(" with the command ")
-                .code(&self.command)
-                .text(", and git-ignored ")
-                .code(".flake/"),
-        );
-        if !self.suites.is_empty() {
-            page.text(format!("Further suites, for --suite: {}.", self.suites.join(", ")));
+        let wrote = Line::from("Wrote ").code(FILE_NAME);
+        let wrote = match (&self.source, self.has_main) {
+            (_, false) => wrote.text(format!(" with the suites {}", self.suites.join(", "))),
+            (Some(file), _) => wrote.text(" with the command ").code(&self.command).text(" from ").code(file),
+            (None, _) => wrote.text(" with the command ").code(&self.command),
+        };
+        page.text(wrote.text(", and git-ignored ").code(".flake/"));
+        if self.has_main && !self.suites.is_empty() {
+            page.text(format!("Further suites, for --suite or --all-suites: {}.", self.suites.join(", ")));
         }
-        page.text("Next, look for flaky tests:").command("flakehost run");
+        for Missing { command, what } in &self.missing {
+            page.text(Line::new().code(command).text(format!(" cannot start yet: {what}.")));
+        }
+        let first = if self.missing.is_empty() { "Next" } else { "Install what is missing. Then" };
+        page.text(format!("{first}, look for flaky tests:")).command("flakehost run");
         page
     }
 

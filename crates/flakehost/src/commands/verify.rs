@@ -68,6 +68,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     args.sharing.pull(context);
     let (mut history, left_out) = args.audience.history(context)?;
     let test = crate::scoring::resolve(&history, args.test.trim())?;
+    let opened = opened.for_test(&test)?;
     let diagnosis = history.diagnosis(test.as_str()).filter(|_| args.rate.is_none() && !args.alone).cloned();
     let former = history.key(test.as_str()).into_iter().flat_map(|key| history.former_ids(key));
     let ids: Vec<TestId> = former.chain([&test]).cloned().collect();

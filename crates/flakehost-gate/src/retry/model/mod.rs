@@ -90,7 +90,7 @@ impl Build<'_> {
         } else {
             Selectable::default()
         };
-        let mut state = RetryState::new(&options, RetryMode::Unit, Capabilities { isolation, selectable });
+        let mut state = RetryState::new(&options, RetryMode::Unit, Capabilities { isolation, selectable, task: None });
         let mut next = Some(Step::First);
         while let Some(mut step) = next {
             assert!(self.executed.len() < 40, "the loop does not end: {:#?}", self.suite);

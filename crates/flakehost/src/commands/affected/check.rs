@@ -13,6 +13,7 @@ use super::options::{Shared, Stderr};
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::{files, output};
+use flakehost_host::read::Reader;
 
 /// Compare a selection with a full run, and name the failures that it missed
 #[derive(clap::Args)]
@@ -40,7 +41,8 @@ pub struct Args {
 struct Checked(Check);
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
-    let (folder, reader) = (args.shared.results(context)?, context.reader()?);
+    let (folder, reader) =
+        (args.shared.results(context)?, Reader::with_parser(&context.registry, context.globals.parser.as_deref())?);
     let read = |paths: &[PathBuf]| check::read_run(&reader, paths, &context.dir, &Stderr);
     let mut inputs = files::expand(context, &args.full)?;
     let full = read(&inputs)?;
@@ -53,7 +55,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
         inputs.extend(paths);
     }
     // A job that only compares reports has no command, and perhaps no checkout.
-    let opened = args.shared.suite.open(context);
+    let opened = args.shared.suite.open_with_own_ids(context);
     let workspace = (opened.as_ref().map_err(|error| anyhow!("{error}")))
         .and_then(|opened| Ok((opened, args.shared.open(context, opened, &inputs)?)));
 

@@ -26,7 +26,7 @@ struct Planned {
 }
 
 pub fn run(context: &Context, Args { shared }: Args) -> Result<Vec<Exit>> {
-    let opened = shared.suite.open(context)?;
+    let opened = shared.suite.open_with_own_ids(context)?;
     let selection = shared.open(context, &opened, &[])?.select_and_list()?;
     if shared.results.is_some() {
         let folder = shared.results(context)?;

@@ -34,7 +34,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
-    let (opened, folder) = (args.shared.suite.open(context)?, args.shared.results(context)?);
+    let (opened, folder) = (args.shared.suite.open_with_own_ids(context)?, args.shared.results(context)?);
     let workspace = Workspace::open(&opened.suite, &opened.environment, args.shared.options(context)?)?;
     let session = opened.session(context)?;
     if args.check {

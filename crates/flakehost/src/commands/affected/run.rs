@@ -39,7 +39,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
-    let (opened, folder) = (args.shared.suite.open(context)?, args.shared.results(context)?);
+    let (opened, folder) = (args.shared.suite.open_with_own_ids(context)?, args.shared.results(context)?);
     let (workspace, session) = (args.shared.open(context, &opened, &[])?, opened.session(context)?);
     results::clear(&folder)?;
     let Some(mut ran) = workspace.run(&session, echo(context), &Stderr)? else { return Ok(vec![Exit::Interrupted]) };

@@ -64,7 +64,8 @@ impl GitHub {
 
 impl Team {
     pub fn reader<'a>(&'a self, context: &'a Context) -> Result<Reader<'a>> {
-        Reader::with_parser(self.registry.as_ref().unwrap_or(&context.registry), context.globals.parser.as_deref())
+        let registry = self.registry.as_ref().unwrap_or(&context.registry);
+        Ok(Reader::with_parser(registry, context.globals.parser.as_deref())?.in_project(&context.root))
     }
 
     /// An inspector whose cached readings last as long as the program, its plugins and their settings do.

@@ -1,9 +1,10 @@
 //! `flakehost run`: rerun a suite, and rank its flaky tests.
 
+use std::collections::HashSet;
 use std::num::NonZero;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use flakehost_host::suite::RunRequest;
 use flakehost_lab::batch::{Batch, Limits};
 use flakehost_lab::shake::Shake;
@@ -13,7 +14,7 @@ use flakehost_report::analysis::Report;
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::shake::ShakeArgs;
-use crate::suite::SuiteArgs;
+use crate::suite::{AllSuitesArg, Opened, SuiteArgs};
 use crate::values::parse_duration;
 use crate::{batch, scoring};
 
@@ -46,11 +47,46 @@ pub struct Args {
     #[command(flatten)]
     shake: ShakeArgs,
     #[command(flatten)]
+    all: AllSuitesArg,
+    #[command(flatten)]
     suite: SuiteArgs,
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
-    let opened = args.suite.open(context)?;
+    let suites = args.all.each(context, &args.suite);
+    let [suite] = &suites[..] else { return run_each(context, &args, &suites) };
+    let opened = suite.open(context)?;
+    let (limits, session) = (limits(&args, &opened)?, opened.session(context)?);
+    let shake = args.shake.open(context, &opened.suite, None)?;
+    let batch = batch::run(context, &opened.suite, &session, &RunRequest::default(), shake.as_ref(), limits);
+    report(context, suite, shake.as_ref(), batch)
+}
+
+/// Runs one suite after another, and reports on them together. One that cannot run does not stop the others.
+fn run_each(context: &Context, args: &Args, suites: &[SuiteArgs]) -> Result<Vec<Exit>> {
+    ensure!(!args.shake.shake, "--shake varies one suite at a time. Pick one with --suite");
+    let opened = suites.iter().map(|suite| suite.open(context)).collect::<Result<Vec<_>>>()?;
+    let limits = opened.iter().map(|opened| limits(args, opened)).collect::<Result<Vec<_>>>()?;
+    let (mut all, mut made) = (Batch::default(), HashSet::new());
+    for ((suite, opened), limits) in suites.iter().zip(&opened).zip(limits) {
+        suite.announce(suites.len());
+        let session = opened.session(context)?;
+        let batch = batch::run(context, &opened.suite, &session, &RunRequest::default(), None, limits);
+        made.extend(batch.history.runs().map(|run| run.id.clone()));
+        if let Some(earlier) = batch.error.and_then(|error| all.error.replace(error)) {
+            crate::output::error(format_args!("{earlier:#}"));
+        }
+        (all.empty, all.interrupted) = (all.empty || batch.empty, batch.interrupted);
+        if all.interrupted {
+            break;
+        }
+    }
+    all.history = context.ledger().load()?.history;
+    all.history.retain(|run| made.contains(&run.id));
+    report(context, &args.suite, None, all)
+}
+
+fn limits(args: &Args, opened: &Opened) -> Result<Limits> {
     let usual_runs = || args.time.is_none().then(|| opened.settings.runs.map_or(DEFAULT_RUNS, NonZero::get));
     let mut limits = Limits::new(args.runs.map(NonZero::get).or_else(usual_runs), args.time);
     limits.jobs = args.jobs.or(opened.settings.jobs).map_or(1, NonZero::get);
@@ -64,10 +100,7 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     if args.shake.shake && limits.runs == Some(1) {
         bail!("--shake needs a plain run to compare with. Give -n 2 or more");
     }
-    let session = opened.session(context)?;
-    let shake = args.shake.open(context, &opened.suite, None)?;
-    let batch = batch::run(context, &opened.suite, &session, &RunRequest::default(), shake.as_ref(), limits);
-    report(context, &args.suite, shake.as_ref(), batch)
+    Ok(limits)
 }
 
 /// Prints a batch's report, and says what it came to.
@@ -78,7 +111,9 @@ pub fn report(context: &Context, suite: &SuiteArgs, shake: Option<&Shake>, batch
         Some(error) => Some(format!("{error:#}")),
         None => empty.then(|| "no results: the command ran no tests. Check its paths and filters".into()),
     };
-    context.ledger().notes()?.into_iter().for_each(|note| history.add_note(note));
+    if history.notes().is_empty() {
+        context.ledger().notes()?.into_iter().for_each(|note| history.add_note(note));
+    }
     if !history.notes().is_empty() {
         flakehost_host::moves::follow(&mut history, &context.root);
     }

@@ -1,3 +1,6 @@
+mod environments;
+mod workspaces;
+
 use flakehost_plugin::launch::Starts;
 
 use super::*;
