@@ -81,7 +81,7 @@ fn write_link(link: &Link) -> Option<String> {
         Link::Group(chain) => format!("({})", write(chain)?),
         Link::Repeat(times, body) => {
             let range = times.map_or("0,0,1".into(), |times| format!("1,1,{times}"));
-            apart(&format!("for /l %# in ({range}) do @(({}) || exit 1)", write(body)?))
+            apart(&format!("for /l %# in ({range}) do @{} || exit 1", write(body)?))
         }
     })
 }

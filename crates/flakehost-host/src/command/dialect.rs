@@ -141,12 +141,12 @@ mod tests {
             ),
             (
                 "while t; do :; done",
-                "cmd /d /c for /l %# in ^(0,0,1^) do @^(^(t^) ^|^| exit 1^)",
+                "cmd /d /c for /l %# in ^(0,0,1^) do @t ^|^| exit 1",
                 "while ($true) { $global:LASTEXITCODE = 1; t; if ($LASTEXITCODE) { break } }",
             ),
             (
                 "(for i in $(seq 9); do sh -c 'a && b' || exit 1; done)",
-                "cmd /d /c for /l %# in ^(1,1,9^) do @^(^(^(a ^&^& b^)^) ^|^| exit 1^)",
+                "cmd /d /c for /l %# in ^(1,1,9^) do @^(a ^&^& b^) ^|^| exit 1",
                 "foreach ($i in 1..9) { $global:LASTEXITCODE = 1; a; if (!$LASTEXITCODE) { b }; if ($LASTEXITCODE) { break } }",
             ),
         ] {
