@@ -7,7 +7,12 @@ from typing import Any
 
 from behave.formatter.base import Formatter
 
-OUTCOMES = {"passed": "passed", "failed": "failed", "error": "failed", "hook_error": "errored"}
+OUTCOMES = {
+    "passed": "passed",
+    "failed": "failed",
+    "error": "failed",
+    "hook_error": "errored",
+}
 
 
 def message_of(scenario: Any) -> str:
@@ -32,12 +37,17 @@ class Report(Formatter):  # type: ignore[misc]
             {
                 "id": f"{scenario.filename}::{scenario.name}",
                 "attempts": [
-                    {"outcome": OUTCOMES.get(scenario.status.name, "skipped"), "message": message_of(scenario)}
+                    {
+                        "outcome": OUTCOMES.get(scenario.status.name, "skipped"),
+                        "message": message_of(scenario),
+                    }
                 ],
             }
             for feature in self.features
             for scenario in feature.walk_scenarios()
             if scenario.should_run_with_name_select(self.config)
         ]
-        self.open().write(json.dumps({"flakehost": "behave", "ending": "finished", "tests": tests}))
+        self.open().write(
+            json.dumps({"flakehost": "behave", "ending": "finished", "tests": tests})
+        )
         self.close_stream()

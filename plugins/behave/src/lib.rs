@@ -20,6 +20,13 @@ flakehost_plugin::patterns! {
     DEFAULT_FORMAT = r#"(?m)^default_format *[=:] *["']?([\w.:]+)"#;
 }
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r" +\S.* # \S+\.py:[0-9]+\n +(?:ASSERT FAILED|Assertion Failed|Traceback)";
+    let summary = r"[0-9]+ scenarios? passed, ";
+    Framing::new(failure, summary)
+}
+
 impl Plugin for Behave {
     fn info(&self) -> Info {
         Info::new("behave", env!("CARGO_PKG_VERSION"))
@@ -28,10 +35,7 @@ impl Plugin for Behave {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(["-f=", "--format=", "-o=", "--outfile=", "--color", "--no-color", "--no-timings"])
             .markers([" scenarios passed, ", " scenario passed, "])
-            .framing(Framing::new(
-                r" +\S.* # \S+\.py:[0-9]+\n +(?:ASSERT FAILED|Assertion Failed|Traceback)",
-                r"[0-9]+ scenarios? passed, ",
-            ))
+            .framing(framing())
             .reads(CONFIGS)
     }
 

@@ -40,6 +40,23 @@ fn result(line: &str) -> Option<(Outcome, &str)> {
     })
 }
 
+/// The log with each title that holds line breaks put on one line. Only the time after it shows where it ends.
+fn with_titles_joined(log: &str) -> String {
+    let has_time = |line: &str| line.ends_with("s]") && js::without_time(line) != line;
+    let mut joined = String::with_capacity(log.len());
+    let mut breaks_left = 0;
+    for (at, line) in text::lines(log) {
+        if breaks_left == 0 && result(line).is_some() && !has_time(line) {
+            let mut below =
+                log[at..].lines().skip(1).take(8).take_while(|line| result(line).is_none() && !RAN.is_match(line));
+            breaks_left = below.position(has_time).map_or(0, |index| index + 1);
+        }
+        joined.extend([line, if breaks_left > 0 { " " } else { "\n" }]);
+        breaks_left = breaks_left.saturating_sub(1);
+    }
+    joined
+}
+
 /// The last error in these lines.
 fn error(lines: &[&str]) -> String {
     let start = lines.iter().rposition(|line| ERROR.is_match(line)).unwrap_or(lines.len());
@@ -47,7 +64,7 @@ fn error(lines: &[&str]) -> String {
 }
 
 pub fn parse(input: &Input) -> Parsed {
-    let log = js::repair(input.text);
+    let log = with_titles_joined(&js::repair(input.text));
     let mut lines = log.lines().map(str::trim_end).peekable();
     let (mut results, mut ending) = (Results::default(), None);
     let (mut file, mut output, mut failed) = (String::new(), Vec::new(), HashSet::new());

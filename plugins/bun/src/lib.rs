@@ -5,7 +5,7 @@ mod console;
 use flakehost_plugin::drive::{Command, Invocation, Project, Request, Suggestion, Unsupported, Want};
 use flakehost_plugin::shared::js::{self, Plan, Words};
 use flakehost_plugin::shared::junit::{self, Repeats};
-use flakehost_plugin::{Confidence, Hook, Info, Input, Parsed, Plugin, text};
+use flakehost_plugin::{Confidence, Framing, Hook, Info, Input, Parsed, Plugin, text};
 
 #[derive(Default)]
 pub struct Bun;
@@ -23,6 +23,14 @@ flakehost_plugin::patterns! {
 
 const REPORTING_FLAGS: &str = "--reporter= --reporter-outfile= --dots --only-failures --coverage-reporter=";
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r"(?:\(fail\)|✗) ";
+    let summary = r"Ran [0-9]+ tests? across ";
+    let start = r"bun test v[0-9]";
+    Framing::new(failure, summary).start(start).output(start)
+}
+
 impl Plugin for Bun {
     fn info(&self) -> Info {
         Info::new("bun", env!("CARGO_PKG_VERSION"))
@@ -31,6 +39,7 @@ impl Plugin for Bun {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(["bun test v", " across "])
+            .framing(framing())
             .reads(["package.json", "bunfig.toml"])
     }
 

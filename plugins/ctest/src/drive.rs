@@ -45,8 +45,10 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
 fn select(args: &mut Vec<String>, tests: &[TestId]) -> Result<(), Unsupported> {
     remove_options(args, &["-R", "--tests-regex", "-I", "--tests-information", "--tests-from-file"]);
     remove_flags(args, &["--rerun-failed", "-U", "--union"]);
-    let names: Vec<String> = tests.iter().map(|id| flakehost_plugin::regex::escape(id.as_str())).collect();
-    let pattern = format!("^({})$", names.join("|"));
+    // A space in an id may stand for a tab, and an id has none at its ends.
+    let names: Vec<String> =
+        tests.iter().map(|id| flakehost_plugin::regex::escape(id.as_str()).replace(' ', ".")).collect();
+    let pattern = format!("^ *({}) *$", names.join("|"));
     if pattern.len() > MAX_PATTERN {
         return Err(Unsupported::new("CTest cannot select so many tests by name"));
     }
@@ -62,7 +64,7 @@ mod tests {
     fn selects_by_exact_name() {
         let only = vec![Want::Only(vec!["a".into(), "a (c++)".into()])];
         let run = drive(&Request::new(Command::new(["ctest", "-R", "x", "-C", "Debug"]), only.clone())).unwrap();
-        assert_eq!(run.argv, ["ctest", "-C", "Debug", "-R", r"^(a|a \(c\+\+\))$"]);
+        assert_eq!(run.argv, ["ctest", "-C", "Debug", "-R", r"^ *(a|a.\(c\+\+\)) *$"]);
         assert!(drive(&Request::new(Command::new(["make", "test"]), only)).is_err());
     }
 }

@@ -16,6 +16,13 @@ pub struct Cucumber;
 
 flakehost_plugin::register!(Cucumber);
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r"1\) Scenario: |(?:      .*\n)+?      \S+\.feature:[0-9]+:in |\(::\) failed steps";
+    let summary = r"[0-9]+ scenarios? \(";
+    Framing::new(failure, summary)
+}
+
 impl Plugin for Cucumber {
     fn info(&self) -> Info {
         Info::new("cucumber", env!("CARGO_PKG_VERSION"))
@@ -24,10 +31,7 @@ impl Plugin for Cucumber {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(["-f=", "--format=", "-o=", "--out=", "--format-options=", "--color", "--no-color"])
             .markers(["0 scenarios", " scenarios (", " scenario (", "\"elements\""])
-            .framing(Framing::new(
-                r"1\) Scenario: |(?:      .*\n)+?      \S+\.feature:[0-9]+:in |\(::\) failed steps",
-                r"[0-9]+ scenarios? \(",
-            ))
+            .framing(framing())
             .reads(["package.json", "Gemfile"].into_iter().chain(drive::RUBY_PROFILES).chain(drive::JS_PROFILES))
     }
 

@@ -18,6 +18,13 @@ const ONE_VALUE: &str = "-c -L --cert --conditions --config --ext --location --m
 
 const REPORTING_FLAGS: &str = "-q --quiet --reporter= --junit-path= --hide-stacktraces";
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r" ERRORS *$|------- (?:pre-test |post-test )?output -------$";
+    let summary = r"(?:ok|FAILED) \| [0-9]+ passed";
+    Framing::new(failure, summary)
+}
+
 impl Plugin for Deno {
     fn info(&self) -> Info {
         Info::new("deno", env!("CARGO_PKG_VERSION"))
@@ -26,10 +33,7 @@ impl Plugin for Deno {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers([" test from ", " tests from ", "ok | ", "FAILED | "])
-            .framing(Framing::new(
-                r" ERRORS *$|------- (?:pre-test |post-test )?output -------$",
-                r"(?:ok|FAILED) \| [0-9]+ passed",
-            ))
+            .framing(framing())
     }
 
     fn detect(&self, input: &Input) -> Confidence {

@@ -16,6 +16,13 @@ flakehost_plugin::register!(Dotnet);
 
 const REPORTING_FLAGS: &str = "-v= --verbosity= -l= --logger= --nologo --results-directory= --no-progress --no-ansi";
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r"  Failed .* \[.*\]\n  Error Message:";
+    let summary = r"Failed! +- Failed: |Total tests: ";
+    Framing::new(failure, summary)
+}
+
 impl Plugin for Dotnet {
     fn info(&self) -> Info {
         Info::new("dotnet", env!("CARGO_PKG_VERSION"))
@@ -24,7 +31,7 @@ impl Plugin for Dotnet {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
-            .framing(Framing::new(r"  Failed .* \[.*\]\n  Error Message:", r"Failed! +- Failed: |Total tests: "))
+            .framing(framing())
             .reads(platform::FILES)
     }
 

@@ -35,7 +35,8 @@ fn last_drawn(line: &str) -> &str {
 }
 
 pub fn id(name: &str, module: &str) -> String {
-    format!("{name} ({module})")
+    // Tests are selected by their exact names, so an id must not lose a tab.
+    format!("{} ({module})", name.replace('\t', r"\t"))
 }
 
 /// The exception and its values, from the lines below a heading.

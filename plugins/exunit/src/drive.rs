@@ -65,7 +65,12 @@ fn select(args: &mut Vec<String>, tests: &[TestId]) {
     // `--only` would fail each application of an umbrella that holds none of the tests.
     args.extend(["--exclude".into(), "test".into()]);
     for id in tests.iter().map(TestId::as_str) {
-        args.extend(["--include".into(), format!("test:{}", id.rsplit_once(" (").map_or(id, |(name, _)| name))]);
+        let name = id.rsplit_once(" (").map_or(id, |(name, _)| name);
+        // An id spells a tab as `\t`, and a name may also hold those two characters.
+        let raw = name.replace(r"\t", "\t").replace(r"\n", "\n").replace(r"\r", "\r");
+        for name in [name].into_iter().chain((raw != name).then_some(&*raw)) {
+            args.extend(["--include".into(), format!("test:{name}")]);
+        }
     }
 }
 

@@ -15,6 +15,9 @@ defmodule Flakehost.Formatter do
   end
 
   def handle_cast({:test_finished, test}, report) do
+    # Each test has one line.
+    name = "#{test.name}" |> String.replace("\n", "\\n") |> String.replace("\r", "\\r")
+    test = %{test | name: String.to_atom(name)}
     file = Path.relative_to_cwd(test.tags.file)
     heading = "#{inspect(test.module)} [#{file}]\n  * #{test.name}"
     IO.binwrite(report, "#{heading} (#{status(test.state)}) [L##{test.tags.line}]\n#{details(test)}\n")

@@ -20,6 +20,13 @@ flakehost_plugin::patterns! {
 
 const REPORTING_FLAGS: &str = "--color --no-color --formatter=";
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r" +[0-9]+\) (?:doc)?test .*\)\n +\S+\.exs:";
+    let summary = r"(?:[0-9]+ [a-z]+, )+[0-9]+ failures?";
+    Framing::new(failure, summary)
+}
+
 impl Plugin for ExUnit {
     fn info(&self) -> Info {
         Info::new("exunit", env!("CARGO_PKG_VERSION"))
@@ -28,10 +35,7 @@ impl Plugin for ExUnit {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
-            .framing(Framing::new(
-                r" +[0-9]+\) (?:doc)?test .*\)\n +\S+\.exs:",
-                r"(?:[0-9]+ [a-z]+, )+[0-9]+ failures?",
-            ))
+            .framing(framing())
             .reads(drive::SETTINGS)
     }
 

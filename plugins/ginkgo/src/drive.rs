@@ -5,9 +5,11 @@ use flakehost_plugin::{TestId, regex};
 
 /// Ginkgo matches a focus against the suite's name and the spec's text. An id may end in labels, which are not text.
 fn focus(test: &TestId) -> String {
+    // A space in an id may stand for a tab or a line break.
+    let loose = |text: &str| regex::escape(text).replace(' ', r"\s+");
     match test.as_str().rsplit_once(" [").filter(|(_, labels)| labels.ends_with(']')) {
-        Some((text, labels)) => format!(" {}( \\[{})?$", regex::escape(text), regex::escape(labels)),
-        None => format!(" {}$", regex::escape(test.as_str())),
+        Some((text, labels)) => format!(r"\s{}(\s+\[{})?\s*$", loose(text), regex::escape(labels)),
+        None => format!(r"\s{}\s*$", loose(test.as_str())),
     }
 }
 

@@ -22,6 +22,6 @@ fn flags_go_before_the_packages_and_replace_the_users_focus() {
     request.project.texts.insert("go.mod".into(), "require github.com/onsi/ginkgo/v2 v2.20.0".into());
     assert_eq!(
         Ginkgo.drive(&request).unwrap().argv.join(" "),
-        r"ginkgo run -focus= Cart syncs \(a\+b\)( \[slow\])?$ -randomize-all -seed=3 -v -keep-going -r ./cart"
+        r"ginkgo run -focus=\sCart\s+syncs\s+\(a\+b\)(\s+\[slow\])?\s*$ -randomize-all -seed=3 -v -keep-going -r ./cart"
     );
 }

@@ -22,6 +22,14 @@ flakehost_plugin::register!(GoTest);
 
 const REPORTING_FLAGS: &str = "-v -v=true -json -fullpath --format= --junitfile= --jsonfile= --no-color";
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r" *--- FAIL: ";
+    let summary = r"(?:FAIL|ok  )\t";
+    let output = r"=== RUN ";
+    Framing::new(failure, summary).output(output).guests(["ginkgo"])
+}
+
 impl Plugin for GoTest {
     fn info(&self) -> Info {
         Info::new("go-test", env!("CARGO_PKG_VERSION"))
@@ -30,7 +38,7 @@ impl Plugin for GoTest {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS.into_iter().chain([events::MARKER, gotestsum::MARKER]))
-            .framing(Framing::new(r" *--- FAIL: ", r"(?:FAIL|ok  )\t").output(r"=== RUN ").guests(["ginkgo"]))
+            .framing(framing())
             .reads(["go.mod"])
     }
 

@@ -20,6 +20,15 @@ flakehost_plugin::patterns! {
 
 const REPORTING_FLAGS: &str = "--gtest_color= --gtest_brief= --gtest_output= --gtest_print_time=";
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r"\[  FAILED  \] \S+.* \([0-9]+ ms\)$";
+    let summary = r"\[=+\] [0-9]+ tests? from .* ran";
+    let start = r"\[=+\] Running ";
+    let output = r"\[ RUN +\] ";
+    Framing::new(failure, summary).start(start).output(output)
+}
+
 impl Plugin for GoogleTest {
     fn info(&self) -> Info {
         Info::new("googletest", env!("CARGO_PKG_VERSION"))
@@ -28,11 +37,7 @@ impl Plugin for GoogleTest {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
-            .framing(
-                Framing::new(r"\[  FAILED  \] \S+.* \([0-9]+ ms\)$", r"\[=+\] [0-9]+ tests? from .* ran")
-                    .start(r"\[=+\] Running ")
-                    .output(r"\[ RUN +\] "),
-            )
+            .framing(framing())
     }
 
     fn detect(&self, input: &Input) -> Confidence {

@@ -16,6 +16,14 @@ flakehost_plugin::register!(Jasmine);
 
 const SIDE_REPORT: &str = r#"{"flakehost":"jasmine""#;
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r"Failures:\n1\) ";
+    let summary = r"[0-9]+ specs?, [0-9]+ failure";
+    let start = r"Started$";
+    Framing::new(failure, summary).start(start).output(start)
+}
+
 impl Plugin for Jasmine {
     fn info(&self) -> Info {
         Info::new("jasmine", env!("CARGO_PKG_VERSION"))
@@ -23,11 +31,7 @@ impl Plugin for Jasmine {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(["--color", "--no-color", "--reporter="])
             .markers(console::MARKERS)
-            .framing(
-                Framing::new(r"Failures:\n1\) ", r"[0-9]+ specs?, [0-9]+ failure")
-                    .start(r"Started$")
-                    .output(r"Started$"),
-            )
+            .framing(framing())
             .reads(["package.json".into(), js::manifest("jasmine")])
     }
 

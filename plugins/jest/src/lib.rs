@@ -34,7 +34,7 @@ impl Plugin for Jest {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(["Test Suites: ", "PASS ", "FAIL ", console::NO_TESTS])
-            .framing(Framing::new(r"  ● ", r"Test Suites: "))
+            .framing(Framing::new(r"  (?:● |console\.[a-z]+$)", r"Test Suites: "))
             .reads(["package.json"])
     }
 

@@ -19,6 +19,14 @@ flakehost_plugin::register!(Libtest);
 
 const REPORTING_FLAGS: &str = "-q --quiet -v --verbose --color= --format= --message-format= --show-output";
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r"---- .* std(?:out|err) ----$";
+    let summary = r"test result: ";
+    let start = r"running [0-9]+ tests?$";
+    Framing::new(failure, summary).start(start)
+}
+
 impl Plugin for Libtest {
     fn info(&self) -> Info {
         Info::new("libtest", env!("CARGO_PKG_VERSION"))
@@ -26,7 +34,7 @@ impl Plugin for Libtest {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
-            .framing(Framing::new(r"---- .* std(?:out|err) ----$", r"test result: ").start(r"running [0-9]+ tests?$"))
+            .framing(framing())
             .reads(["Cargo.toml"])
     }
 

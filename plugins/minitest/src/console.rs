@@ -1,8 +1,13 @@
 //! Minitest's console: its own reporter, Rails' and those of minitest-reporters.
 
+use std::borrow::Cow;
+
 use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Results, Totals, patterns, text};
 
 pub const MARKERS: [&str; 3] = [" assertions, ", "# Running:", "rails test "];
+
+/// The most line breaks that are looked for in a name.
+const NAME_LINES: usize = 8;
 
 patterns! {
     /// `4 runs, 1 assertions, 1 failures, 1 errors, 1 skips`
@@ -70,7 +75,8 @@ impl Run {
 pub fn parse(input: &Input) -> Parsed {
     let mut parsed = Parsed::new(Vec::new(), Ending::Finished);
     let (mut run, mut class) = (Run::default(), "");
-    let mut lines = input.text.lines().peekable();
+    let text = with_names_joined(input.text);
+    let mut lines = text.lines().peekable();
     while let Some(line) = lines.next() {
         let mut file = None;
         let (id, word) = if line.starts_with(|c: char| c.is_ascii_digit())
@@ -125,6 +131,32 @@ pub fn parse(input: &Input) -> Parsed {
     }
     parsed.tests.extend(run.results.finish(Ending::CutOff).tests);
     parsed
+}
+
+/// The log with each name that holds line breaks put on one line.
+fn with_names_joined(log: &str) -> Cow<'_, str> {
+    let (mut joined, mut copied, mut previous) = (String::new(), 0, "");
+    for (at, line) in text::lines(log) {
+        let above = std::mem::replace(&mut previous, line);
+        if at < copied
+            || !line.contains("#test_")
+            || line.starts_with(' ')
+            || line.contains(" = ")
+            || TITLE.is_match(line)
+        {
+            continue;
+        }
+        let is_title = HEADING.is_match(above);
+        let is_last =
+            |line: &str| if is_title { line.ends_with(':') } else { line.contains(" = ") && ENDED.is_match(line) };
+        let mut below =
+            text::lines(&log[at..]).skip(1).take(NAME_LINES).take_while(|(_, line)| !line.contains("#test_"));
+        if let Some((last, _)) = below.find(|(_, line)| is_last(line)) {
+            joined = joined + &log[copied..at] + &log[at..at + last].replace('\n', " ");
+            copied = at + last;
+        }
+    }
+    if copied == 0 { log.into() } else { (joined + &log[copied..]).into() }
 }
 
 /// A result line of minitest-reporters.

@@ -20,6 +20,15 @@ flakehost_plugin::patterns! {
 
 const REPORTING_FLAGS: &str = "-v --verbose --pride --backtrace --no-color --defer-output";
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r" *(?:[0-9]+\) )?(?:Failure|Error):\n.*#test_";
+    let summary = r"[0-9]+ (?:runs|tests), [0-9]+ assertions, .* skips";
+    let start = r".*?(?<own>(?:Run|Started with run) options.* --seed)";
+    let output = r"# Running:$";
+    Framing::new(failure, summary).start(start).output(output)
+}
+
 impl Plugin for Minitest {
     fn info(&self) -> Info {
         Info::new("minitest", env!("CARGO_PKG_VERSION"))
@@ -28,14 +37,7 @@ impl Plugin for Minitest {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
-            .framing(
-                Framing::new(
-                    r" *(?:[0-9]+\) )?(?:Failure|Error):\n.*#test_",
-                    r"[0-9]+ (?:runs|tests), [0-9]+ assertions, .* skips",
-                )
-                .start(r".*?(?<own>(?:Run|Started with run) options.* --seed)")
-                .output(r"# Running:$"),
-            )
+            .framing(framing())
             .reads(["Gemfile", "bin/rails"].into_iter().chain(ruby::COVERAGE_SETTINGS))
     }
 

@@ -8,7 +8,7 @@ use flakehost_plugin::drive::{
 };
 use flakehost_plugin::shared::js::{self, Plan, Words};
 use flakehost_plugin::shared::junit::{self, Repeats};
-use flakehost_plugin::{Confidence, Format, Hook, Info, Input, Parsed, Plugin};
+use flakehost_plugin::{Confidence, Format, Framing, Hook, Info, Input, Parsed, Plugin};
 
 #[derive(Default)]
 pub struct NodeTest;
@@ -19,6 +19,14 @@ const PROGRAMS: [&str; 2] = ["node", "tsx"];
 
 const REPORTING_FLAGS: &str = "--test-reporter= --test-reporter-destination=";
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r" *not ok .*\n +---\n +duration_ms";
+    let summary = r"# duration_ms ";
+    let start = r"TAP version 13$";
+    Framing::new(failure, summary).start(start).output(start)
+}
+
 impl Plugin for NodeTest {
     fn info(&self) -> Info {
         Info::new("node-test", env!("CARGO_PKG_VERSION"))
@@ -26,6 +34,7 @@ impl Plugin for NodeTest {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers([" duration_ms ", " failing tests:", "failureType: '"])
+            .framing(framing())
             .reads(["package.json"])
     }
 
@@ -113,13 +122,19 @@ fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         let titles = tests.iter().flat_map(|test| {
             let parts: Vec<&str> = test.as_str().split(js::SEPARATOR).collect();
             let runs = (1..=parts.len().min(3)).flat_map(|length| parts.windows(length));
-            runs.map(|run| js::escape(&run.join(js::SEPARATOR))).collect::<Vec<_>>()
+            runs.map(|run| pattern(&run.join(js::SEPARATOR))).collect::<Vec<_>>()
         });
         flags.push(format!("--test-name-pattern={}", js::any_of(request, titles)));
     }
     words.args.splice(..0, flags);
     invocation.argv = words.join();
     Ok(invocation)
+}
+
+/// A pattern for a title. TAP spells a tab as `\t`, and a title may also hold those two characters.
+fn pattern(title: &str) -> String {
+    let either = |pattern: String, letter| pattern.replace(&format!(r"\\{letter}"), &format!(r"(\\{letter}|\W)"));
+    ['b', 'f', 'n', 'r', 't', 'v'].into_iter().fold(js::escape(title), either)
 }
 
 #[cfg(test)]

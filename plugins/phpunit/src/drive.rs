@@ -6,7 +6,7 @@ use flakehost_plugin::drive::{
 
 use flakehost_plugin::regex::Regex;
 
-use crate::ids;
+use crate::{ids, paratest};
 
 flakehost_plugin::patterns! {
     /// `failOnRisky="true"`
@@ -64,10 +64,8 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         args.push(format!("--random-order-seed={seed}"));
     }
     if request.earlier_order().is_some() {
-        let reads_cache = [&command.argv.join(" ")]
-            .into_iter()
-            .chain(request.project.texts.values())
-            .any(|text| CACHED_ORDER.is_match(text));
+        let reads_cache =
+            [&command.argv.join(" ")].into_iter().chain(configs(request)).any(|text| CACHED_ORDER.is_match(text));
         if reads_cache {
             // The cache would put a failed test before its polluter.
             args.push("--do-not-cache-result".into());
@@ -78,6 +76,12 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     }
     for want in request.changes() {
         match want {
+            // The host can answer a rejection, and a person with a printed command cannot.
+            Want::Only(_) | Want::Sequence(_)
+                if parallel && !paratest::can_filter(&request.project).unwrap_or(!request.for_people) =>
+            {
+                return Err(Unsupported::want("ParaTest before version 7", want));
+            }
             Want::Only(tests) if request.gating => select(&mut args, tests.iter().map(ids::class_pattern)),
             Want::Only(tests) => select(&mut args, tests.iter().map(ids::pattern)),
             Want::Sequence(tests) if tests.len() == 1 => select(&mut args, tests.iter().map(ids::pattern)),
@@ -104,9 +108,14 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     Ok(run)
 }
 
+/// The texts that may hold PHPUnit's settings.
+fn configs(request: &Request) -> impl Iterator<Item = &String> {
+    CONFIGS.iter().chain(&["composer.json"]).filter_map(|file| request.project.texts.get(*file))
+}
+
 /// Whether a run can fail, or stop, without its output saying so. Then only the whole suite can show a pass.
 fn can_fail_silently(request: &Request) -> bool {
-    let configured = |pattern: &Regex| request.project.texts.values().any(|text| pattern.is_match(text));
+    let configured = |pattern: &Regex| configs(request).any(|text| pattern.is_match(text));
     let flagged = |start| request.command.argv.iter().any(|word| word.starts_with(start));
     let testdox = flagged("--testdox") || configured(&TESTDOX);
     flagged("--fail-on-") || configured(&FAIL_ON) || testdox && (flagged("--stop-on-") || configured(&STOP_ON))
@@ -130,6 +139,9 @@ fn selects_exactly() {
     let only = vec![Want::Only(vec![r#"A\B::c with data set "d/e""#.into()])];
     let run = drive(&Request::new(Command::new(["phpunit", "--filter=x"]), only)).unwrap();
     assert_eq!(run.argv[1..3], ["--filter", r#"/^A\\B::c with data set "d\/e"$/"#]);
+    let only = vec![Want::Only(vec!["A::b with data set \"c\td\"".into()])];
+    let run = drive(&Request::new(Command::new(["phpunit"]), only)).unwrap();
+    assert_eq!(run.argv[2], r#"/^A::b with data set "c\W+d"$/"#);
 }
 
 #[test]

@@ -44,7 +44,12 @@ pub fn pattern(id: &TestId) -> String {
                 title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty()).collect();
             format!(r"(?i:{}\w*::.*{})", regex::escape(class), words.join(".*"))
         }
-        None if id.contains("::") => format!("^{}$", regex::escape(id)),
+        None if id.contains("::") => {
+            // In the name of a data set, a space may stand for a tab or a line break.
+            let (method, set) = id.split_at(id.find('"').unwrap_or(id.len()));
+            let words: Vec<String> = set.split(' ').filter(|word| !word.is_empty()).map(regex::escape).collect();
+            format!("^{}{}$", regex::escape(method), words.join(r"\W+"))
+        }
         None => format!("{}$", regex::escape(id)),
     };
     pattern.replace('/', r"\/")

@@ -3,6 +3,7 @@
 mod console;
 mod drive;
 mod ids;
+mod paratest;
 mod report;
 mod titles;
 
@@ -24,6 +25,15 @@ const REPORTING_FLAGS: &str = "-v --verbose --testdox --teamcity --colors --colo
     --colors=auto --columns= --log-junit= --display-skipped --display-incomplete --display-warnings \
     --display-deprecations";
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r"There (?:was|were) [0-9]+ (?:failure|error)";
+    let summary = r"Tests: [0-9]+, Assertions: |OK \([0-9]+ test";
+    let start = r".*?(?<own>PHPUnit [0-9].* by Sebastian)";
+    let output = r"Runtime: +PHP|PHPUnit [0-9].* by Sebastian";
+    Framing::new(failure, summary).start(start).output(output)
+}
+
 impl Plugin for PhpUnit {
     fn info(&self) -> Info {
         Info::new("phpunit", env!("CARGO_PKG_VERSION"))
@@ -32,16 +42,9 @@ impl Plugin for PhpUnit {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
-            .framing(
-                Framing::new(
-                    r"There (?:was|were) [0-9]+ (?:failure|error)",
-                    r"Tests: [0-9]+, Assertions: |OK \([0-9]+ test",
-                )
-                .start(r".*?(?<own>PHPUnit [0-9].* by Sebastian)")
-                .output(r"Runtime: +PHP|PHPUnit [0-9].* by Sebastian"),
-            )
+            .framing(framing())
             .reads(drive::CONFIGS)
-            .reads(["composer.json"])
+            .reads(paratest::FILES)
     }
 
     fn detect(&self, input: &Input) -> Confidence {

@@ -31,6 +31,14 @@ const ONE_VALUE: &str = "-c -j -G -u --config --workers --grep-invert --reporter
 
 const REPORTING_FLAGS: &str = "--reporter= --add-reporter= --quiet";
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r"  [0-9]+\) .*:[0-9]+:[0-9]+ › ";
+    let summary = r"  [0-9]+ failed$";
+    let output = r"Running [0-9]+ tests? using ";
+    Framing::new(failure, summary).output(output)
+}
+
 impl Plugin for Playwright {
     fn info(&self) -> Info {
         Info::new("playwright", env!("CARGO_PKG_VERSION"))
@@ -39,10 +47,7 @@ impl Plugin for Playwright {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers([" test using ", " tests using ", " › "])
-            .framing(
-                Framing::new(r"  [0-9]+\) .*:[0-9]+:[0-9]+ › ", r"  [0-9]+ failed$")
-                    .output(r"Running [0-9]+ tests? using "),
-            )
+            .framing(framing())
             .reads(["package.json".into(), js::manifest(PACKAGES[0]), js::manifest(PACKAGES[1])])
     }
 

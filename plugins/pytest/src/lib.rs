@@ -30,6 +30,17 @@ const REPORTING_FLAGS: &str = "-q -qq --quiet -v -vv -vvv --verbose -ra -rA -rf 
     --durations= --durations-min= --no-header --no-summary --disable-warnings -l --showlocals --full-trace \
     --show-capture= --junitxml= --junit-xml= --junit-prefix= --cov-report=";
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r"=+ (?:FAILURES|ERRORS) =";
+    let summary = concat!(
+        r"(?:=+ )?(?:no tests ran|[0-9]+ [a-z ]+(?:, [0-9]+ [a-z ]+)*)",
+        r" in [0-9.]+(?:s| seconds)(?: \(.*\))?(?: =+)?$"
+    );
+    let start = r"(?:[^E\n].*?)??(?<own>=+ test session starts =)|[.FEsxX]+ +\[ *[0-9]+%\]$";
+    Framing::new(failure, summary).start(start)
+}
+
 impl Plugin for Pytest {
     fn info(&self) -> Info {
         Info::new("pytest", env!("CARGO_PKG_VERSION"))
@@ -38,9 +49,9 @@ impl Plugin for Pytest {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
-            .framing(Framing::new(r"=+ (?:FAILURES|ERRORS) =", r"(?:=+ )?(?:no tests ran|[0-9]+ [a-z ]+(?:, [0-9]+ [a-z ]+)*) in [0-9.]+(?:s| seconds)(?: \(.*\))?(?: =+)?$").start(r".*?(?<own>=+ test session starts =)|[.FEsxX]+ +\[ *[0-9]+%\]$"))
             .reads([&project::FILES[..], &project::VIRTUAL_ENVIRONMENTS].concat())
             .variables([helper::NO_AUTOLOAD, project::ACTIVE])
+            .framing(framing())
     }
 
     fn detect(&self, input: &Input) -> Confidence {

@@ -136,8 +136,10 @@ fn select_files(args: &mut Vec<String>, tests: &[TestId]) {
 
 /// A pattern for `--example-matches`. Before it has run, a one-liner has only its group's description.
 fn pattern(title: &str) -> String {
+    // A space in an id may stand for a tab or a line break.
+    let loose = |text: &str| regex::escape(text).replace(' ', r"\W");
     match title.split_once(" is expected ") {
-        Some((group, rest)) => format!("^{} (is expected {})?$", regex::escape(group), regex::escape(rest)),
-        None => format!("^{} ?$", regex::escape(title)),
+        Some((group, rest)) => format!(r"^\W*{} (is expected {})?$", loose(group), loose(rest)),
+        None => format!(r"^\W*{}\W*$", loose(title)),
     }
 }

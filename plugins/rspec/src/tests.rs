@@ -37,7 +37,7 @@ fn selection_replaces_the_users_and_keeps_their_flags() {
 
     request.for_people = true;
     let invocation = RSpec.drive(&request).unwrap();
-    assert_eq!(invocation.argv.last().unwrap(), r"^A::B it's \#\{x\} ?$");
+    assert_eq!(invocation.argv.last().unwrap(), r"^\W*A::B\Wit's\W\#\{x\}\W*$");
     assert!(invocation.files.is_empty());
 }
 

@@ -22,6 +22,14 @@ flakehost_plugin::patterns! {
 const REPORTING_FLAGS: &str = "-q --quiet -B --batch-mode -ntp --no-transfer-progress -e --errors -V \
     --show-version";
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r".* <<< (?:FAILURE|ERROR)!";
+    let summary = r"(?:\[[A-Z]+\] )?Tests run: .*, Skipped: [0-9]+(?:, Flakes: [0-9]+)?$";
+    let start = r"(?:\[INFO\] )? T E S T S$";
+    Framing::new(failure, summary).start(start).output(start)
+}
+
 impl Plugin for Surefire {
     fn info(&self) -> Info {
         Info::new("surefire", env!("CARGO_PKG_VERSION"))
@@ -30,14 +38,7 @@ impl Plugin for Surefire {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers([console::COUNTS, console::BANNER])
-            .framing(
-                Framing::new(
-                    r".* <<< (?:FAILURE|ERROR)!",
-                    r"(?:\[[A-Z]+\] )?Tests run: .*, Skipped: [0-9]+(?:, Flakes: [0-9]+)?$",
-                )
-                .start(r"(?:\[INFO\] )? T E S T S$")
-                .output(r"(?:\[INFO\] )? T E S T S$"),
-            )
+            .framing(framing())
             .reads(["pom.xml", "mvnw"])
     }
 

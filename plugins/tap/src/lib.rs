@@ -62,6 +62,18 @@ impl Plugin for Tap {
     }
 }
 
+/// A pattern that is sure to match a test. Bats matches a name as its source spells it, with any backslashes and tabs,
+/// so only the letters and digits are known.
+fn loose(name: &str) -> String {
+    const OTHER: &str = "[^[:alnum:]]";
+    let words: Vec<&str> = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    if words.join(" ") == name {
+        words.join(".")
+    } else {
+        format!("{OTHER}*{}{OTHER}*", words.join(&format!("{OTHER}+")))
+    }
+}
+
 fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let plan = Plan::of("a TAP producer", request, |want| matches!(want, Want::Only(_) | Want::SameOrder(_)))?;
     // Bats is the one producer whose flags and exit code are known here; an empty command could be any.
@@ -72,8 +84,11 @@ fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     let Some(tests) = plan.chosen else { return Ok(invocation) };
     let mut words = Words::of(request, &["bats"], &[])?;
     words.remove_options(&["--filter", "-f", "--filter-status"]);
-    let names = js::distinct(tests.iter().map(|test| js::escape(test.as_str()).replace(r"\/", "/")));
-    words.args.splice(..0, ["--filter".into(), format!("^({})$", names.join("|"))]);
+    // A retry that selects nothing is noticed. A printed command is not, so it is the wider one.
+    let pattern = |name: &str| if request.for_people { loose(name) } else { js::escape(name).replace(r"\/", "/") };
+    let names = js::distinct(tests.iter().map(|test| pattern(test.as_str()))).join("|");
+    let padding = if request.for_people { " *" } else { "" };
+    words.args.splice(..0, ["--filter".into(), format!("^{padding}({names}){padding}$")]);
     invocation.argv = words.join();
     Ok(invocation)
 }

@@ -21,6 +21,14 @@ const SETTINGS: [&str; 3] = ["Rakefile", ".test-unit", "test-unit.yml"];
 /// The script by which many projects start test-unit without Rake.
 const SCRIPTS: [&str; 3] = ["test/run-test.rb", "test/run.rb", "test/run_test.rb"];
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r"={20,}\n(?:Failure|Error): ";
+    let summary = r"[0-9]+ tests, [0-9]+ assertions, .* omissions";
+    let start = r"Started$";
+    Framing::new(failure, summary).start(start).output(start)
+}
+
 impl Plugin for TestUnit {
     fn info(&self) -> Info {
         Info::new("test-unit", env!("CARGO_PKG_VERSION"))
@@ -29,11 +37,7 @@ impl Plugin for TestUnit {
             .hooks([Hook::Parse, Hook::Drive, Hook::Suggest])
             .reporting_flags(["-v", "--verbose", "--use-color", "--no-use-color"])
             .markers(console::MARKERS)
-            .framing(
-                Framing::new(r"={20,}\n(?:Failure|Error): ", r"[0-9]+ tests, [0-9]+ assertions, .* omissions")
-                    .start(r"Started$")
-                    .output(r"Started$"),
-            )
+            .framing(framing())
             .reads(["Gemfile"].into_iter().chain(SETTINGS).chain(SCRIPTS).chain(ruby::COVERAGE_SETTINGS))
     }
 

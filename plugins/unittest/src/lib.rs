@@ -23,6 +23,17 @@ flakehost_plugin::patterns! {
 
 const REPORTING_FLAGS: &str = "-q --quiet -v --verbose --locals --durations= --no-color --force-color";
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r"={70}\n(?:FAIL|ERROR): |(?:[.FEsxu]+|.* \.\.\. (?:FAIL|ERROR))\n+Std(?:out|err):$";
+    let summary = r"Ran [0-9]+ tests? in .*\n+(?:OK|FAILED|NO TESTS RAN)";
+    let start = concat!(
+        r"(?:Std(?:out|err):\n|[\w.]*(?:Error|Exception): (?:.*[ \n])?)",
+        r"(?<own>[.FEsxu]+\n(?:={70}|-{70})$|[\w.]+ \([\w.]+\) \.\.\. )"
+    );
+    Framing::new(failure, summary).start(start)
+}
+
 impl Plugin for Unittest {
     fn info(&self) -> Info {
         Info::new("unittest", env!("CARGO_PKG_VERSION"))
@@ -31,10 +42,7 @@ impl Plugin for Unittest {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
-            .framing(
-                Framing::new(r"={70}\n(?:FAIL|ERROR): ", r"Ran [0-9]+ tests? in .*\n+(?:OK|FAILED|NO TESTS RAN)")
-                    .start(r"(?:.*: )?(?<own>[.FEsxu]+\n(?:={70}|-{70})$|[\w.]+ \([\w.]+\) \.\.\. )"),
-            )
+            .framing(framing())
     }
 
     fn detect(&self, input: &Input) -> Confidence {

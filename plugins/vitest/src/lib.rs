@@ -24,6 +24,14 @@ flakehost_plugin::patterns! {
 const REPORTING_FLAGS: &str = "--reporter= --outputFile= --color --no-color --silent --hideSkippedTests \
     --logHeapUsage --coverage.reporter=";
 
+/// Where the console shows what the tests printed.
+fn framing() -> Framing {
+    let failure = r"⎯+ Failed (?:Tests|Suites) |std(?:out|err) \| ";
+    let summary = r" Test Files  ";
+    let start = r" RUN  v[0-9]";
+    Framing::new(failure, summary).start(start)
+}
+
 impl Plugin for Vitest {
     fn info(&self) -> Info {
         Info::new("vitest", env!("CARGO_PKG_VERSION"))
@@ -32,10 +40,7 @@ impl Plugin for Vitest {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(["Test Files  ", "RUN  v", "FAIL  "])
-            .framing(
-                Framing::new(r"⎯+ Failed (?:Tests|Suites) |std(?:out|err) \| ", r" Test Files  ")
-                    .start(r" RUN  v[0-9]"),
-            )
+            .framing(framing())
             .reads(["package.json"])
     }
 

@@ -60,8 +60,8 @@ pub fn parse(log: &str) -> Parsed {
         let ruled_footer = title.is_some_and(line::is_footer);
         footers_left = footers_left.saturating_sub(ruled_footer.into());
         let footers_owed = quoted + usize::from(session.has_header);
-        // A header may follow other output on its line.
-        if line.ends_with('=') && line.contains("= test session starts =") {
+        // A header may follow other output on its line. After `E` it is part of an exception's message.
+        if line.ends_with('=') && line.contains("= test session starts =") && !line.starts_with("E ") {
             if session.section == Section::Captured && footers_left > footers_owed {
                 quoted += 1;
             } else if session.section != Section::Captured || footers_left == 0 {
