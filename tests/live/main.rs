@@ -21,6 +21,7 @@ mod leaks;
 mod monorepo;
 mod native;
 mod packages;
+mod planted;
 mod plugins;
 mod preload;
 mod python;

@@ -118,6 +118,9 @@ impl Suite<'_> {
         });
         match self.read(plan, &reports, &mut execution) {
             Ok(unreadable) => {
+                if reports.is_empty() {
+                    self.drop_quoted_runs(plan, &mut execution.reading.sections);
+                }
                 // A plugin may keep a run of a few tests from overwriting the report of the whole suite.
                 let is_part = plan.subset || execution.is_one_task;
                 let no_report = no_report.filter(|_| !is_part || !execution.reading.has_results());

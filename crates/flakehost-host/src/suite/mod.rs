@@ -7,6 +7,7 @@ mod kept;
 mod key;
 mod merge;
 mod plan;
+mod quoted;
 mod rejected;
 mod reports;
 mod results;
@@ -141,6 +142,13 @@ impl<'a> Suite<'a> {
     /// The plugin of the harness that the command starts, when there is just one.
     pub fn harness(&self) -> Option<&'a Entry> {
         self.driver().ok().map(|(_, entry)| entry)
+    }
+
+    /// Whether only a run can show which harness the command starts: it names none, or one that another shares.
+    pub fn is_harness_unsure(&self) -> bool {
+        let Ok((site, guessed)) = self.driver() else { return true };
+        let mut drivers = self.reader.registry.with_hook(Hook::Drive);
+        self.seen.get().is_none() && drivers.any(|other| takes_over(other, guessed, &site))
     }
 
     /// Whether the harness is inside a script or Makefile, which may start it more than once. Steering reaches every

@@ -100,7 +100,7 @@ impl<'a, 's> Shake<'a, 's> {
     pub fn next(&self) -> Result<Option<Condition>> {
         let mut state = self.state();
         // When the command does not name its harness, the plain run goes first, since its output shows which it is.
-        let is_harness_unknown = state.runs == 0 && self.runner.suite.harness().is_none();
+        let is_harness_unknown = state.runs == 0 && self.runner.suite.is_harness_unsure();
         state.runs += 1 + u32::from(is_harness_unknown);
         if state.runs % PLAIN_EVERY == 2 {
             return Ok(None);
