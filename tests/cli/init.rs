@@ -53,6 +53,11 @@ fn a_command_that_cannot_start_gives_way_or_is_explained() {
     assert_eq!(init(&[("Rakefile", "task :test"), ("Gemfile", "")], "rake").1["command"], "rake test");
     assert_eq!(init(&python, "").1["missing"], json!([{"command": "pytest -q", "what": "`pytest` is not on PATH"}]));
 
+    assert_eq!(init(&[("phpunit.xml", ""), ("composer.json", "{}")], "phpunit").1["command"], "phpunit");
+    let (project, _) = init(&[("pytest.ini", ""), ("uv.lock", "")], "pytest");
+    let own = project.sh("mkdir -p .venv/bin; cp $STATE/pytest .venv/bin; PATH=$STATE flakehost init --force --json");
+    assert_eq!(own.json()["command"], ".venv/bin/pytest -q");
+
     let (project, written) = init(&[("package.json", r#"{"scripts": {"test": "jest"}}"#)], "npm");
     assert_eq!(written["missing"][0]["what"], "`jest` is neither in node_modules/.bin nor on PATH");
     project.write("node_modules/.bin/jest", "").write("manage.py", "").write("python", "#!/bin/sh\nexit 1\n");

@@ -42,6 +42,8 @@ pub struct Info {
     /// The same for a module whose runner is started above it, such as `pom.xml`. Its tests keep their ids, and
     /// reports from two modules are not compared.
     pub module_files: Vec<String>,
+    /// Folders in which a project installs programs of its own, such as `.venv/bin`. `flakehost init` prefers those.
+    pub program_folders: Vec<String>,
     /// Where the harness's console shows what its tests printed. With it, a run that a test printed is not read.
     pub framing: Option<Framing>,
 }

@@ -125,6 +125,7 @@ impl Launcher {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "a command has only a few")]
 pub enum Starts {
     /// The plugin does not know this command.
     #[default]

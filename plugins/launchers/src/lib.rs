@@ -19,6 +19,7 @@ use flakehost_plugin::{Hook, Info, Input, Plugin};
 
 const MANIFESTS: &str = "package.json project.json deno.json pyproject.toml setup.py Gemfile composer.json";
 const MODULE_FILES: &str = "Cargo.toml go.mod pom.xml build.gradle build.gradle.kts mix.exs";
+const PROGRAM_FOLDERS: &str = ".venv/bin venv/bin .venv/Scripts venv/Scripts vendor/bin";
 
 /// The launchers that flakehost knows by itself.
 #[derive(Default)]
@@ -46,6 +47,7 @@ impl Plugin for Launchers {
             .variables([&tox::VARIABLES[..], &hatch::VARIABLES].concat());
         info.manifests = MANIFESTS.split_whitespace().map(String::from).collect();
         info.module_files = MODULE_FILES.split_whitespace().map(String::from).collect();
+        info.program_folders = PROGRAM_FOLDERS.split_whitespace().map(String::from).collect();
         info
     }
 

@@ -38,8 +38,7 @@ pub fn suggest(project: &Project) -> Option<Suggestion> {
         has_tox.then(|| "tox -e py".into()),
         SESSION.captures(text(&["noxfile.py"])).map(|found| format!("nox -R -s {}", &found[1])),
         hatch(project),
-        (has_rake && project.has("Gemfile")).then(|| "bundle exec rake test".into()),
-        has_rake.then(|| "rake test".into()),
+        has_rake.then(|| if project.has("Gemfile") { "bundle exec rake test" } else { "rake test" }.into()),
         (!composer["scripts"]["test"].is_null()).then(|| "composer test".into()),
     ];
     let mut commands = node(project).into_iter().chain(others.into_iter().flatten());

@@ -49,8 +49,8 @@ impl Plugin for Pytest {
             .hooks([Hook::Parse, Hook::Drive, Hook::SkipSnippet, Hook::Suggest, Hook::Reach])
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
-            .reads([&project::FILES[..], &project::VIRTUAL_ENVIRONMENTS].concat())
-            .variables([helper::NO_AUTOLOAD, project::ACTIVE])
+            .reads(project::FILES)
+            .variables([helper::NO_AUTOLOAD])
             .framing(framing())
     }
 

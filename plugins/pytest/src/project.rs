@@ -5,9 +5,6 @@ use flakehost_plugin::{Confidence, TestId};
 
 pub const FILES: [&str; 7] =
     ["pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt"];
-pub const VIRTUAL_ENVIRONMENTS: [&str; 2] = [".venv/pyvenv.cfg", "venv/pyvenv.cfg"];
-/// Set while a virtual environment is active.
-pub const ACTIVE: &str = "VIRTUAL_ENV";
 
 flakehost_plugin::patterns! {
     /// `addopts = -n auto`, with its indented continuation lines
@@ -40,13 +37,7 @@ pub fn suggest(project: &Project) -> Option<Suggestion> {
     // Django's tests need its own runner, unless the project has set pytest up.
     let may_fit = !project.has("manage.py") && names.any(is_test);
     let confidence = if is_sure { Confidence::Sure } else { Confidence::maybe_if(may_fit) };
-    // A virtual environment has the project's dependencies, whether or not it is active.
-    let own = VIRTUAL_ENVIRONMENTS.iter().filter(|file| project.has(file) && !project.variables.contains_key(ACTIVE));
-    let python = if cfg!(windows) { "Scripts/python" } else { "bin/python" };
-    let own = own.map(|file| file.replace("pyvenv.cfg", &format!("{python} -m pytest -q")));
-    let managed = Some(usual_command(project)).filter(|command| *command != "pytest -q").map(String::from);
-    let mut commands = managed.into_iter().chain(own).chain(["pytest -q".into(), "python3 -m pytest -q".into()]);
-    Some(Suggestion::new(&commands.next()?, confidence)?.or(commands))
+    Some(Suggestion::new(usual_command(project), confidence)?.or(["python3 -m pytest -q"]))
 }
 
 pub fn skip_snippet(tests: &[TestId]) -> Option<Snippet> {

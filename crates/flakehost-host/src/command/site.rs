@@ -29,7 +29,7 @@ pub(super) enum Layer {
     /// The script is the word at `span` of `outer`, as for `sh -c`.
     Argument { outer: String, span: Range<usize> },
     /// The script, with the arguments that it has so far, is what the launcher at `span` of `outer` runs.
-    Launcher { outer: String, span: Range<usize>, script: Script },
+    Launcher { outer: String, span: Range<usize>, script: Box<Script> },
 }
 
 impl Site {
@@ -94,7 +94,7 @@ impl Layer {
         if script.launcher.is_empty() {
             script.text.clone_from(&text);
         }
-        (Self::Launcher { outer: outer.into(), span, script }, text)
+        (Self::Launcher { outer: outer.into(), span, script: script.into() }, text)
     }
 
     /// The whole command, with `changed` as the script within these layers.

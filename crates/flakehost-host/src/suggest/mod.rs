@@ -1,6 +1,7 @@
 //! Works out how a project's tests are run: from what the plugins see in its files, and from its own CI.
 
 mod missing;
+mod variants;
 mod workflows;
 
 use std::cmp::Reverse;
@@ -48,8 +49,11 @@ impl Proposal {
 }
 
 /// A command that may run the tests.
+#[derive(Clone)]
 struct Candidate {
     proposal: Proposal,
+    /// The command before it was fitted to this machine.
+    suggested: String,
     /// The harness that it is seen to start.
     harness: Option<String>,
     /// Whether the runner's own words can be changed, so that it can be steered.
@@ -122,6 +126,7 @@ fn in_folder(
         let suite = open(registry, &dir, command)?;
         let (name, command, dir) = (name.into(), command.into(), folder.map(String::from));
         Ok(Candidate {
+            suggested: String::clone(&command),
             proposal: Proposal { name, command, dir, source: None, missing: Vec::new() },
             harness: suite.harness().map(|entry| entry.info.name.clone()),
             is_open: !suite.is_hidden(),
@@ -157,24 +162,33 @@ fn in_folder(
     };
     let hint = hint.filter(|hint| !says_less(hint));
 
-    let (mut main, mut first) = (None, None);
-    for mut candidate in hint.into_iter().chain(candidates) {
-        candidate.proposal.missing = missing(registry, &dir, &candidate.proposal.command)?;
-        if candidate.proposal.missing.is_empty() {
-            main = Some(candidate);
-            break;
-        }
-        first.get_or_insert(candidate);
-    }
-    let mut chosen = Vec::from_iter(main.or(first));
+    let mut chosen = Vec::from_iter(first_to_start(registry, &dir, hint.into_iter().chain(candidates))?);
     for (entry, Suggestion { command, .. }) in sure.into_iter().skip(1) {
-        let mut more = candidate(&entry.info.name, command)?;
-        if chosen.iter().all(|it| it.proposal.command != *command && it.harness.as_ref() != Some(&entry.info.name)) {
-            more.proposal.missing = missing(registry, &dir, command)?;
-            chosen.push(more);
+        let is_new = |it: &Candidate| it.suggested != *command && it.harness.as_ref() != Some(&entry.info.name);
+        if chosen.iter().all(is_new) && *command != found[0].1.command {
+            chosen.extend(first_to_start(registry, &dir, [candidate(&entry.info.name, command)?])?);
         }
     }
     Ok(chosen.into_iter().map(|candidate| candidate.proposal).collect())
+}
+
+/// The first candidate that can start in some way, or else the first of all, with what it lacks.
+fn first_to_start(
+    registry: &Registry,
+    dir: &Path,
+    candidates: impl IntoIterator<Item = Candidate>,
+) -> Result<Option<Candidate>> {
+    let mut first = None;
+    for mut candidate in candidates {
+        for command in variants::variants(registry, dir, &candidate.suggested)? {
+            (candidate.proposal.missing, candidate.proposal.command) = (missing(registry, dir, &command)?, command);
+            if candidate.proposal.missing.is_empty() {
+                return Ok(Some(candidate));
+            }
+            first.get_or_insert_with(|| candidate.clone());
+        }
+    }
+    Ok(first)
 }
 
 /// Whether a line of the project's CI should come before what its files suggest. It must be seen to run tests and, beside
