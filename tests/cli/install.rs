@@ -11,7 +11,8 @@ use crate::support::{Project, repository};
 /// The help of a command and of every command under it, by their words.
 fn helps(project: &Project, command: &str) -> BTreeMap<String, String> {
     let help = project.sh(&format!("{command} --help")).expect(0).stdout;
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let lists_commands = |part: &&str| part.lines().next().is_some_and(|top| top == "Commands:" || top.ends_with('?'));
+    let listed = help.split("\n\n").filter(lists_commands).flat_map(str::lines);
     let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     let below =
         names.filter(|name| !["", "help"].contains(name)).map(|name| helps(project, &format!("{command} {name}")));
