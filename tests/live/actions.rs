@@ -5,9 +5,12 @@ pub mod action;
 #[path = "../support/github/mod.rs"]
 pub mod stand_in;
 
+use std::sync::{Arc, Mutex};
+use std::{fs, thread};
+
 use stand_in::*;
 
-use crate::support::{Project, repository};
+use crate::support::{Done, Project, repository};
 
 fn workspace() -> (GitHub, Project) {
     let github = GitHub::start();
@@ -124,13 +127,132 @@ fn set_up_builds_the_action_s_own_copy_once() {
     assert!(project.read("output").lines().all(|line| std::path::Path::new(&line["bin=".len()..]).is_file()));
 }
 
+const TAG: &str = concat!("v", env!("CARGO_PKG_VERSION"));
+const ARCHIVE: &str = "flakehost-x86_64-unknown-linux-gnu.tar.gz";
+
+/// A runner, and a loopback server whose release is the folder `release`. The binaries say where they came from.
+struct Release {
+    project: Project,
+    server: String,
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl Release {
+    fn new() -> Self {
+        let project = Project::new().env("FLAKEHOST_BIN", "").env("ARCHIVE", ARCHIVE).env("no_proxy", "127.0.0.1");
+        let cargo = "#!/bin/sh\nfor last; do :; done\nmkdir -p \"$last/release\"\ncp \"${0%/*}/built\" \"$last/release/flakehost\"";
+        project.write("bin/cargo", cargo).write("bin/built", "#!/bin/sh\necho built $1");
+        project.sh("chmod +x bin/* && mkdir release").expect(0);
+        let path = format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap());
+
+        let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+        let (address, folder) = (format!("http://{}", server.server_addr()), project.path("release"));
+        let release = Self { project: project.env("PATH", path), server: address, requests: Arc::default() };
+        let requests = release.requests.clone();
+        thread::spawn(move || {
+            for request in server.incoming_requests() {
+                let url = request.url().to_owned();
+                let empty = |status: u16| tiny_http::Response::from_data([]).with_status_code(status);
+                // GitHub too keeps the files at another address.
+                let response = match url.strip_prefix(&format!("/acme/flakehost/releases/download/{TAG}/")) {
+                    Some(_) if folder.join("faulty").exists() => empty(400),
+                    Some(name) => {
+                        requests.lock().unwrap().push(name.into());
+                        empty(302).with_header(tiny_http::Header::from_bytes("Location", format!("/{name}")).unwrap())
+                    }
+                    None => fs::read(folder.join(&url[1..])).map_or(empty(404), tiny_http::Response::from_data),
+                };
+                request.respond(response).unwrap();
+            }
+        });
+        release.publish("echo released $1");
+        release
+    }
+
+    /// Replaces the archive by one whose binary is this script, and leaves its checksum alone.
+    fn pack(&self, script: &str) {
+        self.project.write("flakehost/flakehost", format!("#!/bin/sh\n{script}"));
+        self.project.sh("chmod +x flakehost/* && tar -czf release/$ARCHIVE flakehost").expect(0);
+    }
+
+    fn publish(&self, script: &str) {
+        self.pack(script);
+        self.project.sh("cd release && sha256sum $ARCHIVE >SHA256SUMS").expect(0);
+    }
+
+    /// Runs the gate action at that revision in a new job, which keeps only the tool cache of the last.
+    fn job(&self, revision: &str) -> Done {
+        _ = fs::remove_dir_all(self.project.outside("runner temp"));
+        self.requests.lock().unwrap().clear();
+        let cache = self.project.path("tool cache").display().to_string();
+        let with = [
+            ("github.server_url", &*self.server),
+            ("github.action_repository", "acme/flakehost"),
+            ("github.action_ref", revision),
+            ("runner.arch", "X64"),
+            ("runner.tool_cache", &cache),
+        ];
+        action::run(&self.project, "gate", &with).done
+    }
+
+    fn requests(&self) -> Vec<String> {
+        self.requests.lock().unwrap().clone()
+    }
+}
+
+#[test]
+fn a_tag_s_archive_is_downloaded_once_and_again_if_the_cache_is_damaged() {
+    let release = Release::new();
+    release.job(TAG).expect(0).says("released gate");
+    assert_eq!(release.requests(), ["SHA256SUMS", ARCHIVE]);
+    release.job(TAG).expect(0).says("released gate");
+    assert!(release.requests().is_empty());
+
+    release.pack("echo damaged $1");
+    release.project.sh("cp release/$ARCHIVE 'tool cache'/flakehost/*/*/").expect(0);
+    release.publish("echo released $1");
+    release.project.sh(r"sed -i 's/^[0-9a-f]*/\U&/; s/  / */; s/$/\r/' release/SHA256SUMS").expect(0);
+    assert!(!release.job(TAG).expect(0).says("released gate").stdout.contains("damaged"));
+}
+
+#[test]
+fn an_archive_with_a_bad_checksum_is_never_run_or_kept() {
+    let release = Release::new();
+    release.pack("touch \"$STATE/ran\"");
+    let done = release.job(TAG).expect(1).says("does not match its checksum");
+    assert!(!done.stdout.contains("built") && !release.project.path("tool cache").exists());
+
+    release.project.write("release/SHA256SUMS", "<html>Sign in</html>");
+    release.job(TAG).expect(0).says("built gate");
+    fs::remove_file(release.project.path("release/SHA256SUMS")).unwrap();
+    release.job(TAG).expect(0).says("built gate");
+    assert_eq!(release.requests(), ["SHA256SUMS"]);
+    assert!(!release.project.outside("state/ran").exists());
+}
+
+#[test]
+fn set_up_builds_only_when_no_archive_fits_the_revision_and_the_runner() {
+    let release = Release::new();
+    let [released, later] = ["a", "b"].map(|digit| digit.repeat(40));
+    release.project.write("release/COMMIT", format!("{released}\n"));
+    release.job(&released).expect(0).says("released gate");
+    for revision in [&later, "main", ""] {
+        release.job(revision).expect(0).says("built gate");
+    }
+    release.publish("exit 127");
+    release.job(TAG).expect(0).says("does not run on this system").says("built gate");
+
+    release.project.write("release/faulty", "").sh("rm -r 'tool cache'").expect(0);
+    release.job(TAG).expect(1).says("Cannot download");
+}
+
 /// The examples name the actions as local ones here, so that actionlint checks their inputs and outputs too.
 #[test]
 fn the_example_workflows_pass_actionlint_and_the_scripts_shellcheck() {
     let script = r#"
         git init -q && mkdir -p .github/workflows && cp -R "$SOURCE/actions" . || exit
         for file in "$SOURCE"/examples/workflows/*.yml; do
-            sed -E 's|OWNER/flakehost/(actions/[a-z]+)@.*|./\1|' "$file" >".github/workflows/${file##*/}"
+            sed -E 's|[[:alnum:]-]+/flakehost/(actions/[a-z]+)@.*|./\1|' "$file" >".github/workflows/${file##*/}"
         done
         actionlint && find actions -name '*.sh' -exec shellcheck -x {} +"#;
     Project::new().env("SOURCE", repository().display().to_string()).sh(script).expect(0);
