@@ -88,3 +88,21 @@ fn every_example_config_loads() {
         assert_eq!((done.code, &*done.stderr), (Some(0), ""), "{}", example.display());
     }
 }
+
+#[test]
+fn docs_and_examples_name_the_owner_and_the_version_that_the_manifest_does() {
+    let owner = env!("CARGO_PKG_REPOSITORY").rsplit('/').nth(1).unwrap();
+    // `acme/flakehost/actions/why@v0.1.0`, `github.com/acme/flakehost`
+    let mention =
+        regex::Regex::new(r"([\w-]+)/flakehost/actions/\w+@v([\d.]*\d)|github\.com/([\w-]+)/flakehost").unwrap();
+    let mut seen = 0;
+    for file in [files(".", "md"), files("docs", "md"), files("examples/workflows", "yml")].concat() {
+        for found in mention.captures_iter(&fs::read_to_string(&file).unwrap()) {
+            let is_current = found.get(1).or(found.get(3)).unwrap().as_str() == owner
+                && found.get(2).is_none_or(|version| version.as_str() == env!("CARGO_PKG_VERSION"));
+            assert!(is_current, "{} has {}, which Cargo.toml does not", file.display(), &found[0]);
+            seen += 1;
+        }
+    }
+    assert!(seen > 0);
+}
