@@ -14,7 +14,8 @@
  * ------------  ------------------------------------------  -----------------------------------------------------------
  * info          null                                        {"name", "version", "about"?, "hooks": [HOOK], "priority"?,
  *                                                            "role"?: "harness"|"fallback", "markers"?, "reads"?,
- *                                                            "variables"?, "reporting_flags"?, "id_pattern"?}
+ *                                                            "variables"?, "reporting_flags"?, "id_pattern"?,
+ *                                                            "framing"?: the SDK's Framing}
  * configure     the plugin's table in .flake.toml           null, or FLAKEHOST_REFUSED
  * detect        INPUT; the log or report                    CONFIDENCE
  * parse         INPUT; the log or report                    {"tests": [TEST], "ending": ENDING, "errors"?, "warnings"?,

@@ -1,5 +1,6 @@
 //! The consoles of both Cucumbers. Each names only the scenarios that did not pass, and they share a summary.
 
+use flakehost_plugin::shared::js;
 use flakehost_plugin::{Attempt, Ending, Input, Outcome, Parsed, Test, Totals, patterns, text};
 
 use crate::{RUBY_FRAME, failure, scenario};
@@ -9,8 +10,9 @@ patterns! {
     SUMMARY = r"^(?:0 scenarios|\d+ scenarios? \((?:\d+ [a-z]+(?:, )?)+\))$";
     /// `0m0.087s`, under the summary. Behat and godog spell theirs in other ways
     DURATION = r"^\d+m ?\d+\.\d{1,3}s(?: \((?:executing|\d+m).*)?$";
-    /// `1) Scenario: adds tax (attempt 1, retried) # features/cart.feature:6`
-    JS_HEADING = r"^ *\d+\) (?:Scenario: )?(.*?)(?: \(attempt \d+(, retried)?\))? # (\S.*):(\d+)$";
+    /// `1) Scenario: adds tax (attempt 1, retried) # features/cart.feature:6`, or since version 13
+    /// `  1) adds tax, after 2 attempts # features/cart.feature:6`
+    JS_HEADING = r"^ *\d+\) (?:Scenario: )?(?<name>.*?)(?: \(attempt \d+(?<retried>, retried)?\)|, after (?<attempts>\d+) attempts)? # (?<file>\S.*):(?<line>\d+)$";
     /// `   ✖ Given a price of 19 # features/steps/cart.js:5`
     JS_STEP = r"^ +([✖×✘?]) ";
     /// `cucumber -p ci features/cart.feature:20 # Scenario Outline: prices, Examples (#2)`
@@ -52,27 +54,32 @@ pub fn parse(input: &Input) -> Parsed {
 fn javascript(input: &Input, run: &[&str]) -> Vec<Test> {
     // Each scenario by its place, with its retried attempts, and its last one unless that passed.
     let mut found: Vec<((&str, &str), Test, Option<Attempt>)> = Vec::new();
-    for (at, line) in run.iter().enumerate().filter(|(_, line)| line.contains(" # ")) {
-        let Some(heading) = JS_HEADING.captures(line) else { continue };
-        let part = |index| heading.get(index).map_or("", |part| part.as_str());
+    let mut list = "";
+    for (at, line) in run.iter().enumerate() {
+        list = line.strip_suffix(" scenarios:").unwrap_or(list);
+        let Some(heading) = line.contains(" # ").then(|| JS_HEADING.captures(line)).flatten() else { continue };
+        let part = |name| heading.name(name).map_or("", |part| part.as_str());
         let is_detail = |line: &&str| (line.is_empty() || line.starts_with(' ')) && !JS_HEADING.is_match(line);
-        let mut block = run[at + 1..].iter().copied().take_while(is_detail).skip_while(|line| !JS_STEP.is_match(line));
+        // Under a list's heading, only the step that went wrong is shown.
+        let is_other_step = |line: &&str| list.is_empty() && !JS_STEP.is_match(line);
+        let mut block = run[at + 1..].iter().copied().take_while(is_detail).skip_while(is_other_step);
         let depth = block.next().map_or(0, text::indent);
         let below: Vec<&str> = block.take_while(|line| line.is_empty() || text::indent(line) > depth).collect();
-        let attempt = match below.first().map(|line| line.trim()) {
-            Some("Pending") => crate::pending(input),
-            Some(first) if first.starts_with("Undefined.") => failure(["Undefined"]),
+        let attempt = match (list, below.first().map_or("", |line| line.trim())) {
+            ("Pending", _) | (_, "Pending") => crate::pending(input),
+            (_, first) if list == "Undefined" || first.starts_with("Undefined.") => failure(["Undefined"]),
             _ => failure(below),
         };
-        let place = (part(3), part(4));
+        let place = (part("file"), part("line"));
         let index = found.iter().rposition(|(known, ..)| *known == place).unwrap_or_else(|| {
-            let mut test = scenario(input, part(3), part(1), Outcome::Passed.into());
-            test.attempts.clear();
+            let mut test = scenario(input, place.0, part("name"), Outcome::Passed.into());
+            let earlier = part("attempts").parse::<usize>().unwrap_or(1).clamp(1, js::RETRY_LIMIT) - 1;
+            test.attempts = vec![Outcome::Failed.into(); earlier];
             found.push((place, test, None));
             found.len() - 1
         });
         let (_, test, last) = &mut found[index];
-        if part(2).is_empty() { *last = Some(attempt) } else { test.attempts.push(attempt) }
+        if part("retried").is_empty() { *last = Some(attempt) } else { test.attempts.push(attempt) }
     }
     let finish = |(_, mut test, last): (_, Test, Option<Attempt>)| {
         test.attempts.push(last.unwrap_or(Outcome::Passed.into()));
