@@ -26,6 +26,8 @@ patterns! {
     FILE_HOOK = r"(?:^| › )(?:before|after|after\.always) hook$";
     /// `test/cart.js:6` and `6: test("adds", …`, above a failure's message
     SOURCE = r"^\s*(?:\S+\.\w+:\d+$|\d+:(?: |$))";
+    /// A thrown error as AVA prints it: a stock line, then `TypeError {`, and its fields
+    THROWN = r#"(?s)^(?:Error thrown in test|Rejected promise returned by test\. Reason):\n(\w+)[^\n]*\{\n(?:.*?\n)?  message: ['"`]([^\n]*?)(?:['"`],|␊)"#;
     /// ` (1.2s)`, ` (1m 3s)`
     DURATION = r" \((?:[\d.]+(?:ms|s|m|h) ?)+\)$";
 }
@@ -133,7 +135,8 @@ impl<'a> Run<'a> {
             let block =
                 details[at + 1..end].iter().copied().take_while(|line| *line != RULE && !line.starts_with("  › "));
             let is_log = |line: &&str| text::indent(line) > 2;
-            (title, js::message(block.skip_while(is_log).skip_while(|line| SOURCE.is_match(line))))
+            let message = js::message(block.skip_while(is_log).skip_while(|line| SOURCE.is_match(line)));
+            (title, THROWN.captures(&message).map(|error| format!("{}: {}", &error[1], &error[2])).unwrap_or(message))
         };
         found.iter().enumerate().map(explain).collect()
     }

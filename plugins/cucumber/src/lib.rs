@@ -18,7 +18,8 @@ flakehost_plugin::register!(Cucumber);
 
 /// Where the console shows what the tests printed.
 fn framing() -> Framing {
-    let failure = r"1\) Scenario: |Failed scenarios:\n  1\) |(?:      .*\n)+?      \S+\.feature:[0-9]+:in |\(::\) failed steps";
+    let failure =
+        r"1\) Scenario: |Failed scenarios:\n  1\) |(?:      .*\n)+?      \S+\.feature:[0-9]+:in |\(::\) failed steps";
     let summary = r"[0-9]+ scenarios? \(";
     Framing::new(failure, summary)
 }

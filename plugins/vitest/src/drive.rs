@@ -43,7 +43,9 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     }
     if request.no_thresholds {
         words.remove_switches(&["--coverage", "--coverage.enabled", "--no-coverage"]);
-        words.add(["--coverage.enabled=false"]);
+        // Version 1.0 takes any value for true, and the switch does not mix with nested options.
+        let has_nested = words.args.iter().any(|word| word.starts_with("--coverage."));
+        words.add([if has_nested { "--coverage.enabled=false" } else { "--no-coverage" }]);
     }
     if let Some(workers) = plan.workers {
         words.remove_options(&["--maxWorkers", "--max-workers", "--minWorkers", "--min-workers"]);
