@@ -42,31 +42,36 @@ is_intact() {
   [ -f "$1/$2" ] && [ -f "$1/SHA256SUMS" ] && [ "$(sha256 <"$1/$2")" = "$(listed_checksum "$1" "$2")" ]
 }
 
-# fetch_release URL TAG FOLDER NAME: whether the release is of the action's own revision and has that archive.
+# fetch_release URL FOLDER NAME REF: whether the release at the URL is of that revision, and has that archive.
 fetch_release() {
+  local url=$1 folder=$2 name=$3 ref=$4
   # A branch or a later commit has the last release's version too, but other code.
-  if [ "$ACTION_REF" != "$2" ]; then
-    [[ $ACTION_REF =~ ^[0-9a-f]{40,}$ ]] && fetch "$1/COMMIT" "$3/COMMIT" && grep -qi "^$ACTION_REF" "$3/COMMIT" || return 1
+  if [ "$ref" != "${url##*/}" ]; then
+    [[ $ref =~ ^[0-9a-f]{40,}$ ]] && fetch "$url/COMMIT" "$folder/COMMIT" && grep -qi "^$ref" "$folder/COMMIT" || return 1
   fi
-  fetch "$1/SHA256SUMS" "$3/SHA256SUMS" && [ -n "$(listed_checksum "$3" "$4")" ] && fetch "$1/$4" "$3/$4"
+  fetch "$url/SHA256SUMS" "$folder/SHA256SUMS" && [ -n "$(listed_checksum "$folder" "$name")" ] &&
+    fetch "$url/$name" "$folder/$name"
 }
 
 # download BINARY: puts the release's binary there. It leaves nothing when there is none for this revision and runner.
 download() {
-  local target tag url name cache stage
+  local target repository ref tag url name cache stage
   target=$(runner_target)
-  if [ -z "$target" ] || [ -z "${ACTION_REF:-}" ] || [ -z "${ACTION_REPOSITORY:-}" ]; then return; fi
+  # A runner unpacks an action in _actions/OWNER/REPO/REF. Inside another composite action, `github.action_repository`
+  # and `github.action_ref` would name that one.
+  [[ -n $target && $PWD =~ /_actions/([^/]+/[^/]+)/([^/]+)$ ]] || return 0
+  repository=${BASH_REMATCH[1]} ref=${BASH_REMATCH[2]}
   tag=v$(sed -n 's/^version = "\(.*\)".*/\1/p' Cargo.toml)
-  url=${FLAKEHOST_RELEASES:-$GITHUB_SERVER_URL/$ACTION_REPOSITORY/releases/download}
+  url=${FLAKEHOST_RELEASES:-$GITHUB_SERVER_URL/$repository/releases/download}
   url=${url%/}/$tag
   name=flakehost-$target.tar.gz
-  cache=${RUNNER_TOOL_CACHE:-$RUNNER_TEMP}/flakehost/$tag/$(echo "$url $ACTION_REF $target" | sha256 | cut -c1-16)
+  cache=${RUNNER_TOOL_CACHE:-$RUNNER_TEMP}/flakehost/$tag/$(echo "$url $ref $target" | sha256 | cut -c1-16)
   stage=$(mktemp -d "$RUNNER_TEMP/flakehost-download.XXXXXX")
 
   # Other jobs can write to the cache, so it is the copy that is checked and unpacked.
   if ! { cp "$cache/SHA256SUMS" "$cache/$name" "$stage" 2>/dev/null && is_intact "$stage" "$name"; }; then
-    if ! fetch_release "$url" "$tag" "$stage" "$name"; then
-      echo "::notice::No release has $name for $ACTION_REF, so flakehost is built from source."
+    if ! fetch_release "$url" "$stage" "$name" "$ref"; then
+      echo "::notice::No release has $name for $ref, so flakehost is built from source."
       return
     fi
     is_intact "$stage" "$name" || fail "$url/$name does not match its checksum, and was not run. Re-run the job."

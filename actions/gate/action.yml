@@ -53,9 +53,6 @@ runs:
   steps:
     - id: setup
       shell: bash
-      env:
-        ACTION_REPOSITORY: ${{ github.action_repository }}
-        ACTION_REF: ${{ github.action_ref }}
       run: bash "$GITHUB_ACTION_PATH/../setup.sh"
     - id: gate
       shell: bash

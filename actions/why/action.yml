@@ -43,9 +43,6 @@ runs:
   steps:
     - id: setup
       shell: bash
-      env:
-        ACTION_REPOSITORY: ${{ github.action_repository }}
-        ACTION_REF: ${{ github.action_ref }}
       run: bash "$GITHUB_ACTION_PATH/../setup.sh"
     - if: inputs.cache == 'true'
       uses: actions/cache/restore@v4

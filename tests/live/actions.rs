@@ -184,11 +184,15 @@ impl Release {
     fn job(&self, revision: &str) -> Done {
         _ = fs::remove_dir_all(self.project.outside("runner temp"));
         self.requests.lock().unwrap().clear();
+        let source = self.project.outside("_actions/acme/flakehost").join(revision);
+        if !source.exists() {
+            fs::create_dir_all(source.parent().unwrap()).unwrap();
+            std::os::unix::fs::symlink(repository(), &source).unwrap();
+        }
         let cache = self.project.path("tool cache").display().to_string();
         let with = [
             ("github.server_url", &*self.server),
-            ("github.action_repository", "acme/flakehost"),
-            ("github.action_ref", revision),
+            ("github.action_path", &format!("{}/actions/gate", source.display())),
             ("runner.arch", "X64"),
             ("runner.tool_cache", &cache),
         ];
@@ -236,7 +240,7 @@ fn set_up_builds_only_when_no_archive_fits_the_revision_and_the_runner() {
     let [released, later] = ["a", "b"].map(|digit| digit.repeat(40));
     release.project.write("release/COMMIT", format!("{released}\n"));
     release.job(&released).expect(0).says("released gate");
-    for revision in [&later, "main", ""] {
+    for revision in [&later, "main", &format!("next/{TAG}")] {
         release.job(revision).expect(0).says("built gate");
     }
     release.publish("exit 127");
