@@ -145,6 +145,7 @@ class Trial:
             capture_output=True,
             text=True,
             errors="replace",
+            check=False,
         )
 
     def ask(self, words: list[str], code: int) -> dict[str, Any]:

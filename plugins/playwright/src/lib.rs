@@ -177,11 +177,12 @@ fn parts(id: &TestId) -> (Option<&str>, &str, &str) {
 fn pattern(tests: &[TestId]) -> String {
     let one = |test| {
         let (project, file, titles) = parts(test);
-        let titles: Vec<String> = titles.split(SEPARATOR).map(js::escape).collect();
+        // A space in an id may stand for a tab or a line break.
+        let titles: Vec<String> = titles.split(SEPARATOR).map(|title| js::escape(title).replace(' ', r"\W")).collect();
         let project = project.map(|project| js::escape(project) + " ").unwrap_or_default();
-        format!(r"{project}(.*[\\\/])?{} {}", js::escape(file), titles.join(r"( @\S+| ›)* +"))
+        format!(r"{project}(.*[\\\/])?{}\s+{}", js::escape(file), titles.join(r"( @\S+| ›)*\s+"))
     };
-    format!(r"/^ *({})( +@\S+)* *$/", js::distinct(tests.iter().map(one)).join("|"))
+    format!(r"/^ *({})( +@\S+)*\s*$/", js::distinct(tests.iter().map(one)).join("|"))
 }
 
 fn failure<'a>(lines: impl IntoIterator<Item = &'a str>) -> Attempt {
@@ -207,7 +208,7 @@ mod tests {
         let command = Command::new("playwright test e2e -c a.ts -g old --project a b".split(' '));
         let request = Request::new(command, vec![Want::Only(vec!["[a] › x.ts › sum (1)".into()])]);
         let expected =
-            r"playwright test x\.ts$ -c a.ts --project a b --grep /^ *(a (.*[\\\/])?x\.ts sum \(1\))( +@\S+)* *$/";
+            r"playwright test x\.ts$ -c a.ts --project a b --grep /^ *(a (.*[\\\/])?x\.ts\s+sum\W\(1\))( +@\S+)*\s*$/";
         assert_eq!(Playwright.drive(&request).unwrap().argv.join(" "), expected);
     }
 

@@ -216,8 +216,16 @@ fn arguments(mut words: Vec<String>, plan: &Plan, request: &Request) -> Vec<Stri
     words.extend(added);
     // An option such as a bare `--cov` would take the first id as its value.
     let at = if words.last().is_some_and(|word| args::may_take_value(word)) { words.len() - 1 } else { words.len() };
-    words.splice(at..at, plan.tests.unwrap_or_default().iter().map(TestId::to_string));
+    words.splice(at..at, plan.tests.unwrap_or_default().iter().map(|test| selector(test).to_owned()));
     words
+}
+
+/// The argument that runs a test. Old versions split it at a `::` among its parameters, so there it runs every case.
+fn selector(test: &TestId) -> &str {
+    let id = test.as_str();
+    let names = id.find("::").unwrap_or(0);
+    let parameters = id[names..].find('[').map(|at| names + at).filter(|&at| id[at..].contains("::"));
+    &id[..parameters.unwrap_or(id.len())]
 }
 
 #[cfg(test)]
@@ -240,6 +248,8 @@ mod tests {
 
     #[test]
     fn a_person_gets_plain_arguments() {
+        assert_eq!(selector(&"[x]/t.py::b[a::b]".into()), "[x]/t.py::b");
+        assert_eq!(selector(&"[x]/t.py::b[a]".into()), "[x]/t.py::b[a]");
         assert_eq!(for_people("", Want::Only), "pytest -q t.py::b t.py::a");
         assert_eq!(for_people("pytest -q -n 4 tests -k slow", Want::Sequence), "pytest -q t.py::b t.py::a");
         assert_eq!(

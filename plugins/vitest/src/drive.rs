@@ -42,10 +42,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
         words.add(["--retry=0"]);
     }
     if request.no_thresholds {
-        words.remove_switches(&["--coverage", "--coverage.enabled", "--no-coverage"]);
-        // Version 1.0 takes any value for true, and the switch does not mix with nested options.
-        let has_nested = words.args.iter().any(|word| word.starts_with("--coverage."));
-        words.add([if has_nested { "--coverage.enabled=false" } else { "--no-coverage" }]);
+        switch_off_coverage(&mut words);
     }
     if let Some(workers) = plan.workers {
         words.remove_options(&["--maxWorkers", "--max-workers", "--minWorkers", "--min-workers"]);
@@ -99,6 +96,13 @@ pub fn words(request: &Request) -> Result<Words, Unsupported> {
         words.add(["--run"]);
     }
     Ok(words)
+}
+
+pub fn switch_off_coverage(words: &mut Words) {
+    words.remove_switches(&["--coverage", "--coverage.enabled", "--no-coverage"]);
+    // Version 1.0 takes any value for true, and the switch does not mix with nested options.
+    let has_nested = words.args.iter().any(|word| word.starts_with("--coverage."));
+    words.add([if has_nested { "--coverage.enabled=false" } else { "--no-coverage" }]);
 }
 
 fn add_reporter(request: &Request, words: &mut Words, invocation: &mut Invocation) {

@@ -13,9 +13,9 @@ pub fn reach(question: &Question) -> Result<Answer, Unsupported> {
             return Err(Unsupported::new("Vitest cannot select within one `--shard`"));
         }
         words.remove_options(&["--reporter"]);
-        words.remove_switches(&["--coverage", "--coverage.enabled", "--no-coverage"]);
+        drive::switch_off_coverage(&mut words);
         let reporter = format!("--reporter={}", question.request.scratch_path("related.mjs"));
-        words.add([reporter, "--coverage.enabled=false".into()]);
+        words.add([reporter]);
         let mut invocation = Invocation::new(words.join());
         invocation.files.insert("related.mjs".into(), include_str!("../helper/related.mjs").into());
         Ok(invocation)
