@@ -13,6 +13,7 @@ mod evidence;
 mod export;
 mod gate;
 mod go;
+mod guide;
 mod html;
 mod install;
 mod javascript;
