@@ -76,6 +76,10 @@ fn the_projects_ci_gives_the_options_that_its_tests_need() {
         (&json!("MODE=ci pytest -c ci.ini checks"), &json!(".github/workflows/ci.yml"))
     );
 
+    let partial = "jobs: {benchmarks: {steps: [run: pytest --measure]}, api: {steps: [run: pytest test_api.py]}}";
+    let files = [("pytest.ini", ""), ("test_api.py", ""), (".github/workflows/ci.yml", partial)];
+    assert_eq!(init(&files, "pytest").1["command"], "pytest -q");
+
     let plain = [("Cargo.toml", "[workspace]"), (".gitlab-ci.yml", "test:\n  script:\n    - cargo test\n")];
     assert_eq!(init(&plain, "cargo").1["command"], "cargo test --workspace --no-fail-fast");
     assert_eq!(init(&[("go.mod", ""), (".travis.yml", "script: [")], "go").1["command"], "go test ./...");

@@ -149,6 +149,14 @@ fn in_folder(
     for line in in_ci.iter().filter(|line| line.dir.as_deref() == folder) {
         let mut hint = candidate("ci", &line.command)?;
         hint.proposal.source = Some(line.file.clone());
+        // Beside a known runner, a line that names one file runs only a part of the suite.
+        let words: Vec<&str> = line.command.split(' ').collect();
+        let names_a_file = words
+            .windows(2)
+            .any(|pair| dir.join(pair[1]).is_file() && !pair[0].starts_with('-') && !pair[0].contains('='));
+        if names_a_file && !sure.is_empty() {
+            continue;
+        }
         hints.extend(Some(hint).filter(|hint| is_better(hint, &candidates, sure.first().map(|(entry, _)| *entry))));
     }
     // CI often runs the same tests again with more options.

@@ -21,6 +21,8 @@ const FILE_BYTES: u64 = 1 << 20;
 const ALIASES: usize = 24;
 
 patterns! {
+    /// `benchmark.yml`, `publish-docs`: a file or job whose tests, if it has any, are not the usual ones
+    OTHER_WORK = r"(?i)bench|perf|fuzz|release|publish|deploy|docs|nightly|e2e|smoke|mutation";
     /// `<<: *defaults`, `[*a, *b]`
     ALIAS = r"[:,\[-]\s*\*[\w-]";
 }
@@ -38,7 +40,8 @@ pub(super) fn commands(root: &Path) -> Vec<Line> {
     let paths = FILES.iter().flat_map(|glob| files::find(root, glob)).flatten();
     for path in paths.filter(|path| path.metadata().is_ok_and(|meta| meta.len() < FILE_BYTES)) {
         let text = source::decode(std::fs::read(&path).unwrap_or_default());
-        if ALIAS.find_iter(&text).count() <= ALIASES {
+        let is_other_work = path.file_name().is_some_and(|name| OTHER_WORK.is_match(&name.to_string_lossy()));
+        if !is_other_work && ALIAS.find_iter(&text).count() <= ALIASES {
             let documents = YamlLoader::load_from_str(&text).unwrap_or_default();
             documents.iter().for_each(|node| collect(node, None, &files::shown(&path, root), &mut lines));
         }
@@ -51,7 +54,7 @@ fn collect<'a>(node: &'a Yaml, dir: Option<&'a str>, file: &str, lines: &mut Vec
         return node.as_vec().into_iter().flatten().for_each(|item| collect(item, dir, file, lines));
     };
     let dir = node["working-directory"].as_str().or(node["defaults"]["run"]["working-directory"].as_str()).or(dir);
-    for (key, value) in table {
+    for (key, value) in table.iter().filter(|(key, _)| !key.as_str().is_some_and(|name| OTHER_WORK.is_match(name))) {
         if SCRIPT_KEYS.iter().any(|name| key.as_str() == Some(name)) {
             let scripts = value.as_vec().map_or(std::slice::from_ref(value), Vec::as_slice);
             let script = scripts.iter().filter_map(Yaml::as_str).collect::<Vec<_>>().join("\n");
