@@ -145,8 +145,11 @@ fn in_folder(
         }
     }
 
+    // A script of the project's own that starts its runner has the options that its authors use.
+    let is_own_script = |command: &String| found.iter().any(|(entry, it)| is_launcher(entry) && it.command == *command);
+    let needs_hint = !sure.first().is_some_and(|(_, suggestion)| is_own_script(&suggestion.command));
     let mut hints = Vec::new();
-    for line in in_ci.iter().filter(|line| line.dir.as_deref() == folder) {
+    for line in in_ci.iter().filter(|line| needs_hint && line.dir.as_deref() == folder) {
         let mut hint = candidate("ci", &line.command)?;
         hint.proposal.source = Some(line.file.clone());
         // Beside a known runner, a line that names one file runs only a part of the suite.
