@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from behave.formatter.base import Formatter
+from behave.formatter.base import Formatter  # type: ignore[import-untyped]
 
 OUTCOMES = {
     "passed": "passed",
