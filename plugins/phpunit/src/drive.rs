@@ -152,3 +152,9 @@ fn a_strict_suite_is_retried_whole() {
     request.project.texts.insert("phpunit.xml".into(), r#"<phpunit failOnRisky="true"/>"#.into());
     assert!(drive(&request).is_err());
 }
+
+#[test]
+fn the_host_is_asked_for_every_file_of_settings() {
+    let reads = flakehost_plugin::Plugin::info(&crate::PhpUnit).reads;
+    assert!(CONFIGS.iter().chain(&paratest::FILES).all(|file| reads.iter().any(|read| read == file)));
+}

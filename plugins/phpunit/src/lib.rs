@@ -43,8 +43,7 @@ impl Plugin for PhpUnit {
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(console::MARKERS)
             .framing(framing())
-            .reads(drive::CONFIGS)
-            .reads(paratest::FILES)
+            .reads(drive::CONFIGS.into_iter().chain(paratest::FILES))
     }
 
     fn detect(&self, input: &Input) -> Confidence {
