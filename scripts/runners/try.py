@@ -41,7 +41,7 @@ OLDEST = {
     "rspec": "system",
     "test-unit": "system",
     "unittest": "pip:3.7",
-    "vitest": "npm:vitest@1.0.4",
+    "vitest": "npm:vitest@1.6.0",
 }
 
 TOOLS = Path(

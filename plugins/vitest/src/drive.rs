@@ -11,11 +11,16 @@ const ONE_VALUE: &str = "-r -c -t --testNamePattern --test-name-pattern --root -
     --project --slowTestThreshold --teardownTimeout --maxConcurrency --attachmentsDir --configLoader --workspace \
     --tagsFilter";
 
+/// The oldest version in which the helper can arrange tests. In earlier ones it would fail them.
+const ARRANGES_SINCE: (u32, u32) = (1, 6);
+
 /// The key in a run's ordering by which the reporter says that files shared their modules in several workers.
 pub const SHARED_WORKERS: &str = "shared-workers";
 
 pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
-    let plan = Plan::of("Vitest", request, |_| true)?;
+    let is_old = js::version(&request.project, "vitest").is_some_and(|version| version < ARRANGES_SINCE);
+    let can = |want: &Want| !is_old || matches!(want, Want::Only(_) | Want::Units(_) | Want::SameOrder(_));
+    let plan = Plan::of(if is_old { "Vitest before 1.6" } else { "Vitest" }, request, can)?;
     let mut invocation = Invocation::new(&request.command.argv).fails_with([1]);
     invocation.goes_on = js::is_measured(request);
     if request.command.sealed {
@@ -68,7 +73,7 @@ pub fn drive(request: &Request) -> Result<Invocation, Unsupported> {
     }
     plan.install_earlier_order(&mut invocation);
     let exact = plan.chosen.as_deref().is_none_or(|tests| select(tests, request, &plan, &mut words));
-    let helper_is_useful = !request.for_people && (!exact || (plan.no_retries && plan.chosen.is_some()));
+    let helper_is_useful = !is_old && !request.for_people && (!exact || (plan.no_retries && plan.chosen.is_some()));
     if plan.needs_helper() || helper_is_useful {
         plan.install(&mut invocation);
         invocation.files.insert("setup.mjs".into(), include_str!("../helper/setup.mjs").into());

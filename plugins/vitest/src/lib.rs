@@ -41,7 +41,7 @@ impl Plugin for Vitest {
             .reporting_flags(REPORTING_FLAGS.split(' '))
             .markers(["Test Files  ", "RUN  v", "FAIL  "])
             .framing(framing())
-            .reads(["package.json"])
+            .reads(["package.json".into(), js::manifest("vitest")])
     }
 
     fn detect(&self, input: &Input) -> Confidence {

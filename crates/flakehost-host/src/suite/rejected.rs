@@ -25,6 +25,8 @@ flakehost_plugin::patterns! {
             \W+(?:command.line\W+|cli\W+)?(?:option|argument|flag|switch|parameter)
       | \b(?:option|argument|flag|switch)s?\b.{0,60}?
             \b(?:not\ (?:defined|exist|recogni[sz]ed|supported|implemented|allowed|expected)|wasn't\ expected|only\ accepted|ambiguous)";
+    /// `--coverage.enabled`, `fileOrder`
+    WORD = r"[\w-]+(?:\.[\w-]+)*";
     /// `Cannot find module`, `No module named`
     NOT_FOUND = r"(?i)cannot (?:find|load)|could not (?:find|load|open)|failed to load|no such file|no module named";
 }
@@ -81,15 +83,16 @@ impl Added {
     }
 }
 
-/// Whether a line names a flag: as it was given, or without its dashes in quotes or after a colon.
+/// Whether a line names a flag: with its dashes, or without them in quotes or after a colon. A parser may respell
+/// `--no-file-order` as `fileOrder`.
 fn names(line: &str, flag: &str) -> bool {
-    let is_in_word = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_');
-    let stands_alone = |name: &str, is_led: &dyn Fn(&str) -> bool| {
-        line.match_indices(name).any(|(at, _)| is_led(&line[..at]) && !line[at + name.len()..].starts_with(is_in_word))
-    };
-    let bare = flag.trim_start_matches('-');
-    stands_alone(flag, &|before| !before.ends_with(is_in_word))
-        || bare.len() > 1 && stands_alone(bare, &|before| before.ends_with(['"', '\'', '`']) || before.ends_with(": "))
+    let plain =
+        |flag: &str| flag.trim_start_matches('-').trim_start_matches("no-").replace(['-', '_'], "").to_lowercase();
+    WORD.find_iter(line).any(|word| {
+        let before = &line[..word.start()];
+        let is_marked = word.as_str().starts_with('-') || before.ends_with(['"', '\'', '`']) || before.ends_with(": ");
+        word.as_str() == flag || is_marked && word.len() > 2 && plain(word.as_str()) == plain(flag)
+    })
 }
 
 /// What the suite's runner has rejected.
@@ -192,6 +195,7 @@ mod tests {
         ] {
             assert_eq!(complained_of(output).as_deref(), Some("--shuffle"), "{output}");
         }
+        assert!(names("CACError: Unknown option `--fileOrder`", "--no-file-order"));
         for output in ["Error: Cannot find module '/scratch/a.cjs'", "No module named 'flakehost_helper'"] {
             assert_eq!(complained_of(output).as_deref(), Some(HELPERS), "{output}");
         }
