@@ -204,7 +204,7 @@ SUITES: dict[str, tuple[str, Files]] = {
     "ctest": ("ctest", ctest()),
     "cucumber": ("cucumber", cucumber()),
     "cucumber-js": ("npx cucumber-js", cucumber_js()),
-    "deno": ("deno test -A", javascript("a.test.mjs", "", "Deno.test")),
+    "deno": ("deno test -A --no-check", javascript("a.test.mjs", "", "Deno.test")),
     "exunit": ("mix test", exunit()),
     "go": ("go test ./...", go()),
     "jasmine": ("npx jasmine", jasmine()),

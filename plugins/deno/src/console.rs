@@ -10,9 +10,9 @@ patterns! {
     /// `FAILED | 2 passed (1 step) | 3 failed (1 step) | 1 ignored (483ms)`
     SUMMARY = r"^(ok|FAILED) \| [0-9]+ passed.* \| [0-9]+ failed";
     /// `checkout ... FAILED (due to 1 failed step) (2ms)`
-    RESULT = r"^(\S.*) \.\.\. (ok|FAILED|ignored|cancelled)( \(due to [^)]*\))? \([0-9][0-9a-zµ.]*\)$";
+    RESULT = r"^( ?\S.*) \.\.\. (ok|FAILED|ignored|cancelled)( \(due to [^)]*\))? \([0-9][0-9a-zµ.]*\)$";
     /// `checkout ... pays => ./cart.test.js:8:11`
-    FAILURE = r"^(\S.*) => (\S.*):[0-9]+:[0-9]+$";
+    FAILURE = r"^( ?\S.*) => (\S.*):[0-9]+:[0-9]+$";
 }
 
 pub fn detect(log: &str) -> bool {
