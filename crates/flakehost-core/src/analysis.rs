@@ -261,6 +261,7 @@ impl Scorer<'_> {
             let record = Record { history: self.history, runs: self.runs, test: key, timeline: &part };
             let verdict = match record.judge(&mut flaked_runs) {
                 Verdict::Flaky | Verdict::Suspect if verified => Verdict::Fixed,
+                Verdict::Broken if verified && self.passed_under_trigger(key, &part) => Verdict::Fixed,
                 other => other,
             };
             flips += part.flips();
@@ -320,6 +321,17 @@ impl Scorer<'_> {
             },
             likely_successor: None,
         }
+    }
+
+    /// Whether an experiment has passed the test on other code since it last failed, in the same environment. A fix that
+    /// was verified under its trigger has no other runs.
+    fn passed_under_trigger(&self, test: TestKey, timeline: &Timeline) -> bool {
+        let Some(failed) = timeline.failed_runs().last().map(|at| &self.runs.entries[at].run) else { return false };
+        let mut later = self.history.ordered().into_iter().rev().take_while(|entry| entry.run.started > failed.started);
+        later.any(|entry @ Entry { run, .. }| {
+            let is_other_code = run.environment == failed.environment && run.revision != failed.revision;
+            is_other_code && entry.roster.contains(test) && entry.result(test).is_none()
+        })
     }
 
     /// Whether a fix was verified after the test last failed.

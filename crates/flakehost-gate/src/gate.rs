@@ -9,7 +9,7 @@ use flakehost_core::known::{FlakeStatus, KnownFlakes};
 use flakehost_core::{Entry, History, Kind, Run, Signature, evidence};
 use flakehost_host::process::{Echo, Status};
 use flakehost_host::session::Session;
-use flakehost_host::suite::{Execution, Plan, PlanOrUnsupported, RunRequest, SavedReports, Suite};
+use flakehost_host::suite::{Execution, Plan, PlanOrUnsupported, RunRequest, SavedReports, Suite, TaskRun};
 use flakehost_plugin::drive::{RunOrder, Want};
 use flakehost_plugin::{Failure, Outcome, Test, TestId};
 use flakehost_report::words::count;
@@ -98,13 +98,7 @@ impl<'s> Build<'_, 's> {
     }
 
     /// Decides each task as if it were the whole build, so that only those which failed run again.
-    fn decide_tasks(
-        &mut self,
-        mode: RetryMode,
-        tasks: Vec<(Option<Suite<'s>>, Execution)>,
-        first: &Execution,
-        run: &Run,
-    ) -> Result<()> {
+    fn decide_tasks(&mut self, mode: RetryMode, tasks: Vec<TaskRun<'s>>, first: &Execution, run: &Run) -> Result<()> {
         self.whole_run = Some((first.started, Some(self.gate.suite.keep_reports(first.started))));
         for (suite, share) in tasks {
             let gate = Gate { suite: suite.as_ref().unwrap_or(self.gate.suite), ..*self.gate };

@@ -28,6 +28,7 @@ pub use environment::Environment;
 pub use execute::{COMMAND_HARNESS, Execution};
 pub use kept::SavedReports;
 pub use plan::{Plan, PlanOrUnsupported, RunRequest};
+pub use tasks::TaskRun;
 
 #[allow(deprecated)]
 pub use crate::compat::{Ask, Kept, Sequel, Steered};

@@ -16,6 +16,9 @@ use crate::process::Status;
 use crate::read::{Reading, TaskReading};
 use crate::registry::Fault;
 
+/// One task's suite, if it can be run alone, and its share of a run.
+pub type TaskRun<'a> = (Option<Suite<'a>>, Execution);
+
 #[derive(Debug, Clone)]
 pub(super) struct Task {
     name: String,
@@ -56,7 +59,7 @@ impl<'a> Suite<'a> {
     /// suite of their own only where one can be made.
     ///
     /// None unless the launcher is the command's last step, ran every task, and blames only tasks whose tests failed.
-    pub fn split(&self, run: &Execution) -> Result<Option<Vec<(Option<Self>, Execution)>>> {
+    pub fn split(&self, run: &Execution) -> Result<Option<Vec<TaskRun<'a>>>> {
         let is_last = |step: &Step| self.steps.last().is_some_and(|(last, _)| std::ptr::eq(last, step));
         let is_seen_through = self.launcher().is_some_and(|step| is_last(step) && !step.around.is_opaque)
             && !self.steps.iter().any(|(step, _)| step.kind == Kind::Unread || step.runs_a_project_file());

@@ -50,7 +50,7 @@ impl Search<'_> {
         let is_timing = matches!(factor, Factor::Delay | Factor::CpuLoad | Factor::Parallelism);
         let least_triggered = if is_timing { LEAST_TIMING_RUNS } else { LEAST_RUNS };
         let search_starts = self.executor.starts();
-        self.executor.announce(&format!("{factor}: confirming, {} against {}", trigger.label(), control.label()));
+        self.executor.announce(&format!("{factor}: confirming, {} and then {}", trigger.label(), control.label()));
 
         let (mut triggered, mut controlled) = (Arm::default(), Arm::default());
         let (mut evidence, mut failure) = (Evidence::default(), None);

@@ -41,6 +41,13 @@ const TURNS: [&[Change]; 11] = [
         (Factor::Timezone, |run, number| run.timezone = Some(one_of(&TIME_ZONES, number).into())),
         (Factor::Locale, |run, number| run.locale = Some(one_of(&LOCALES[..2], number).into())),
     ],
+    &[
+        (Factor::Delay, crate::pauses::scatter),
+        (Factor::Delay, |run, _| run.late_threads = run.pauses.is_none().then_some(LATE_THREADS)),
+        (Factor::FileOrder, |run, number| {
+            run.file_order = Some(one_of(&[FileOrder::Reversed, FileOrder::Sorted], number))
+        }),
+    ],
     &[(Factor::CpuLoad, |run, _| run.load = Some(PAUSES[0]))],
     &[
         SHUFFLE,
@@ -52,13 +59,6 @@ const TURNS: [&[Change]; 11] = [
     &[(Factor::Parallelism, |run, _| run.workers = Some(WORKERS))],
     &[(Factor::Network, |run, _| run.network = Some(false))],
     &[(Factor::CpuLoad, |run, _| run.load = Some(Load::Busy)), SHUFFLE],
-    &[
-        (Factor::Delay, crate::pauses::scatter),
-        (Factor::Delay, |run, _| run.late_threads = run.pauses.is_none().then_some(LATE_THREADS)),
-        (Factor::FileOrder, |run, number| {
-            run.file_order = Some(one_of(&[FileOrder::Reversed, FileOrder::Sorted], number))
-        }),
-    ],
 ];
 
 pub struct Shake<'a, 's> {
