@@ -41,7 +41,10 @@ COUNTS = {
     "go": (r"^ *--- (?:PASS|FAIL)", ""),
     "cargo": (r"(\d+) (?:passed|failed);", ""),
     "rspec": (r"^(\d+) examples", r"(\d+) pending$"),
-    "ruby": (r"^(\d+) (?:runs|tests), \d+ assertions", r"(\d+) (?:skips|omissions|pendings)"),
+    "ruby": (
+        r"^(\d+) (?:runs|tests), \d+ assertions",
+        r"(\d+) (?:skips|omissions|pendings)",
+    ),
     "phpunit": (r"^OK \((\d+) tests|^Tests: (\d+)", r"(?:Skipped|Incomplete): (\d+)"),
     "exunit": (r"(\d+) (?:doc)?tests?,", r"(\d+) (?:skipped|excluded)"),
 }

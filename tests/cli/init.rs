@@ -82,6 +82,9 @@ fn the_projects_ci_gives_the_options_that_its_tests_need() {
 
     let plain = [("Cargo.toml", "[workspace]"), (".gitlab-ci.yml", "test:\n  script:\n    - cargo test\n")];
     assert_eq!(init(&plain, "cargo").1["command"], "cargo test --workspace --no-fail-fast");
+    let featured = [("Cargo.toml", ""), (".gitlab-ci.yml", "test: {script: cargo test --all-features}")];
+    let command = init(&featured, "cargo").1["command"].to_string();
+    assert!(command.contains("--all-features") && command.contains("--no-fail-fast"), "{command}");
     assert_eq!(init(&[("go.mod", ""), (".travis.yml", "script: [")], "go").1["command"], "go test ./...");
 }
 

@@ -106,3 +106,16 @@ fn docs_and_examples_name_the_owner_and_the_version_that_the_manifest_does() {
     }
     assert!(seen > 0);
 }
+
+#[cfg(unix)]
+#[test]
+fn under_uvx_a_test_command_gets_the_users_own_python() {
+    let project = Project::new();
+    let setup = "mkdir -p tool/bin own; : >tool/pyvenv.cfg; cp \"$(command -v flakehost)\" tool/bin
+        for at in tool/bin own; do printf '#!/bin/sh\\necho %s >ran\\n' $at >$at/python; chmod +x $at/python; done";
+    project.sh(setup).expect(0);
+    for (active, python) in [("", "own\n"), ("$PWD/tool", "tool/bin\n")] {
+        project.sh(&format!("UV=uv VIRTUAL_ENV={active} PATH=$PWD/tool/bin:$PWD/own:$PATH flakehost run -n 1 -- python")).expect(0);
+        assert_eq!(project.read("ran"), python);
+    }
+}

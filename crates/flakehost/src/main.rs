@@ -15,6 +15,8 @@ mod progress;
 mod scoring;
 mod shake;
 mod suite;
+#[cfg(unix)]
+mod uvx;
 mod values;
 
 use std::process::ExitCode;
@@ -33,6 +35,8 @@ use crate::exit::{Codes, Exit};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    #[cfg(unix)]
+    uvx::leave_its_environment();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return refuse_usage(&error),

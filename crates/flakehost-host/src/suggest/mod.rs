@@ -18,7 +18,7 @@ use crate::files;
 use crate::packages::Packages;
 use crate::read::Reader;
 use crate::registry::{Entry, Fault, Registry};
-use crate::suite::{self, Spec, Suite};
+use crate::suite::{self, RunRequest, Spec, Suite};
 
 const DEPTH: usize = 4;
 const FILES: usize = 20_000;
@@ -171,7 +171,10 @@ fn in_folder(
             |word: &str| flags.is_some_and(|entry| entry.info.reporting_flags.iter().any(|it| it == word));
         candidates.first().is_some_and(|own| words.split(' ').all(|word| has_word(own, word) || only_reports(word)))
     };
-    let hint = hint.filter(|hint| !says_less(hint));
+    let mut hint = hint.filter(|hint| !says_less(hint));
+    if let Some(hint) = hint.as_mut().filter(|hint| hint.is_open) {
+        hint.suggested = without_fail_fast(registry, &dir, &hint.suggested)?;
+    }
 
     let mut chosen = Vec::from_iter(first_to_start(registry, &dir, hint.into_iter().chain(candidates))?);
     for (entry, Suggestion { command, .. }) in sure.into_iter().skip(1) {
@@ -211,6 +214,15 @@ fn is_better(hint: &Candidate, candidates: &[Candidate], sure: Option<&Entry>) -
         (None, Some(_)) => true,
         (None, None) => is_declared(),
     }
+}
+
+/// CI may stop at the first failure, which would keep the later tests from ever being seen.
+fn without_fail_fast(registry: &Registry, dir: &Path, command: &str) -> Result<String> {
+    let (suite, helpers) = (open(registry, dir, command)?, tempfile::tempdir()?);
+    let spelled = |keep_going| suite.paste(&RunRequest { keep_going, ..RunRequest::default() }, &[], &[], helpers.path(), dir);
+    let (usual, going_on) = (spelled(false)?, spelled(true)?);
+    let is_plain = |line: &String| !line.contains(&*helpers.path().to_string_lossy());
+    Ok(going_on.ok().filter(|line| usual.as_ref() != Ok(line) && is_plain(line)).unwrap_or_else(|| command.into()))
 }
 
 fn open<'a>(registry: &'a Registry, dir: &Path, command: &str) -> Result<Suite<'a>, Fault> {
