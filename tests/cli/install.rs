@@ -115,7 +115,9 @@ fn under_uvx_a_test_command_gets_the_users_own_python() {
         for at in tool/bin own; do printf '#!/bin/sh\\necho %s >ran\\n' $at >$at/python; chmod +x $at/python; done";
     project.sh(setup).expect(0);
     for (active, python) in [("", "own\n"), ("$PWD/tool", "tool/bin\n")] {
-        project.sh(&format!("UV=uv VIRTUAL_ENV={active} PATH=$PWD/tool/bin:$PWD/own:$PATH flakehost run -n 1 -- python")).expect(0);
+        project
+            .sh(&format!("UV=uv VIRTUAL_ENV={active} PATH=$PWD/tool/bin:$PWD/own:$PATH flakehost run -n 1 -- python"))
+            .expect(0);
         assert_eq!(project.read("ran"), python);
     }
 }

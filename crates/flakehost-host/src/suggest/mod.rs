@@ -219,7 +219,8 @@ fn is_better(hint: &Candidate, candidates: &[Candidate], sure: Option<&Entry>) -
 /// CI may stop at the first failure, which would keep the later tests from ever being seen.
 fn without_fail_fast(registry: &Registry, dir: &Path, command: &str) -> Result<String> {
     let (suite, helpers) = (open(registry, dir, command)?, tempfile::tempdir()?);
-    let spelled = |keep_going| suite.paste(&RunRequest { keep_going, ..RunRequest::default() }, &[], &[], helpers.path(), dir);
+    let spelled =
+        |keep_going| suite.paste(&RunRequest { keep_going, ..RunRequest::default() }, &[], &[], helpers.path(), dir);
     let (usual, going_on) = (spelled(false)?, spelled(true)?);
     let is_plain = |line: &String| !line.contains(&*helpers.path().to_string_lossy());
     Ok(going_on.ok().filter(|line| usual.as_ref() != Ok(line) && is_plain(line)).unwrap_or_else(|| command.into()))
