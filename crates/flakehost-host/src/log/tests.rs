@@ -137,9 +137,12 @@ fn interleaved_streams_are_put_together() {
             .lines()
             .flat_map(|line| tags.map(|tag| format!("{tag}{line}").trim_end().to_owned() + "\n"))
             .collect();
-        assert_eq!(local(format!("{own}{raw}end\n")).text, format!("{own}{stream}{stream}end\n"), "{tags:?}");
+        // The line with which a launcher starts a task keeps its tag.
+        let [one, other] = tags.map(|tag| if first.starts_with("cache") { tag } else { "" });
+        let expected = format!("{own}{one}{stream}{other}{stream}end\n");
+        assert_eq!(local(format!("{own}{raw}end\n")).text, expected, "{tags:?}");
     }
-    assert_eq!(local("web test$ jest\nweb test: FAIL a\n".into()).text, "test$ jest\nFAIL a\n");
+    assert_eq!(local("web test$ jest\nweb test: FAIL a\n".into()).text, "web test$ jest\nFAIL a\n");
 }
 
 #[test]
