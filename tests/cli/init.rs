@@ -76,7 +76,7 @@ fn the_projects_ci_gives_the_options_that_its_tests_need() {
         (&json!("MODE=ci pytest -c ci.ini checks"), &json!(".github/workflows/ci.yml"))
     );
 
-    let partial = "jobs: {benchmarks: {steps: [run: pytest --measure]}, api: {steps: [run: pytest test_api.py]}}";
+    let partial = "jobs: {benchmarks: {steps: [run: pytest --measure]}, api: {steps: [run: pytest test_api.py, run: pytest --co]}}";
     let files = [("pytest.ini", ""), ("test_api.py", ""), (".github/workflows/ci.yml", partial)];
     assert_eq!(init(&files, "pytest").1["command"], "pytest -q");
 
@@ -85,7 +85,9 @@ fn the_projects_ci_gives_the_options_that_its_tests_need() {
     let featured = [("Cargo.toml", ""), (".gitlab-ci.yml", "test: {script: cargo test --all-features}")];
     let command = init(&featured, "cargo").1["command"].to_string();
     assert!(command.contains("--all-features") && command.contains("--no-fail-fast"), "{command}");
-    assert_eq!(init(&[("go.mod", ""), (".travis.yml", "script: [")], "go").1["command"], "go test ./...");
+    for odd in ["script: [", &"- ".repeat(200_000)] {
+        assert_eq!(init(&[("go.mod", ""), (".travis.yml", odd)], "go").1["command"], "go test ./...");
+    }
 }
 
 #[test]
@@ -96,4 +98,12 @@ fn packages_with_no_common_command_become_suites() {
     let (project, written) = init(&files, "pytest npm jest");
     assert_eq!(written["suites"], json!(["api", "apps-web"]));
     assert!(project.read(".flake.toml").contains("[suite.apps-web]\ncommand = \"npm test\"\ndir = \"apps/web\"\n"));
+}
+
+#[test]
+fn folders_with_like_names_get_suites_of_their_own() {
+    let files = ["a/b/go.mod", "a-b/go.mod", "日本/go.mod", "中国/go.mod"].map(|file| (file, ""));
+    let (project, written) = init(&files, "go");
+    assert_eq!(written["suites"], json!(["a-b", "a-b2", "3", "4"]));
+    project.flakehost(&["quarantine", "list"]).expect(0);
 }

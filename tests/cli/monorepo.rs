@@ -98,3 +98,14 @@ fn an_id_from_before_the_second_package_keeps_its_history() {
         (Some("./packages/web: loads"), Some(2), None)
     );
 }
+
+#[test]
+fn never_flaky_holds_where_a_launcher_hides_the_package() {
+    let project = project();
+    let once = "#!/bin/sh\necho TAP version 13; echo 1..1; [ -e $STATE/ran ] || { : >$STATE/ran; echo not ok 1 loads; exit 1; }; echo ok 1 loads";
+    project.write("just", once).write(".flake.toml", "[[never_flaky]]\ntest = './packages/web: *'");
+    project
+        .sh("mv just $STATE; chmod +x $STATE/just; PATH=$STATE:$PATH flakehost gate -- just")
+        .expect(1)
+        .says("may be packages/web");
+}

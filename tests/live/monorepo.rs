@@ -93,4 +93,11 @@ fn tox_reruns_one_environment_and_a_known_flake_alone() {
     assert_eq!(runs(&project, &["a-other", "b-other", "b-flaky"]), [1, 2, 3]);
     project.sh("rm $STATE/*; flakehost gate -- tox").expect(0).says("known flake");
     assert_eq!(runs(&project, &["a-other", "b-other", "b-flaky"]), [1, 1, 2]);
+    project.flakehost(&["analyze"]).says("while tox -- tests/test_a.py::test_flaky;");
+
+    // A bug in one environment gets no pass from a rerun of the other.
+    let bug = "def test_bug():\n    assert os.environ['TOX_ENV_NAME'] == 'b'\n";
+    project.write("tests/test_a.py", project.read("tests/test_a.py") + bug);
+    project.sh("rm -r $STATE/* .flake; flakehost gate --retries 1 -- tox").expect(1);
+    assert!(project.flakehost(&["analyze", "--json"]).verdicts().contains(&"tests/test_a.py::test_bug broken".into()));
 }

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 use flakehost_core::judge::{CommandShape, Doubt, Judgement};
 use flakehost_core::known::{FlakeStatus, KnownFlakes};
-use flakehost_core::{Entry, History, Kind, Run, Signature, evidence};
+use flakehost_core::{Entry, History, Kind, Run, Signature, evidence, package, rules};
 use flakehost_host::process::{Echo, Status};
 use flakehost_host::session::Session;
 use flakehost_host::suite::{Execution, Plan, PlanOrUnsupported, RunRequest, SavedReports, Suite, TaskRun};
@@ -88,6 +88,7 @@ impl<'s> Build<'_, 's> {
             self.judge_by_exit_code(first.status);
             return Ok(());
         }
+        self.refuse_unknown_packages(&first);
         let Options { max_failures, burn_in, .. } = *self.gate.options;
         let is_mass_failure = first.reading.failed().count() > max_failures;
         let tasks = if is_mass_failure || first.is_green() { None } else { self.gate.suite.split(&first)? };
@@ -95,6 +96,22 @@ impl<'s> Build<'_, 's> {
             Some(tasks) => self.decide_tasks(mode, tasks, &first, &run),
             None => self.decide(mode, plan, first, &run),
         }
+    }
+
+    /// A launcher that does not name its packages must not switch off a `never_flaky` entry for one of them.
+    fn refuse_unknown_packages(&mut self, first: &Execution) {
+        let Gate { suite, options, .. } = self.gate;
+        let entries = options.rules.never_flaky.iter().map(|pattern| package::split(pattern));
+        let entries: Vec<(&str, &str)> = entries.filter_map(|(package, own)| Some((package?, own))).collect();
+        let failed =
+            first.reading.tests().map(|(_, test)| test).filter(|test| test.ever_failed() && suite.runs_tasks());
+        let mut unplaced = failed.map(|test| test.id.as_str()).filter(|id| package::split(id).0.is_none());
+        let found = unplaced.find_map(|id| Some((id, entries.iter().find(|(_, own)| rules::matches(own, id))?.0)));
+        self.account.refusals.extend(found.map(|(id, package)| {
+            format!(
+                "The output does not show the package of {id}, which may be {package} and so under [[never_flaky]]."
+            )
+        }));
     }
 
     /// Decides each task as if it were the whole build, so that only those which failed run again.

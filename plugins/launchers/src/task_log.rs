@@ -35,8 +35,9 @@ patterns! {
     TURBO_FAILURE = r"(?m)^([^\s#]+)#(\S+): .*ERROR.* exited \((-?[0-9]+)\)$";
     /// ` Tasks:    2 successful, 3 total`
     TURBO_SUMMARY = r"(?m)^ *Tasks: +([0-9]+) successful, ([0-9]+) total";
-    /// `Failed tasks:`, and a line `- web:test` for each
-    NX_FAILURES = r"(?m)^ *Failed tasks:\s+((?:^ *- \S+\n?)+)";
+    /// `Running target test for 3 projects failed`, `Failed tasks:`, and a line `- web:test` for each. The summary for one
+    /// project does not say which tasks were held back
+    NX_FAILURES = r"(?m) for [0-9]+ projects.* failed\s+^ *Failed tasks:\s+((?:^ *- \S+\n?)+)";
 }
 
 /// A literal from each line that starts a task, but for those that start with `> `.
@@ -72,6 +73,14 @@ pub fn read(log: &TaskLog) -> Tasks {
     let mut tasks = Tasks::default();
     if log.packages.is_empty() {
         tasks.needs_packages = only.is_some() || !headings.is_empty();
+        return tasks;
+    }
+    // Chosen packages run in the order in which they were named.
+    let is_unnamed = |heading: &Heading| matches!(heading.package, Named::Unnamed(_));
+    if log.command.has_flag(&["-w", "--workspace"])
+        && only.is_none()
+        && headings.iter().filter(|it| is_unnamed(it)).count() > 1
+    {
         return tasks;
     }
     let packages = Packages(log.packages.iter().map(Package::new).collect());
@@ -171,16 +180,24 @@ impl<'a> Packages<'a> {
         within.or_else(|| self.0.iter().find(|it| ends(it.path, folder)))
     }
 
-    /// The packages in the order in which npm goes through them.
+    /// The packages in the order in which npm goes through them all: by the first pattern that fits, and then by path.
     fn in_npm_order(&self) -> Vec<&Package<'a>> {
-        let globs = self.0.iter().find_map(|it| it.manifest["workspaces"].as_array()).into_iter().flatten();
-        let starts: Vec<&str> =
-            globs.filter_map(|glob| glob.as_str()?.trim_start_matches("./").split('*').next()).collect();
-        let place = |it: &Package| starts.iter().position(|start| it.path.contains(start.trim_end_matches('/')));
-        let is_root = |it: &Package| it.manifest["workspaces"].is_array();
-        let mut all: Vec<&Package> = self.0.iter().filter(|it| is_root(it) || place(it).is_some()).collect();
-        all.sort_by_key(|it| (!is_root(it), place(it), it.path));
-        all
+        let root = self.0.iter().filter(|it| it.manifest["workspaces"].is_array()).min_by_key(|it| it.path.len());
+        let patterns = root.and_then(|root| root.manifest["workspaces"].as_array()).into_iter().flatten();
+        let patterns: Vec<&str> = patterns.filter_map(Value::as_str).map(|it| it.trim_start_matches("./")).collect();
+        let place = |it: &Package| {
+            let path = it.path.strip_prefix(root?.path)?.trim_start_matches('/');
+            patterns.iter().position(|pattern| match pattern.split_once('*') {
+                Some((start, "")) => {
+                    path.strip_prefix(start).is_some_and(|rest| !rest.is_empty() && !rest.contains('/'))
+                }
+                Some((start, _)) => path.starts_with(start) && !path.is_empty(),
+                None => pattern.trim_end_matches('/') == path,
+            })
+        };
+        let mut members: Vec<&Package> = self.0.iter().filter(|it| place(it).is_some()).collect();
+        members.sort_by_key(|it| (place(it), it.path));
+        root.into_iter().chain(members).collect()
     }
 
     fn tasks(&self, headings: &[Heading]) -> Vec<Task> {
@@ -217,10 +234,12 @@ impl<'a> Packages<'a> {
         if is_whole { tasks } else { Vec::new() }
     }
 
-    /// Whether each package in which npm says that a script failed has a task. A line of the root's says nothing.
+    /// Whether npm's word of each failed script stands in a task of that script's package. The root's says nothing.
     fn bear_out(&self, log: &str, tasks: &[Task]) -> bool {
-        let mut paths = npm_errors(log).filter(|&(key, _)| key == "path").filter_map(|(_, folder)| self.at(folder));
-        paths.all(|failed| failed.path.is_empty() || tasks.iter().any(|task| task.package == failed.path))
+        npm_errors(log).filter(|&(key, _)| key == "path").all(|(_, folder)| {
+            let around = tasks.iter().rfind(|task| task.start <= folder.as_ptr().addr() - log.as_ptr().addr());
+            self.at(folder).is_none_or(|it| it.path.is_empty() || around.is_some_and(|task| task.package == it.path))
+        })
     }
 }
 

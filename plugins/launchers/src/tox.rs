@@ -50,14 +50,23 @@ pub fn launch(question: &Question) -> Option<Launcher> {
     }
     let settings = settings(&question.project)?;
     let name = match question.task.as_ref().filter(|task| !task.name.is_empty()) {
-        Some(task) => task.name.clone(),
-        None => only_environment(&chosen, &settings, &question.project)?,
+        Some(task) => Some(task.name.clone()),
+        None => only_environment(&chosen, &settings, &question.project),
     };
-    let mut script = commands(&settings, &name, &question.project)?;
-    words.extend(["-e".into(), name]);
+    let mut script = commands(&settings, name.as_deref().unwrap_or(""), &question.project)?;
+    let is_one = name.is_some();
+    // A test whose environment is not known can still be selected in all, unless one has another use for arguments.
+    let mut others =
+        settings.iter().filter(|(section, _)| *section != "testenv").flat_map(|(_, keys)| keys.values().flatten());
+    match name {
+        Some(name) => words.extend(["-e".into(), name]),
+        None if question.task.is_some() && !others.any(|line| POSARGS.is_match(line)) => words = argv[..end].to_vec(),
+        None => return None,
+    }
     (script.launcher, script.args, script.separator) = (words, (end + 1..argv.len()).collect(), Some("--".into()));
 
-    let mut launcher = Launcher::transparent(Starts::Script(script));
+    let mut launcher = Launcher::new(Starts::Script(script));
+    launcher.transparent = is_one;
     launcher.neutral = (1..end).filter(|&at| argv[at].starts_with("-q") || argv[at].starts_with("-v")).collect();
     Some(launcher)
 }
@@ -135,7 +144,7 @@ fn from_ini(text: &str) -> Settings {
         if value.starts_with(['#', ';']) {
             continue;
         }
-        if let Some(name) = line.trim_end().strip_prefix('[').and_then(|name| name.strip_suffix(']')) {
+        if let Some(name) = line.strip_prefix('[').and_then(|rest| rest.split(']').next()) {
             section = name.into();
             continue;
         }

@@ -108,7 +108,11 @@ pub fn suites(registry: &Registry, root: &Path) -> Result<Vec<Proposal>> {
         let is_inside = found.iter().filter_map(|it| it.dir.as_ref()).any(|dir| Path::new(folder).starts_with(dir));
         if !is_inside && packages.starts_at(&root.join(folder)) {
             let main = in_folder(registry, root, Some(folder), &in_ci)?.into_iter().next();
-            let name = folder.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
+            let words = folder.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+            let mut name = words.collect::<Vec<_>>().join("-");
+            while name.is_empty() || found.iter().any(|it| it.name == name) {
+                name += &(found.len() + 1).to_string();
+            }
             found.extend(main.map(|main| Proposal { name, ..main }));
         }
     }

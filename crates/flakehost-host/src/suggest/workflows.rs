@@ -19,8 +19,12 @@ const SCRIPT_KEYS: [&str; 4] = ["run", "script", "command", "commands"];
 const FILE_BYTES: u64 = 1 << 20;
 /// Each alias is a copy of its anchor, and aliases within anchors multiply.
 const ALIASES: usize = 24;
+/// Nothing nests deeper than its column, and the parser recurses.
+const LINE_BYTES: usize = 2000;
 
 patterns! {
+    /// `runner --version`, `runner --list-tests`: it starts the runner, and runs no test
+    ONLY_ASKS = r"(?i) (?:-h|--?(?:version|help|list|co\b|collect|no-run|dry-?run|show)\S*|list)(?: |$)";
     /// `benchmark.yml`, `publish-docs`: a file or job whose tests, if it has any, are not the usual ones
     OTHER_WORK = r"(?i)bench|perf|fuzz|release|publish|deploy|docs|nightly|e2e|smoke|mutation";
     /// `<<: *defaults`, `[*a, *b]`
@@ -41,7 +45,10 @@ pub(super) fn commands(root: &Path) -> Vec<Line> {
     for path in paths.filter(|path| path.metadata().is_ok_and(|meta| meta.len() < FILE_BYTES)) {
         let text = source::decode(std::fs::read(&path).unwrap_or_default());
         let is_other_work = path.file_name().is_some_and(|name| OTHER_WORK.is_match(&name.to_string_lossy()));
-        if !is_other_work && ALIAS.find_iter(&text).count() <= ALIASES {
+        if !is_other_work
+            && text.lines().all(|line| line.len() < LINE_BYTES)
+            && ALIAS.find_iter(&text).count() <= ALIASES
+        {
             let documents = YamlLoader::load_from_str(&text).unwrap_or_default();
             documents.iter().for_each(|node| collect(node, None, &files::shown(&path, root), &mut lines));
         }
@@ -85,7 +92,10 @@ fn add_script(script: &str, variables: &str, dir: Option<&str>, file: &str, line
         let command = line.split_whitespace().collect::<Vec<_>>().join(" ");
         if let Some(folder) = command.strip_prefix("cd ") {
             dir.push(folder);
-        } else if !command.is_empty() && !command.contains(['$', '`', '|', '&', ';', '<', '>', '#', '%']) {
+        } else if !command.is_empty()
+            && !ONLY_ASKS.is_match(&command)
+            && !command.contains(['$', '`', '|', '&', ';', '<', '>', '#', '%'])
+        {
             let parts: Vec<_> = dir.iter().filter(|part| *part != ".").map(|part| part.to_string_lossy()).collect();
             let dir = Some(parts.join("/")).filter(|dir| !dir.is_empty());
             lines.push(Line { command: format!("{variables}{command}"), dir, file: file.into() });

@@ -32,8 +32,7 @@ impl<'a> Suite<'a> {
     }
 
     pub(crate) fn of_package(&self, id: &str) -> Result<Option<Self>, Fault> {
-        let Some(package) = package::split(id).0 else { return Ok(None) };
-        self.narrow(Task { name: String::new(), package: Some(package.into()) })
+        self.narrow(Task { name: String::new(), package: package::split(id).0.map(String::from) })
     }
 
     /// The same suite in a copy of the project, where `spec` runs it.
@@ -48,6 +47,11 @@ impl<'a> Suite<'a> {
         let whole = Self::new(spec, reader)?;
         let narrowed = self.task.clone().map(|task| whole.narrow(task)).transpose()?;
         Ok(narrowed.flatten().unwrap_or(whole))
+    }
+
+    /// Whether the command runs tasks that cannot be seen, and so may run the tests of any package.
+    pub fn runs_tasks(&self) -> bool {
+        self.steps.iter().any(|(step, _)| step.kind == Kind::Tasks)
     }
 
     /// What people call the one task that it runs: its package, or else its name.
@@ -67,12 +71,14 @@ impl<'a> Suite<'a> {
             return Ok(None);
         }
         let (mut parts, mut failed) = (Vec::new(), HashSet::<TestId>::new());
+        let mut failed_packages = HashSet::new();
         for task in run.reading.tasks.iter().filter(|task| task.exit.is_some() || !task.sections.is_empty()) {
             let suite = self.narrow(Task { name: task.name.clone(), package: task.package.clone() })?;
             let part = Self::share_of(run, task);
             let has_failures = part.reading.failed().next().is_some();
-            // A pass in one environment would count for a test that always fails in another.
-            let are_its_own = part.reading.failed().all(|test| failed.insert(test.id.clone()));
+            // Tasks of one package share their ids, so a rerun of one would pass a test that always fails in the other.
+            let are_its_own = !has_failures || failed_packages.insert(&task.package);
+            failed.extend(part.reading.failed().map(|test| test.id.clone()));
             if has_failures != task.exit.is_some() || !are_its_own || (has_failures && suite.is_none()) {
                 return Ok(None);
             }

@@ -78,3 +78,9 @@ fn hatch_is_seen_through_in_one_environment() {
         [None, None, None, None]
     );
 }
+
+#[test]
+fn a_comment_after_a_sections_name_does_not_join_it_to_the_last() {
+    let ini = "[testenv]\ncommands =\n  t {posargs}\n  lint\n[testenv:quick]  # tests only\ncommands = t {posargs}";
+    assert_eq!(script("tox -e a", "tox.ini", ini).unwrap().after.as_deref(), Some("lint"));
+}

@@ -102,3 +102,17 @@ fn only_a_launcher_that_runs_tests_alone_is_told_to_go_on() {
         launch("turbo run test deploy", &[]).keep_going.is_empty() && launch("pnpm -r run deploy", &[]).env.is_empty()
     );
 }
+
+#[test]
+fn a_guess_at_unnamed_packages_is_dropped_when_npm_names_another() {
+    let log = include_str!("logs/npm-unversioned.log");
+    assert_eq!(tasks("npm test --workspaces", &log.replace("packages/web", "packages/api"), ""), (vec![], false));
+    assert_eq!(tasks("npm test -w zed -w web -w api", log, ""), (vec![], false));
+}
+
+#[test]
+fn nx_accounts_for_nothing_in_its_summary_for_one_project() {
+    let log = include_str!("logs/nx.log")
+        .replace("for 3 projects failed", "for project app and 2 tasks it depends on failed");
+    assert!(!tasks("nx test app", &log, r#""version": "1.0.0","#).1);
+}
