@@ -186,8 +186,8 @@ def log(bench: Bench, scale: int) -> Row:
         f"`parse`, an Actions log of {named:,} tests ({size(folder):.0f} MB)",
         f"redherring: {theirs}; names {theirs.json()['failed']} of the {len(failed)} failures",
         f"{ratio:.1f}x faster",
-        "15x",
-        ratio >= 15,
+        "20x",
+        ratio >= 20,
     )
 
 

@@ -16,7 +16,7 @@ use crate::registry::{Entry, Fault};
 
 /// When more tests than this fail at once, they are taken to share one cause.
 const MANY_TESTS: usize = 10;
-const LONG_LOG: usize = 1 << 20;
+pub(super) const LONG_LOG: usize = 1 << 20;
 
 impl Reader<'_> {
     /// Reads console output, whatever it starts with. Output with a [`Hints::dir`] was made here, and is no CI log.
@@ -101,9 +101,12 @@ impl Reader<'_> {
         let mut waiting = VecDeque::from(offered.clone());
         while !waiting.is_empty() {
             let offer = |entry: &&Entry| {
-                let view = nested.view(entry, &text);
+                let detect = |text: &str| entry.call(|plugin| plugin.detect(&hints.input(text, Format::Log)));
+                // Hiding a part takes a copy of the log, which a parser that finds nothing in the whole does not need.
+                let in_whole = detect(&text)?;
+                let view = if in_whole == Confidence::No { Cow::Borrowed(&*text) } else { nested.view(entry, &text) };
+                let confidence = if let Cow::Owned(view) = &view { detect(view)? } else { in_whole };
                 let input = hints.input(&view, Format::Log);
-                let confidence = entry.call(|plugin| plugin.detect(&input))?;
                 Ok((confidence, (confidence == Confidence::Sure).then(|| self.parse(entry, &input)).transpose()?))
             };
             // A long log is parsed in parallel. If a parser claims part of it, the later ones run again on the rest.

@@ -1,20 +1,31 @@
 //! Takes the secrets out of what a parser read, and remembers the names that a runner needs to be given back.
 
 use std::borrow::Cow;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use flakehost_core::redact;
-use flakehost_plugin::Parsed;
+use flakehost_plugin::{Parsed, TestId};
 use foldhash::HashMap;
 
-/// The real spelling of each id, file and group that was masked. It is never stored or shown.
+/// The ids of a longer run are not kept.
+const MOST_KEPT: usize = 20_000;
+
 #[derive(Default)]
-pub(crate) struct Masks(Mutex<HashMap<String, String>>);
+pub(crate) struct Masks {
+    /// The real spelling of each id, file and group that was masked. It is never stored or shown.
+    real: Mutex<HashMap<String, String>>,
+    /// The ids of one run, after masking. Most runs list the same in the same order, and comparing an id is far quicker
+    /// than searching it.
+    clean: OnceLock<Vec<TestId>>,
+}
 
 impl Masks {
     pub fn apply(&self, parsed: &mut Parsed) {
-        for test in &mut parsed.tests {
-            if let Some(id) = self.mask(test.id.as_str()) {
+        let clean = self.clean.get().map_or(&[][..], Vec::as_slice);
+        for (at, test) in parsed.tests.iter_mut().enumerate() {
+            if clean.get(at) != Some(&test.id)
+                && let Some(id) = self.mask(test.id.as_str())
+            {
                 test.id = id.into();
             }
             // Titles and files are nearly always a part of the id, and there are many.
@@ -27,6 +38,9 @@ impl Masks {
             if let Some(group) = test.group.as_deref().and_then(|group| self.mask(group)) {
                 test.group = Some(group.into());
             }
+        }
+        if (1..=MOST_KEPT).contains(&parsed.tests.len()) {
+            self.clean.get_or_init(|| parsed.tests.iter().map(|test| test.id.clone()).collect());
         }
         let attempts = parsed.tests.iter_mut().flat_map(|test| &mut test.attempts);
         let messages = attempts.filter_map(|attempt| attempt.message.as_mut());
@@ -49,6 +63,6 @@ impl Masks {
     }
 
     fn known(&self) -> MutexGuard<'_, HashMap<String, String>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.real.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -5,9 +5,11 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use flakehost_plugin::Framing;
 use flakehost_plugin::regex::Regex;
+use flakehost_plugin::{Framing, text};
+use rayon::prelude::*;
 
+use super::log::LONG_LOG;
 use crate::registry::{Entry, Fault};
 
 /// Each plugin's framing, compiled when a log first needs it.
@@ -37,12 +39,11 @@ enum Line {
 impl Framings {
     /// Looks through a text that these parsers are about to be offered.
     pub fn find<'a>(&self, parsers: &[&'a Entry], text: &str) -> Result<Nested<'a>, Fault> {
-        let mut found = Vec::new();
-        for &entry in parsers {
-            let matters = |framing: &&Framing| parsers.len() > 1 || framing.start.is_some();
-            if let Some(framing) = entry.info.framing.as_ref().filter(matters) {
-                found.extend(quoted(entry, &self.lines(entry, framing, text)?));
-            }
+        let framed = parsers.iter().filter_map(|&entry| Some((entry, entry.info.framing.as_ref()?)));
+        let framed: Vec<_> = framed.filter(|(_, framing)| parsers.len() > 1 || framing.start.is_some()).collect();
+        let (mut found, starts) = (Vec::new(), self.line_starts(&framed, text));
+        for (entry, framing) in framed {
+            found.extend(quoted(entry, &self.lines(entry, framing, text, &starts)?));
         }
         // A run that begins inside another's output has no say.
         found.sort_by_key(|quoted| (quoted.range.start, quoted.range.end));
@@ -55,29 +56,58 @@ impl Framings {
         Ok(Nested(found))
     }
 
+    /// Where the lines start that may be a failure, a summary or the beginning of output. In a long text, one pattern for
+    /// all framings passes over most lines at their first byte.
+    fn line_starts(&self, framed: &[(&Entry, &Framing)], text: &str) -> Vec<usize> {
+        let patterns = framed.iter().flat_map(|(_, it)| [Some(&it.failure), Some(&it.summary), it.output.as_ref()]);
+        let any = patterns.flatten().map(|pattern| format!("(?:{pattern})")).collect::<Vec<_>>().join("|");
+        match (text.len() > LONG_LOG).then(|| self.compiled(&any)) {
+            _ if framed.is_empty() => Vec::new(),
+            Some(Ok(any)) => {
+                let starts = |any: &mut Regex, from: usize| {
+                    let ends = memchr::memchr_iter(b'\n', &text.as_bytes()[from..text.len().min(from + LONG_LOG)]);
+                    ends.map(|end| from + end + 1).filter(|&start| any.is_match(&text[start..])).collect::<Vec<_>>()
+                };
+                let parts = (0..text.len()).into_par_iter().step_by(LONG_LOG).map_init(|| Regex::clone(&any), starts);
+                rayon::iter::once(0).chain(parts.flatten_iter()).collect()
+            }
+            _ => text::lines(text).map(|(start, _)| start).collect(),
+        }
+    }
+
     /// The framing's lines in a text, in order. A text with no failure has none.
-    fn lines(&self, entry: &Entry, framing: &Framing, text: &str) -> Result<Vec<(Range<usize>, Line)>, Fault> {
-        let patterns = [
-            (Line::Failure, Some(&framing.failure)),
-            (Line::Summary, Some(&framing.summary)),
-            (Line::Start, framing.start.as_ref()),
-            (Line::Output, framing.output.as_ref()),
-        ];
-        let mut lines = Vec::new();
-        for (line, pattern) in patterns.into_iter().filter_map(|(line, pattern)| Some((line, pattern?))) {
+    fn lines(
+        &self,
+        entry: &Entry,
+        framing: &Framing,
+        text: &str,
+        starts: &[usize],
+    ) -> Result<Vec<(Range<usize>, Line)>, Fault> {
+        let matching = |pattern: &str, line: Line, starts: &mut dyn Iterator<Item = usize>| {
             let pattern =
                 self.compiled(pattern).map_err(|error| entry.fault(format!("its framing is not valid: {error}")))?;
-            lines.extend(pattern.find_iter(text).map(|found| {
-                let own =
-                    (line == Line::Start).then(|| pattern.captures_at(text, found.start())?.name("own")).flatten();
-                let end = text[found.end()..].find('\n').map_or(text.len(), |at| found.end() + at);
-                (own.unwrap_or(found).start()..end, line)
-            }));
-            if lines.is_empty() {
-                break;
-            }
+            let found = starts.filter(|&start| pattern.is_match(&text[start..])).map(|start| {
+                let own = (line == Line::Start).then(|| pattern.captures(&text[start..])?.name("own")).flatten();
+                let end = text[start..].find('\n').map_or(text.len(), |at| start + at);
+                (start + own.map_or(0, |own| own.start())..end, line)
+            });
+            Ok(found.collect::<Vec<_>>())
+        };
+        let mut lines = matching(&framing.failure, Line::Failure, &mut starts.iter().copied())?;
+        if lines.is_empty() {
+            return Ok(lines);
+        }
+        for (pattern, line) in [(Some(&framing.summary), Line::Summary), (framing.output.as_ref(), Line::Output)] {
+            lines.extend(pattern.map_or(Ok(Vec::new()), |it| matching(it, line, &mut starts.iter().copied()))?);
         }
         lines.sort_by_key(|(range, line)| (range.start, *line));
+        if let Some(pattern) = &framing.start {
+            // A run can begin inside another only between these.
+            let from = lines.iter().find(|(_, line)| *line != Line::Summary).map_or(0, |(range, _)| range.start);
+            let to = lines.last().map_or(from, |(range, _)| range.end);
+            lines.extend(matching(pattern, Line::Start, &mut text::lines(&text[from..to]).map(|(at, _)| from + at))?);
+            lines.sort_by_key(|(range, line)| (range.start, *line));
+        }
         Ok(lines)
     }
 
@@ -86,7 +116,7 @@ impl Framings {
         if let Some(pattern) = known.get(line) {
             return Ok(pattern.clone());
         }
-        let pattern = Arc::new(Regex::new(&format!("(?m)^(?:{line})"))?);
+        let pattern = Arc::new(Regex::new(&format!(r"(?m)\A(?:{line})"))?);
         known.insert(line.to_owned(), pattern.clone());
         Ok(pattern)
     }
@@ -130,7 +160,8 @@ impl Nested<'_> {
         let (mut view, mut copied) = (String::new(), 0);
         for Quoted { owner, range, own_runs } in &self.0 {
             let is_guest = owner.info.framing.iter().any(|framing| framing.guests.contains(&parser.info.name));
-            let holds = |marker: &String| text[range.clone()].contains(marker);
+            let holds =
+                |marker: &String| memchr::memmem::find(&text.as_bytes()[range.clone()], marker.as_bytes()).is_some();
             let hidden = match &parser.info.markers {
                 _ if std::ptr::eq(*owner, parser) => own_runs,
                 markers if !is_guest && (markers.is_empty() || markers.iter().any(holds)) => {
@@ -139,6 +170,7 @@ impl Nested<'_> {
                 _ => &[],
             };
             for range in hidden.iter().filter(|range| !range.is_empty()) {
+                view.reserve_exact(text.len() - view.len());
                 view.push_str(&text[copied..range.start]);
                 view.extend(std::iter::repeat_n(' ', range.len() - 1).chain(['\n']));
                 copied = range.end;

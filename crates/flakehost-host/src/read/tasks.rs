@@ -57,6 +57,10 @@ impl Reader<'_> {
 
     fn find_tasks(&self, text: &str, command: &Command) -> Result<Tasks, Fault> {
         let Some(packages) = self.packages.as_ref().filter(|_| !text.is_empty()) else { return Ok(Tasks::default()) };
+        // With no launcher in sight only packages matter, and looking for those is quicker than searching a long log.
+        if command.argv.is_empty() && text.len() > super::log::LONG_LOG && packages.projects().is_empty() {
+            return Ok(Tasks::default());
+        }
         for entry in self.registry.with_hook(Hook::Launch) {
             let mut log = TaskLog::new(text);
             log.command = command.clone();
