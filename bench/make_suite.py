@@ -1,9 +1,9 @@
 """Writes a pytest suite of about half a second, in which one test fails now and then."""
 
-import subprocess
 from pathlib import Path
 
 import words
+import workshop
 
 FILES, TESTS = 5, 10
 
@@ -32,8 +32,5 @@ def make(folder: Path, scale: int) -> dict[str, list[str]]:
         path = folder / "tests" / f"test_{words.AREAS[file]}.py"
         path.write_text("import json\n\n" + "\n".join(tests))
     (folder / "tests" / "test_flake.py").write_text(FLAKE)
-    (folder / ".gitignore").write_text("__pycache__\n")
-    author = ["-c", "user.name=bench", "-c", "user.email=bench@example.com"]
-    for git in (["init", "-q"], ["add", "-A"], [*author, "commit", "-qm", "Add tests"]):
-        subprocess.run(["git", *git], cwd=folder, check=True)
+    workshop.commit(folder)
     return {"flaky": ["tests/test_flake.py::test_every_fifth_run_fails"]}

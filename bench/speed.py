@@ -2,7 +2,8 @@
 """Times a release build of flakehost beside its peers, and checks every answer.
 
 Inputs and peers are kept in --work for the next time. The peers read only local files.
-The exit code is 1 when a target is missed, and 2 when an answer is wrong.
+It needs python3.11 and python3.12 on the path. The exit code is 1 when a target is
+missed, and 2 when an answer is wrong.
 
 example: bench/speed.py log --tenfold
 """
@@ -17,18 +18,21 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import make_ledger
 import make_log
 import make_reports
+import make_small_tests
 import make_suite
 import workshop
 from workshop import Command, fail, say
 
 BENCH = Path(__file__).resolve().parent
-PEERS = ["flakeguard==0.9.0", "redherring==0.3.0", "pytest==9.2.0"]
+PYTEST = "pytest==9.2.0"
+PEERS = ["flakeguard==0.9.0", "redherring==0.3.0", PYTEST]
 MB = 1e6
 MOST_GROWTH = 12
 
@@ -226,6 +230,28 @@ def run(bench: Bench, scale: int) -> Row:
     )
 
 
+def record(version: str, most: float, bench: Bench, scale: int) -> Row:
+    folder, _ = bench.inputs(make_small_tests.make, scale)
+    python = shutil.which(f"python{version}") or fail(f"python{version} is not found")
+    programs = workshop.install(bench.work / version, [PYTEST], python)
+    plain: Command = [programs / "pytest", "-q"]
+    command: Command = [bench.flakehost, "affected", "record", "--json", "--", *plain]
+    tests = make_small_tests.FILES * make_small_tests.TESTS * scale
+    check(bench.once(folder, command).json()["tests"] == tests, "the tests")
+    if scale > 1:
+        return Row(bench.alone(folder, 1, command))
+    ours, theirs = map(median, bench.race(folder, 9, command, plain))
+    ratio = ours.seconds / theirs.seconds
+    return Row(
+        ours,
+        f"`affected record`, {tests} small tests on Python {version}",
+        f"plain pytest: {theirs}",
+        f"{ratio:.2f}x as long",
+        f"{most}x",
+        ratio <= most,
+    )
+
+
 def ledger(bench: Bench, scale: int) -> Row:
     folder, planted = bench.inputs(make_ledger.make, scale)
     command: Command = [bench.flakehost, "analyze", "--ledger", "runs.jsonl"]
@@ -253,7 +279,14 @@ def ledger(bench: Bench, scale: int) -> Row:
     )
 
 
-BENCHMARKS = {job.__name__: job for job in (reports, log, run, ledger)}
+BENCHMARKS: dict[str, Callable[[Bench, int], Row]] = {
+    "reports": reports,
+    "log": log,
+    "record-3.11": partial(record, "3.11", 3),
+    "record-3.12": partial(record, "3.12", 1.5),
+    "run": run,
+    "ledger": ledger,
+}
 
 
 def table(rows: list[tuple[Row, Timing | None]]) -> str:

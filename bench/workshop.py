@@ -62,6 +62,14 @@ def install(work: Path, packages: list[str], python: str = sys.executable) -> Pa
     return venv / "bin"
 
 
+def commit(folder: Path) -> None:
+    """Makes a folder a git repository of one commit."""
+    (folder / ".gitignore").write_text("__pycache__\n.*\n")
+    author = ["-c", "user.name=bench", "-c", "user.email=bench@example.com"]
+    for git in (["init", "-q"], ["add", "-A"], [*author, "commit", "-qm", "Add"]):
+        subprocess.run(["git", *git], cwd=folder, check=True)
+
+
 @dataclass
 class Package:
     """The source of a published package, as a git repository of one commit."""
@@ -88,10 +96,7 @@ class Package:
         package.folder.mkdir(parents=True)
         tar: Command = ["tar", "-xzf", next(downloads.glob("*.tar.gz"))]
         subprocess.run([*tar, "--strip-components=1"], cwd=package.folder, check=True)
-        (package.folder / ".gitignore").write_text("__pycache__\n.*\n")
-        author = ["-c", "user.name=bench", "-c", "user.email=bench@example.com"]
-        for git in (["init", "-q"], ["add", "-A"], [*author, "commit", "-qm", "Add"]):
-            subprocess.run(["git", *git], cwd=package.folder, check=True)
+        commit(package.folder)
         return package
 
     def run(

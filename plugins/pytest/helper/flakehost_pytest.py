@@ -110,6 +110,11 @@ def pytest_configure(config: Any) -> None:
     if (PLAN["workers"] or 1) > 1 and not hasattr(config.option, "numprocesses"):
         raise pytest.UsageError("running tests in parallel needs pytest-xdist")
     config.pluginmanager.register(Steering(config), "flakehost-steering")
+    # A hook round each test costs time even when it has nothing to do.
+    if PLAN["random_seed"] is not None:
+        config.pluginmanager.register(Seeding(), "flakehost-seeding")
+    if PLAN["gating"]:
+        config.pluginmanager.register(SharedFixtures(), "flakehost-shared-fixtures")
     if PLAN["report"] and not hasattr(config, "workerinput"):
         with suppress(OSError):
             config.pluginmanager.register(Report(config), "flakehost-report")
@@ -134,7 +139,7 @@ def fresh_copy(item: Any) -> Any:
 
 
 class Steering:
-    """Selects, orders, repeats and seeds the tests."""
+    """Selects, orders and repeats the tests."""
 
     def __init__(self, config: Any) -> None:
         self.config = config
@@ -165,7 +170,6 @@ class Steering:
         self.hide()
         if PLAN["tests"]:
             self.narrow()
-        self.seed()
         yield
 
     def hide(self) -> None:
@@ -247,12 +251,26 @@ class Steering:
         kept = set(map(id, chosen))
         return [item for item in items if id(item) in kept]
 
+    def pytest_sessionfinish(self, session: Any) -> None:
+        # The recipe's next call of pytest may be the one that has the wanted tests.
+        may_be_empty = PLAN["left_out"] or (PLAN["sealed"] and PLAN["tests"])
+        if may_be_empty and session.exitstatus == 5:
+            session.exitstatus = 0
+
+
+class Seeding:
+    """Gives collection and each test the same random numbers."""
+
     def seed(self) -> None:
-        if PLAN["random_seed"] is not None:
-            random.seed(PLAN["random_seed"])
-            if "numpy" in sys.modules:
-                with suppress(AttributeError):
-                    sys.modules["numpy"].random.seed(PLAN["random_seed"])
+        random.seed(PLAN["random_seed"])
+        if "numpy" in sys.modules:
+            with suppress(AttributeError):
+                sys.modules["numpy"].random.seed(PLAN["random_seed"])
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection(self) -> Generator[None, Any, None]:
+        self.seed()
+        yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_setup(self) -> Generator[None, Any, None]:
@@ -267,16 +285,14 @@ class Steering:
         if fixturedef.scope != "function":
             self.seed()
 
-    def pytest_sessionfinish(self, session: Any) -> None:
-        # The recipe's next call of pytest may be the one that has the wanted tests.
-        may_be_empty = PLAN["left_out"] or (PLAN["sealed"] and PLAN["tests"])
-        if may_be_empty and session.exitstatus == 5:
-            session.exitstatus = 0
+
+class SharedFixtures:
+    """Marks a failed teardown that is not the test's own."""
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
         outcome = yield
-        if PLAN["gating"] and call.when == "teardown" and call.excinfo:
+        if call.when == "teardown" and call.excinfo:
             outcome.get_result().flakehost_shared = is_shared(call.excinfo.value)
 
 

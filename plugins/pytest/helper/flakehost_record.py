@@ -24,11 +24,6 @@ def pytest_configure(config: Any) -> None:
         TRACER.stop()
 
 
-def file_of(node: Any) -> str | None:
-    file = str(getattr(node, "path", None) or node.fspath)
-    return TRACER.path(file) if os.path.isfile(file) else None
-
-
 def folders(path: str) -> list[str]:
     """Each folder above a path, as a prefix: ``, `a/`, `a/b/`."""
     return [""] + [path[: at + 1] for at, letter in enumerate(path) if letter == "/"]
@@ -40,11 +35,18 @@ class Recorder:
     def __init__(self, config: Any) -> None:
         self.config = config
         self.files: dict[str, str] = {}
+        self.paths: dict[str, str | None] = {}
         self.ending: dict[int, Scope] = {}
+
+    def file_of(self, node: Any) -> str | None:
+        file = str(getattr(node, "path", None) or node.fspath)
+        if file not in self.paths:
+            self.paths[file] = TRACER.path(file) if os.path.isfile(file) else None
+        return self.paths[file]
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
-        path = file_of(collector)
+        path = self.file_of(collector)
         scope = TRACER.open(f"module:{path}") if path else None
         yield
         if scope:
@@ -53,7 +55,7 @@ class Recorder:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
         node = f"test:{id_of(self.config, item.nodeid)}"
-        self.files[node] = file_of(item) or ""
+        self.files[node] = self.file_of(item) or ""
         scope = TRACER.open(node)
         yield
         TRACER.close(scope)
@@ -102,13 +104,19 @@ class Recorder:
         # A conftest.py concerns the tests below it.
         shared = TRACER.stack[0].used
         TRACER.link(ALL, *(node for node in shared if not is_conftest(node)))
+        modules = {path: modules_above(path) for path in set(self.files.values())}
         for test, path in self.files.items():
-            confs = [f"{folder}conftest.py" for folder in folders(path)]
-            loaded = [conf for conf in confs if conf in TRACER.sources]
-            TRACER.link(test, ALL, *(f"module:{file}" for file in [path, *loaded]))
+            TRACER.link(test, ALL, *modules[path])
         link_imports()
         link_symlinks()
         write("trace", encode(TRACER.edges))
+
+
+def modules_above(path: str) -> list[str]:
+    """A test file, and each conftest.py that applies to it."""
+    confs = [f"{folder}conftest.py" for folder in folders(path)]
+    loaded = [conf for conf in confs if conf in TRACER.sources]
+    return [f"module:{file}" for file in [path, *loaded]]
 
 
 def is_conftest(node: str) -> bool:
@@ -159,14 +167,13 @@ def link_imports() -> None:
         )
         parts = {f"unit:{path}:{name}": unit for name, unit in source.units.items()}
         parts[f"module:{path}"] = source.outline
-        names = {node: part.names() for node, part in parts.items()}
-        mentioned = set().union(*names.values())
+        mentioned = set().union(*(part.names for part in parts.values()))
         for node, part in parts.items():
             if node not in TRACER.edges:
                 continue
             for name in part.imports(TRACER.packages.get(path, "")):
                 TRACER.link(node, *resolve(name, mentioned))
-            for name in names[node] & TRACER.decorated.keys():
+            for name in TRACER.decorated.keys() & part.names:
                 TRACER.link(node, *TRACER.decorated[name])
 
 

@@ -19,7 +19,7 @@ from io import FileIO
 from os import fsdecode, getcwd, sep
 from os.path import isabs, normpath
 from types import CodeType, FrameType
-from typing import Any, Iterator  # noqa: UP035
+from typing import Any, Callable, Iterator  # noqa: UP035
 
 from flakehost_graph import ALL, HERE, QUESTION, ROOT
 from flakehost_outline import CONSTRUCTORS, Source, absolute
@@ -97,7 +97,12 @@ class Tracer:
         self.lock = RLock()
         self.on = False
         self.tool: int | None = None
-        self.hook = self.profile
+        # The files outside the project in which no call matters, and the others.
+        self.ignored: set[str] = set()
+        self.watched: set[str] = set()
+        # The scopes on the stack that end when a call does.
+        self.calls: set[Scope] = set()
+        self.hook = self.profiler()
 
     def start(self) -> None:
         self.on = True
@@ -107,7 +112,7 @@ class Tracer:
             path = self.path(file) if isinstance(file, str) else None
             if path:
                 self.note(f"data:{path}")
-        sys.addaudithook(self.audit)
+        sys.addaudithook(self.auditor())
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self.stop)
         free = [n for n in (4, 3) if MONITORING and MONITORING.get_tool(n) is None]
@@ -151,11 +156,33 @@ class Tracer:
             threading.setprofile(None)
             sys.setprofile(None)
 
-    def profile(self, frame: FrameType, event: str, _value: object) -> None:
-        if event == "call":
-            self.enter(frame.f_code, frame)
-        elif event == "return":
-            self.leave(frame.f_code)
+    def profiler(self) -> Callable[[FrameType, str, object], None]:
+        """Nearly every event is pytest's own, and must cost as little as it can.
+
+        Each `id()` and each read of `f_code` is itself an audit event, and so a call.
+        """
+        ignored, calls, enter, leave = self.ignored, self.calls, self.enter, self.leave
+
+        def profile(frame: FrameType, event: str, _value: object) -> None:
+            if event == "call":
+                code = frame.f_code
+                if code.co_filename not in ignored:
+                    enter(code, frame)
+            elif calls and event == "return":
+                code = frame.f_code
+                if code.co_filename not in ignored:
+                    leave(code)
+
+        return profile
+
+    def auditor(self) -> Callable[[str, tuple[Any, ...]], None]:
+        """Python looks up an attribute of the hook at each event, slowly for a method."""
+
+        def audit(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in EVENTS and self.on:
+                self.audit(event, arguments)
+
+        return audit
 
     def note(self, node: str) -> None:
         self.stack[-1].used.add(node)
@@ -192,6 +219,7 @@ class Tracer:
 
     def end(self, at: int) -> None:
         scope = self.stack.pop(at)
+        self.calls.discard(scope)
         for later in self.stack[at:]:
             scope.used |= later.used
         self.edges.setdefault(scope.node, set()).update(scope.used)
@@ -203,17 +231,17 @@ class Tracer:
 
     def enter(self, code: CodeType, frame: FrameType) -> bool:
         """Notes a call. Returns whether later calls of this code matter."""
-        function = self.functions.get(id(code))
-        if function is None:
-            if self.owners.get(code.co_filename) in ("runner", "other", "ours"):
-                return False
-            try:
-                function = self.meet(code, frame)
-                if function is None:
-                    return self.watch(code, frame)
-            except Exception:  # noqa: BLE001 - a fault here must not fail the test
-                self.note(BLIND)
-                return True
+        if code.co_filename in self.ignored:
+            return False
+        try:
+            if code.co_filename in self.watched:
+                return self.watch(code, frame)
+            function = self.functions.get(id(code)) or self.meet(code, frame)
+            if function is None:
+                return self.watch(code, frame)
+        except Exception:  # noqa: BLE001 - a fault here must not fail the test
+            self.note(BLIND)
+            return True
         used = self.stack[-1].used
         used.add(function.node)
         if function.registry:
@@ -228,12 +256,14 @@ class Tracer:
                 or id(frame.f_locals.get("self")) not in self.born
             ):
                 used.add(function.scope)
+            scope = Scope(code, function.scope)
             with self.lock:
-                self.stack.append(Scope(code, function.scope))
+                self.stack.append(scope)
+                self.calls.add(scope)
         return True
 
     def leave(self, code: CodeType) -> None:
-        function = self.functions.get(id(code))
+        function = self.functions.get(id(code)) if self.calls else None
         if function is None or not function.scope:
             return
         with self.lock:
@@ -284,7 +314,8 @@ class Tracer:
             if text is None:
                 return None
             self.sources[path] = source = Source(text)
-            for name in source.cached_names():
+            source.drop_trees()
+            for name in source.cached_names:
                 self.cached.setdefault(name, set()).add(f"module:{path}")
                 known = [n for n, f in self.functions.items() if f.code.co_name == name]
                 for number in known:
@@ -304,20 +335,15 @@ class Tracer:
             # A doctest's example, or a string given to `exec`, may import these.
             for name in code.co_names if "frozen" not in code.co_filename else ():
                 self.note(f"import:{name}.*")
-        elif code.co_name in HANDOVERS and (
-            "multiprocessing" in code.co_filename
-            or code.co_filename.endswith("process.py")
-        ):
+        elif code.co_name in HANDOVERS and hands_over(code.co_filename):
             self.starts(frame)
         else:
             return False
         return True
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in EVENTS or not self.on:
-            return
         try:
-            frame = sys._getframe().f_back
+            frame = sys._getframe(1).f_back
             if event in STARTS:
                 self.starts(frame)
             elif event in READS:
@@ -377,6 +403,9 @@ class Tracer:
             else:
                 owner = "other"
             self.owners[file] = owner
+            if owner != "project":
+                is_watched = may_be_watched(file, owner)
+                (self.watched if is_watched else self.ignored).add(file)
         return self.owners[file]
 
     def path(self, file: Any) -> str | None:
@@ -393,6 +422,19 @@ class Tracer:
         if (name + sep).startswith(ROOT + sep) and not name.startswith((HERE, LIBRARY)):
             return name[len(ROOT) + 1 :].replace(sep, "/")
         return None
+
+
+def hands_over(file: str) -> bool:
+    return "multiprocessing" in file or file.endswith("process.py")
+
+
+def may_be_watched(file: str, owner: str) -> bool:
+    """Whether a file outside the project may hold code that `Tracer.watch` notes."""
+    return owner in ("library", "import") and (
+        file in (IMPORT.co_filename, GET_LINES.co_filename)
+        or (file.startswith("<") and "frozen" not in file)
+        or hands_over(file)
+    )
 
 
 def original(inner: str, copy: str) -> str | None:
