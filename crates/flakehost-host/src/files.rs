@@ -9,8 +9,7 @@ use globset::GlobBuilder;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use crate::read::{Hints, Reader, Reading};
-use crate::source;
+use crate::read::{Reader, Reading, Text};
 
 /// The files that a path, a folder or a glob names, from `dir`, in natural order (`run2` before `run10`).
 ///
@@ -154,14 +153,14 @@ impl Batch<'_> {
         let (mut parts, mut unreadable) = (Vec::new(), None);
         for &file in files {
             let name = shown(file, self.root);
-            let sources = source::open(file).unwrap_or_else(|error| {
+            let texts = Text::open(file).unwrap_or_else(|error| {
                 warnings.push(shown_in(&format!("{error:#}"), file, &name));
                 unreadable = Some(format!("{name} could not be read"));
                 Vec::new()
             });
-            for source in sources {
-                origin.extend([name.clone(), format!("{:032x}", xxhash_rust::xxh3::xxh3_128(source.text.as_bytes()))]);
-                let mut part = reader.read(source.text, &Hints::default()).with_context(|| name.clone())?;
+            for text in texts {
+                origin.extend([name.clone(), format!("{:032x}", text.hash())]);
+                let mut part = reader.read_text(text).with_context(|| name.clone())?;
                 reader.qualify_by_place(&mut part, file);
                 warnings.extend(part.warnings().map(|warning| format!("{name}: {warning}")));
                 let failed_job = part.log.take().is_some_and(|log| log.succeeded == Some(false));

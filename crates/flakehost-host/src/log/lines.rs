@@ -1,16 +1,19 @@
 //! The one pass over every line: removes stamps, escapes and redrawn text, and notes the lines that a CI service wrote.
 
+use std::collections::BTreeMap;
+use std::io;
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use aho_corasick::AhoCorasick;
 use rayon::prelude::*;
 
 use super::stamps::{self, Stamp};
 use super::{actions, escapes, services};
+use crate::source::LongLog;
 
-/// The bytes that one thread cleans at a time.
-pub const CHUNK: usize = 2 << 20;
+/// The bytes that one thread cleans at a time: few enough to stay in its cache.
+pub const CHUNK: usize = 256 << 10;
 
 /// Text that is kept even when a carriage return draws over it.
 static WORTH_KEEPING: LazyLock<AhoCorasick> = LazyLock::new(|| {
@@ -35,47 +38,103 @@ struct Style {
     stand_in: Option<&'static str>,
 }
 
-/// The cleaned text, in which every line ends with `\n`, and its marks in order.
-pub fn clean(mut raw: String, stamp: Option<Stamp>) -> (Vec<u8>, Vec<Mark>) {
+impl Style {
+    fn of(log: &str, stamp: Option<Stamp>) -> Self {
+        Self { stamp, padded: stamp == Some(Stamp::Clock) && stamps::is_padded(log), stand_in: escapes::stand_in(log) }
+    }
+
+    /// Whether a chunk of this length must take the next line too, because that may belong to the one before it.
+    fn goes_on(self, len: usize, next: &[u8]) -> bool {
+        let Some(stamp) = self.stamp.filter(|_| len < 2 * CHUNK) else { return false };
+        let line = &next[stamp.columns(next)..];
+        line[..stamp.len(line)].last().is_none_or(|last| *last == b'+')
+    }
+}
+
+/// A cleaned text, in which every line ends with `\n`, and its marks in order.
+#[derive(Default)]
+pub struct Cleaned {
+    pub bytes: Vec<u8>,
+    pub marks: Vec<Mark>,
+}
+
+impl Cleaned {
+    /// Takes in the marks of a chunk that now starts here.
+    fn add_marks(&mut self, start: usize, marks: Vec<Mark>) {
+        self.marks.extend(marks.into_iter().map(|mark| match mark {
+            Mark::Line(line) => Mark::Line(start + line.start..start + line.end),
+            Mark::Columns(at, names) => Mark::Columns(start + at, names),
+        }));
+    }
+}
+
+pub fn clean(mut raw: String, stamp: Option<Stamp>) -> Cleaned {
     if !raw.trim_end().contains('\n') && raw.contains('\r') {
         raw = raw.replace("\r\n", "\n").replace('\r', "\n");
     }
-    let padded = stamp == Some(Stamp::Clock) && stamps::is_padded(&raw);
-    let style = Style { stamp, padded, stand_in: escapes::stand_in(&raw) };
-    let mut bytes = raw.into_bytes();
+    let style = Style::of(&raw, stamp);
+    let mut all = Cleaned { bytes: with_line_end(raw), marks: Vec::new() };
+    let clean_chunk = |chunk: &mut [u8]| (chunk.len(), Pass::run(chunk, style));
+    let cleaned: Vec<_> = match chunks(&mut all.bytes, style) {
+        few if few.len() < 8 => few.into_iter().map(clean_chunk).collect(),
+        many => many.into_par_iter().map(clean_chunk).collect(),
+    };
+
+    let (mut from, mut end) = (0, 0);
+    for (size, (kept, marks)) in cleaned {
+        if from != end {
+            all.bytes.copy_within(from..from + kept, end);
+        }
+        all.add_marks(end, marks);
+        (from, end) = (from + size, end + kept);
+    }
+    all.bytes.truncate(end);
+    all
+}
+
+/// Cleans each chunk as it is read, and keeps only what is left of it.
+pub fn clean_long(long: &mut LongLog, stamp: Option<Stamp>) -> io::Result<Cleaned> {
+    let (style, mut all) = (Style::of(&long.ends, stamp), Cleaned::default());
+    // Only the part that is written to becomes real memory.
+    all.bytes.try_reserve_exact(long.size + 1)?;
+    // The text so far, the number of the chunk that comes next, and those that were cleaned before their turn.
+    let joined = Mutex::new((all, 0, BTreeMap::new()));
+    let read = || Some(long.part(CHUNK, |len, next| style.goes_on(len, next)));
+    let chunks = std::iter::from_fn(read).take_while(|chunk| !chunk.as_ref().is_ok_and(String::is_empty));
+    chunks.enumerate().par_bridge().try_for_each(|(number, chunk)| {
+        let mut bytes = with_line_end(chunk?);
+        let (kept, marks) = Pass::run(&mut bytes, style);
+        bytes.truncate(kept);
+        let (all, next, early) = &mut *joined.lock().unwrap_or_else(PoisonError::into_inner);
+        early.insert(number, Cleaned { bytes, marks });
+        while let Some(Cleaned { bytes, marks }) = early.remove(next) {
+            all.add_marks(all.bytes.len(), marks);
+            all.bytes.extend(bytes);
+            *next += 1;
+        }
+        io::Result::Ok(())
+    })?;
+    Ok(joined.into_inner().unwrap_or_else(PoisonError::into_inner).0)
+}
+
+fn with_line_end(text: String) -> Vec<u8> {
+    let mut bytes = text.into_bytes();
     if bytes.last().is_some_and(|last| *last != b'\n') {
         bytes.reserve_exact(1);
         bytes.push(b'\n');
     }
-    let clean_chunk = |chunk: &mut [u8]| (chunk.len(), Pass::run(chunk, style));
-    let cleaned: Vec<_> = match chunks(&mut bytes) {
-        few if few.len() < 2 => few.into_iter().map(clean_chunk).collect(),
-        many => many.into_par_iter().map(clean_chunk).collect(),
-    };
-
-    let (mut marks, mut from, mut end) = (Vec::new(), 0, 0);
-    for (size, (kept, found)) in cleaned {
-        if from != end {
-            bytes.copy_within(from..from + kept, end);
-        }
-        marks.extend(found.into_iter().map(|mark| match mark {
-            Mark::Line(line) => Mark::Line(end + line.start..end + line.end),
-            Mark::Columns(at, names) => Mark::Columns(end + at, names),
-        }));
-        (from, end) = (from + size, end + kept);
-    }
-    bytes.truncate(end);
-    (bytes, marks)
+    bytes
 }
 
-fn chunks(mut bytes: &mut [u8]) -> Vec<&mut [u8]> {
+fn chunks(mut bytes: &mut [u8], style: Style) -> Vec<&mut [u8]> {
     let mut chunks = Vec::new();
-    while let Some(past) = bytes.get(CHUNK..).and_then(|rest| memchr::memchr(b'\n', rest)) {
-        let (chunk, rest) = bytes.split_at_mut(CHUNK + past + 1);
+    while !bytes.is_empty() {
+        let mut ends = memchr::memchr_iter(b'\n', bytes.get(CHUNK..).unwrap_or_default()).map(|at| CHUNK + at + 1);
+        let end = ends.find(|&end| !style.goes_on(end, &bytes[end..])).unwrap_or(bytes.len());
+        let (chunk, rest) = bytes.split_at_mut(end);
         chunks.push(chunk);
         bytes = rest;
     }
-    chunks.push(bytes);
     chunks
 }
 

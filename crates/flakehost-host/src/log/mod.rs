@@ -1,6 +1,6 @@
 //! Cleans a log once, for every parser, and finds its failed steps.
 //!
-//! All of it happens inside the buffer that the file was read into: fresh memory costs more than the cleaning does.
+//! All of it happens inside the buffer that the text was read into: fresh memory costs more than the cleaning does.
 
 mod actions;
 mod escapes;
@@ -16,8 +16,11 @@ mod tests;
 use std::ops::Range;
 
 pub use excerpt::excerpt;
+use lines::Cleaned;
 use stamps::Stamp;
 use steps::{Outline, Verdict};
+
+use crate::source::LongLog;
 
 /// A cleaned log.
 #[derive(Debug, Clone, Default)]
@@ -42,21 +45,31 @@ pub struct Log {
 pub fn clean(raw: String) -> Log {
     let stamp = Stamp::of(&raw);
     let started = stamp.and_then(|stamp| stamp.first_time(&raw));
-    let (bytes, marks) = lines::clean(raw, stamp);
+    Log { started, ..find_steps(lines::clean(raw, stamp)) }
+}
+
+/// The same for a log that is still on disk.
+pub(crate) fn clean_long(long: &mut LongLog) -> std::io::Result<Log> {
+    let stamp = Stamp::of(&long.ends);
+    let started = stamp.and_then(|stamp| stamp.first_time(&long.ends));
+    Ok(Log { started, ..find_steps(lines::clean_long(long, stamp)?) })
+}
+
+fn find_steps(Cleaned { bytes, marks }: Cleaned) -> Log {
     let outline = actions::outline(&bytes, &marks).unwrap_or_else(|| services::outline(&bytes, &marks));
-    Log { started, ..assemble(bytes, outline) }
+    assemble(bytes, outline)
 }
 
 /// Cleans the output of a command that flakehost started. CI markers in it were printed by a test, so they stay.
 pub fn local(raw: String) -> Log {
-    let (bytes, _) = lines::clean(raw, None);
+    let bytes = lines::clean(raw, None).bytes;
     let outline = Outline::one_step(bytes.len());
     assemble(bytes, outline)
 }
 
 /// Removes only escapes, byte order marks and carriage returns.
 pub fn plain(raw: String) -> String {
-    crate::source::decode(lines::clean(raw, None).0)
+    crate::source::decode(lines::clean(raw, None).bytes)
 }
 
 /// Removes the CI service's own lines, and separates the interleaved streams of each step.

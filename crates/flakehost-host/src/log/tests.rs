@@ -154,6 +154,35 @@ fn steps_survive_being_cleaned_in_chunks() {
 }
 
 #[test]
+fn a_chunk_does_not_end_inside_a_line_or_a_message_that_goes_on() {
+    let stamp = "2026-01-02T03:04:05.123456Z 01O";
+    let split = format!("{stamp} FAILED \n{stamp}+test_a\n").repeat(lines::CHUNK / 10);
+    assert_eq!(clean(split).text, "FAILED test_a\n".repeat(lines::CHUNK / 10));
+    let message = format!("{STAMP}ok\n{STAMP}##[warning]one\ntwo\nthree\n").repeat(lines::CHUNK / 10);
+    assert_eq!(clean(message).text, "ok\n".repeat(lines::CHUNK / 10));
+}
+
+#[test]
+fn a_long_log_is_the_same_read_in_parts_as_read_whole() {
+    let job = prefixed(STAMP, &script("make", "\x1b[31mé boom\x1b[0m\r\n##[error]The operation was canceled.\n"));
+    let body = [job.as_bytes(), b"no stamp, no UTF-8: \xff\xc3\n"].concat().repeat((3 << 20) / job.len());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for (start, end) in [("", ""), ("\u{feff}", "no line end")] {
+        std::fs::write(&file, [start.as_bytes(), &body, end.as_bytes()].concat()).unwrap();
+        let raw = crate::source::open(file.path()).unwrap().remove(0).text;
+        let mut long = LongLog::open(file.path()).unwrap().unwrap();
+        let in_parts = clean_long(&mut long).unwrap();
+        assert_eq!(long.hash(), xxhash_rust::xxh3::xxh3_128(raw.as_bytes()));
+        assert!(format!("{in_parts:?}") == format!("{:?}", clean(raw)), "{start:?} {end:?}");
+    }
+    let utf16: Vec<u8> = format!("\u{feff}{job}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for start in [&utf16[..], b"<testsuite>\n", b"\x1f\x8b\n", &[b'\r'; 1 << 20], &[0; 1 << 10]] {
+        std::fs::write(&file, [start, &body].concat()).unwrap();
+        assert!(LongLog::open(file.path()).unwrap().is_none());
+    }
+}
+
+#[test]
 fn an_excerpt_has_the_errors_and_nothing_personal() {
     let raw = format!("quiet\nerror: ada@example.org cannot open /home/ada/key\n{}", "a\nb\nc\nd\ne\nf\n");
     assert_eq!(excerpt(&clean(raw)), "error: [redacted] cannot open ~/key\nb\nc\nd\ne\nf\n");

@@ -26,7 +26,10 @@ impl Reader<'_> {
 
     /// The same, for the output of a command that runs tasks.
     pub(crate) fn read_output(&self, raw: String, hints: &Hints, command: &Command) -> Result<Reading, Fault> {
-        let mut log = if hints.dir.is_some() { log::local(raw) } else { log::clean(raw) };
+        self.read_cleaned(if hints.dir.is_some() { log::local(raw) } else { log::clean(raw) }, hints, command)
+    }
+
+    pub(super) fn read_cleaned(&self, mut log: Log, hints: &Hints, command: &Command) -> Result<Reading, Fault> {
         log.succeeded = hints.succeeded.or(log.succeeded);
         if log.failed.is_empty() && log.succeeded != Some(true) {
             log.failed.push(0..log.text.len());

@@ -1,5 +1,6 @@
 //! Turns a log or a report into tests, by asking the parsers.
 
+mod file;
 mod log;
 mod markers;
 mod masks;
@@ -14,6 +15,7 @@ use anyhow::Result;
 use flakehost_core::Section;
 use flakehost_plugin::{Confidence, Ending, Format, Hook, Input, Parsed, Role};
 
+pub use file::Text;
 pub use reading::Reading;
 pub(crate) use tasks::TaskReading;
 

@@ -1,11 +1,15 @@
 //! Turns a file into text: unpacks `.gz` and `.zip`, decodes, and refuses what is too large or is not text.
 
+mod long;
+
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+
+pub(crate) use long::LongLog;
 
 /// The most bytes that are read from one file.
 pub const FILE_LIMIT: u64 = 1 << 30;
@@ -26,6 +30,21 @@ pub struct Source {
     pub text: String,
 }
 
+enum Archive {
+    Zip,
+    Gzip,
+}
+
+impl Archive {
+    fn of(bytes: &[u8]) -> Option<Self> {
+        match bytes {
+            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Some(Self::Zip),
+            [0x1f, 0x8b, ..] => Some(Self::Gzip),
+            _ => None,
+        }
+    }
+}
+
 /// The texts in a file: one, or one for each text member of a `.zip`.
 pub fn open(path: &Path) -> Result<Vec<Source>> {
     let name = path.display().to_string();
@@ -39,12 +58,10 @@ pub fn open(path: &Path) -> Result<Vec<Source>> {
 
 /// The texts in a download or in standard input. An archive is known by its content, whatever its name.
 pub fn from_bytes(name: &str, bytes: Vec<u8>) -> Result<Vec<Source>> {
-    let bytes = match bytes[..] {
-        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => {
-            return unzip(name, &bytes).with_context(|| format!("cannot unpack {name}"));
-        }
-        [0x1f, 0x8b, ..] => gunzip(&bytes).with_context(|| format!("cannot unpack {name}"))?,
-        _ => bytes,
+    let bytes = match Archive::of(&bytes) {
+        Some(Archive::Zip) => return unzip(name, &bytes).with_context(|| format!("cannot unpack {name}")),
+        Some(Archive::Gzip) => gunzip(&bytes).with_context(|| format!("cannot unpack {name}"))?,
+        None => bytes,
     };
     let text = decode(bytes);
     ensure!(!is_blank(&text), "{name} is empty: check that the step that writes it ran");

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
-use flakehost_host::read::{Hints, Reading};
+use flakehost_host::read::{Reading, Text};
 use flakehost_host::{log, source};
 use flakehost_report::parse::Report;
 
@@ -29,18 +29,19 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     let from_stdin = args.file.as_os_str() == "-";
     let name = if from_stdin { "stdin".to_owned() } else { args.file.display().to_string() };
-    let sources = if from_stdin {
+    let texts = if from_stdin {
         let mut bytes = Vec::new();
         std::io::stdin().take(source::FILE_LIMIT + 1).read_to_end(&mut bytes).context("cannot read stdin")?;
-        source::from_bytes(&name, bytes)?
+        source::from_bytes(&name, bytes)?.into_iter().map(Text::from).collect()
     } else {
-        source::open(&args.file)?
+        Text::open(&args.file)?
     };
 
     let (reader, mut parts, mut cause, mut excerpt) = (context.reader()?, Vec::new(), None, None);
-    for source in sources {
-        let mut part = reader.read(source.text, &Hints::default()).with_context(|| source.name.clone())?;
-        let found = reader.job_cause(&part).with_context(|| source.name.clone())?;
+    for text in texts {
+        let member = text.name.clone();
+        let mut part = reader.read_text(text).with_context(|| member.clone())?;
+        let found = reader.job_cause(&part).context(member)?;
         if (args.excerpt && excerpt.is_none()) || (cause.is_none() && found.is_some()) {
             (cause, excerpt) = (found, part.log.as_ref().map(log::excerpt));
         }
