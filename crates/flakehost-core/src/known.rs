@@ -7,6 +7,9 @@ use crate::{Analysis, Entry, Environment, History, Kind, Run, Score, Signature, 
 /// After this many builds in a row in which it passed only alone, a known flake is treated as new.
 const BUILDS_PASSED_ONLY_ALONE: usize = 2;
 
+/// The branch under which the builds of a merge queue are recorded. Each holds changes that have a branch of their own.
+pub const MERGE_QUEUE: &str = "(merge queue)";
+
 /// Whose flakes are asked about.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
@@ -111,7 +114,8 @@ impl<'a> KnownFlakes<'a> {
         let Some(latest) = flakes.last() else { return FlakeStatus::OtherSignature };
         let branches: BTreeSet<Option<&str>> = flakes.iter().map(|flake| flake.entry.run.branch.as_deref()).collect();
         let on_default = branches.iter().any(|branch| branch.is_none_or(|name| self.scope.is_default_branch(name)));
-        match branches.iter().filter(|&&branch| branch != self.scope.branch.as_deref()).count() {
+        let is_other = |branch: &&Option<&str>| ![self.scope.branch.as_deref(), Some(MERGE_QUEUE)].contains(branch);
+        match branches.iter().filter(is_other).count() {
             0 if !on_default => FlakeStatus::OnlyOnThisBranch,
             1 if !on_default => FlakeStatus::OnOneOtherBranch,
             _ if self.has_aged_out(score, latest.entry) => FlakeStatus::AgedOut,
@@ -130,10 +134,14 @@ impl<'a> KnownFlakes<'a> {
         flakes
     }
 
+    /// Whether some flake of the test cannot be the work of uncommitted edits, which may be the change under test.
+    pub fn has_flaked_as_committed(&self, test: &str) -> bool {
+        self.flakes(test).iter().any(|flake| !has_own_edits(&flake.entry.run))
+    }
+
     /// Someone's uncommitted edits are of no branch, whichever they had checked out. They may be the change under test.
     fn is_evidence(&self, run: &Run) -> bool {
-        let has_edits = run.revision.as_ref().is_some_and(|revision| revision.edits.is_some());
-        self.scope.has_suite_of(run) && !(run.pulled && run.is_outside_ci() && has_edits)
+        self.scope.has_suite_of(run) && !(run.pulled && has_own_edits(run))
     }
 
     /// In how many of its latest builds the test passed alone, with no pass among its neighbours since.
@@ -200,4 +208,9 @@ impl<'a> KnownFlakes<'a> {
         }
         recency::rule_out(failures, runs, clean)
     }
+}
+
+/// In CI, what differs from the commit was written by the job.
+fn has_own_edits(run: &Run) -> bool {
+    run.is_outside_ci() && run.revision.as_ref().is_some_and(|revision| revision.edits.is_some())
 }

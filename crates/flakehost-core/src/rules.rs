@@ -88,6 +88,14 @@ impl Rules {
         self.never_flaky.iter().any(|pattern| matches(pattern, test))
     }
 
+    /// Keeps each test under `never_flaky` that was there by an earlier id. A forged rename can only forbid more.
+    pub fn follow_renames(&mut self, history: &crate::History) {
+        let renamed = history.tests().filter_map(|(old, info)| Some((old, history.test(info.renamed_to?).0)));
+        let kept = renamed.filter(|(old, _)| self.is_never_flaky(old.as_str())).map(|(_, new)| literal(new.as_str()));
+        let kept: Vec<String> = kept.collect();
+        self.never_flaky.extend(kept);
+    }
+
     /// The quarantine entries that name a test, expired or not.
     pub fn entries_for<'a>(&'a self, test: &str) -> impl Iterator<Item = &'a Quarantine> {
         self.quarantine.iter().filter(move |entry| matches(&entry.test, test))
@@ -155,6 +163,15 @@ pub fn matches(pattern: &str, id: &str) -> bool {
     })
 }
 
+/// What a pattern must become for the ids that began with `old`, and now begin with `new`, if a star took in a part of
+/// that: `tests/billing/*` for a file that has left the folder.
+pub fn after_move(pattern: &str, old: &str, new: &str) -> Vec<String> {
+    let ends = pattern.find('*').map_or(0..0, |star| star + 1..pattern.len() + 1);
+    let splits = ends.filter_map(|end| pattern.split_at_checked(end));
+    let lost = splits.filter(|(start, _)| fits(start, old) && !fits(start, new));
+    lost.map(|(start, rest)| format!("{}{}{rest}", literal(new), if start.ends_with('*') { "*" } else { "" })).collect()
+}
+
 /// Whether `id` is the masked form of the one id that the pattern spells.
 fn is_masked_as(pattern: &str, id: &str) -> bool {
     redact::is_masked(id) && redact::name(&pattern.replace(r"\*", "*")) == id
@@ -183,6 +200,14 @@ mod tests {
         assert!(!matches("test_a[1]", "test_a1") && !matches("test_a", "test_ab") && !matches("ab*ba", "aba"));
         assert!(["2*3", r"a\*", "**"].iter().all(|id| matches(&literal(id), id)) && matches(r"2\**", "2*3*4"));
         assert!(!matches(&literal("2*3"), "2+3"));
+    }
+
+    #[test]
+    fn a_pattern_follows_a_file_that_its_star_took_in() {
+        let after = |pattern| after_move(pattern, "t/bill/pay.py", "t/cash/pay.py");
+        assert_eq!(after("t/bill/*::refund"), ["t/cash/pay.py*::refund"]);
+        assert_eq!(after("*/bill/p*.py::a"), ["t/cash/pay.py*.py::a", "t/cash/pay.py::a"]);
+        assert!(["t/*", "*refund", "t/ship/*", "t/bill/pay.py::a"].map(after).iter().all(Vec::is_empty));
     }
 
     #[test]

@@ -49,7 +49,7 @@ pub struct Account {
     pub next: Page,
     /// For each test that a rerun excused, which rerun that was.
     pub(crate) excuses: HashMap<TestId, String>,
-    /// The tests whose every failure was a known flake.
+    /// The tests whose every failure was a known flake of committed code. They need no comparison with a base.
     pub(crate) known_flakes: HashSet<TestId>,
     /// When the first run began, and how long it took.
     pub(crate) first_run: Option<(Timestamp, Duration)>,

@@ -136,7 +136,11 @@ impl<'s> Build<'_, 's> {
 
     /// Makes the runs that decide a build, after its first.
     fn decide(&mut self, mode: RetryMode, plan: Plan, first: Execution, run: &Run) -> Result<()> {
-        let mut state = RetryState::new(self.gate.options, mode, self.capabilities(&plan, &first)?);
+        let mut options = self.gate.options.clone();
+        if !options.rules.never_flaky.is_empty() && first.reading.tests().any(|(_, test)| test.ever_failed()) {
+            options.rules.follow_renames((self.before)());
+        }
+        let mut state = RetryState::new(&options, mode, self.capabilities(&plan, &first)?);
         state.record(&Step::First, &self.observe(&Step::First, &first, run, &state)?);
         drop((plan, first));
 
@@ -147,6 +151,7 @@ impl<'s> Build<'_, 's> {
             self.run_until_decided(&mut state)?;
         }
         state.conclude(&mut self.account, |test| (self.known)().builds_passed_only_alone(test));
+        self.account.known_flakes.retain(|test| (self.known)().has_flaked_as_committed(test.as_str()));
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use flakehost_core::known::Scope;
+use flakehost_core::known::{MERGE_QUEUE, Scope};
 
 use crate::ci::{github_event, variable};
 use crate::git;
@@ -31,6 +31,9 @@ pub(crate) fn current(dir: &Path) -> Option<String> {
     if let Some(branch) = of_build.clone().filter(|_| variable(&PULL_REQUEST).is_some()) {
         return Some(scope(dir).name_of_change(branch));
     }
+    if of_build.as_ref().is_some_and(|branch| branch.starts_with("gh-readonly-queue/")) {
+        return Some(MERGE_QUEUE.into());
+    }
     // Such a workflow belongs to the default branch, and may have checked out the code of the run that set it off.
     let trigger = &github_event()["workflow_run"];
     if let (Some(branch), Some(commit)) = (trigger["head_branch"].as_str(), trigger["head_sha"].as_str())
@@ -38,7 +41,23 @@ pub(crate) fn current(dir: &Path) -> Option<String> {
     {
         return Some(if trigger["event"] == "push" { branch.into() } else { scope(dir).name_of_change(branch.into()) });
     }
-    of_build.or_else(|| symbolic_ref(dir, "HEAD", "refs/heads/")).or_else(|| detached(dir))
+    let of_checkout = || symbolic_ref(dir, "HEAD", "refs/heads/").or_else(|| detached(dir));
+    match of_build {
+        Some(branch) if scope(dir).is_default_branch(&branch) && has_other_code(dir, &branch) => {
+            Some(scope(dir).name_of_change(of_checkout().unwrap_or(DETACHED.into())))
+        }
+        of_build => of_build.or_else(of_checkout),
+    }
+}
+
+/// A workflow that a comment or a person sets off runs as the default branch, and often checks out a pull request.
+fn has_other_code(dir: &Path, default: &str) -> bool {
+    if variable(&["GITHUB_EVENT_NAME"]).is_none_or(|event| ["push", "schedule"].contains(&event.as_str())) {
+        return false;
+    }
+    let is_head = |commit: &String| git::run(dir, &["rev-parse", "HEAD"]).map_or(true, |head| head.trim() == commit);
+    let own = variable(&["GITHUB_SHA"]);
+    !own.as_ref().is_some_and(is_head) && detached(dir).map_or(own.is_some(), |holder| holder != default)
 }
 
 /// The default branch, and the one under test in `dir`.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use flakehost_core::renames::{Move, prefixes};
-use flakehost_core::rules::Rules;
+use flakehost_core::rules::{self, Rules};
 use flakehost_core::{History, Note, Rename, package};
 use foldhash::{HashMap, HashSet};
 
@@ -112,7 +112,10 @@ impl MovedFiles {
         let mut entries = rules.quarantine.clone();
         entries.retain_mut(|entry| moved(&entry.test).map(|new| entry.test = new).is_some());
         rules.quarantine.extend(entries);
-        let patterns: Vec<String> = rules.never_flaky.iter().filter_map(|pattern| moved(pattern)).collect();
+        let mut patterns: Vec<String> = rules.never_flaky.iter().filter_map(|pattern| moved(pattern)).collect();
+        for (old, (Moved { to, .. }, _)) in spellings.0.iter().filter_map(|(old, new)| Some((old, new.as_ref()?))) {
+            patterns.extend(rules.never_flaky.iter().flat_map(|pattern| rules::after_move(pattern, old, to)));
+        }
         rules.never_flaky.extend(patterns);
         moves
     }

@@ -96,6 +96,7 @@ impl Tree {
             "--no-ahead-behind",
             "--no-renames",
             "--untracked-files=all",
+            "--ignore-submodules=none",
         ];
         let status = git::run(top, &args).ok()?;
         let mut tree = Self { commit: String::new(), edited: Fingerprints::new(), untracked: Fingerprints::new() };
@@ -115,8 +116,30 @@ impl Tree {
                 files.insert(path.to_owned(), fingerprint(&top.join(path)));
             }
         }
+        tree.edited.extend(hidden_edits(top).into_iter().map(|path| (path.clone(), fingerprint(&top.join(path)))));
         Some(tree)
     }
+}
+
+/// The edited files that `git status` does not look at, being marked skip-worktree or assume-unchanged.
+fn hidden_edits(top: &Path) -> Vec<String> {
+    let listed = git::run(top, &["ls-files", "-z", "--stage", "-v"]).unwrap_or_default();
+    let marked = listed.split('\0').filter(|record| record.starts_with(['S', 's', 'h'])).filter_map(|record| {
+        let (fields, path) = record.split_once('\t')?;
+        Some((path, fields.split(' ').nth(2)?)).filter(|_| top.join(path).is_file() && !path.contains('\n'))
+    });
+    let marked: Vec<(&str, &str)> = marked.collect();
+    if marked.is_empty() {
+        return Vec::new();
+    }
+    let paths: String = marked.iter().flat_map(|&(path, _)| ["./", path, "\n"]).collect();
+    let blobs = git::filter(top, &["hash-object", "--stdin-paths"], paths.as_bytes()).unwrap_or_default();
+    let mut blobs = blobs.split(|byte| *byte == b'\n');
+    marked
+        .into_iter()
+        .filter(|(_, staged)| blobs.next() != Some(staged.as_bytes()))
+        .map(|(path, _)| path.into())
+        .collect()
 }
 
 /// A text that differs when what is at a path does.

@@ -60,3 +60,40 @@ fn a_change_cannot_make_its_own_flake_known_however_its_branch_is_named() {
         assert_eq!(twice(&planned(&[flaky], "").env(name, branch)), [3, second], "{name}");
     }
 }
+
+#[test]
+fn a_pull_request_cannot_make_its_flake_known_through_the_merge_queue_or_a_comment() {
+    let own = "GITHUB_HEAD_REF=change";
+    let queued = |entry| format!("GITHUB_EVENT_NAME=merge_group GITHUB_REF_NAME=gh-readonly-queue/main/pr-7-{entry}");
+    for builds in
+        [[own, &queued("a"), &queued("b")], ["GITHUB_EVENT_NAME=issue_comment GITHUB_REF_NAME=main", own, own]]
+    {
+        let project = planned(&["P pay"], "");
+        project.sh("git checkout -qb change").expect(0);
+        replan(&project, &["TPTPTP pay"]);
+        for variables in builds {
+            project.sh(&format!("CI=true {variables} flakehost gate --fail-on-new-flakes")).expect(3);
+        }
+    }
+    let project = planned(&["TPTP pay"], "").env("GITHUB_EVENT_NAME", "issue_comment").env("GITHUB_REF_NAME", "main");
+    assert_eq!([(); 2].map(|()| gate(&project, &["--fail-on-new-flakes"]).code.unwrap()), [3, 0]);
+}
+
+#[test]
+fn an_edit_that_git_status_hides_is_another_revision() {
+    let submodule = "git init -q ../lib && touch ../lib/a && git -C ../lib add . && git -C ../lib commit -qm a &&
+        git -c protocol.file.allow=always submodule -q add ../lib && git config submodule.lib.ignore dirty &&
+        git commit -qm lib";
+    for (hide, file) in [
+        ("git update-index --skip-worktree a", "a"),
+        ("git update-index --assume-unchanged a", "a"),
+        (submodule, "lib/a"),
+    ] {
+        let project = planned(&["TTP pay"], "");
+        project.write("a", "").commit();
+        project.sh(hide).expect(0);
+        project.flakehost(&["run", "-n", "2"]).expect(1);
+        project.write(file, "the fix").flakehost(&["run", "-n", "2"]).expect(0);
+        assert_eq!(project.flakehost(&["analyze", "--json"]).json()["tests"][0]["verdict"], "fixed", "{hide}");
+    }
+}

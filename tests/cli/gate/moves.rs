@@ -132,3 +132,21 @@ fn quarantine_add_resolves_a_short_form_or_refuses_it() {
     assert_eq!(added("payroll"), "t::test_payroll_run");
     quarantine("add test_pay --reason slow").expect(2).says("Did you mean `t::test_payroll_run`?");
 }
+
+#[test]
+fn never_flaky_follows_the_files_of_a_folder_that_it_names() {
+    let project = planned(&["P adds"], "[[never_flaky]]\ntest = 't/*'\n");
+    project.write("t/pay.py", "def refund(): ...\n").commit();
+    project.sh("git mv t bill").expect(0);
+    replan(&project, &["TP bill/pay.py::refund"]);
+    gate(&project, &[]).expect(1).says("never_flaky");
+}
+
+#[test]
+fn never_flaky_follows_a_rename_that_only_the_ledger_knows() {
+    let project = flaked(planned(&[&format!("TP {OLD}")], &format!("[[never_flaky]]\ntest = '{OLD}'\n")));
+    let rename = json!({"v": 1, "rename": {"old": OLD, "new": NEW, "at": "2026-01-01T00:00:00Z"}});
+    project.write(".flake/runs.jsonl", format!("{}{rename}\n", project.read(".flake/runs.jsonl")));
+    replan(&project, &[&format!("TP {NEW}")]);
+    gate(&project, &[]).expect(1).says("never_flaky");
+}
