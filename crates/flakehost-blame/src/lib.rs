@@ -9,6 +9,7 @@ pub mod paired_test;
 mod probe;
 mod run_result;
 pub mod search;
+mod test_file;
 mod worktree;
 
 use std::path::Path;

@@ -15,6 +15,7 @@ use flakehost_lab::{ExperimentRunner, Recheck, recheck_race};
 use flakehost_plugin::{Attempt, Test, TestId};
 
 use crate::run_result::{self, Roster, RunResult};
+use crate::test_file::TestFile;
 use crate::worktree::Worktree;
 
 /// An old commit may hang. A run is ended after this long, or after ten times the longest so far if that is more.
@@ -36,6 +37,9 @@ pub struct Probe<'a, 's> {
     /// Whether no parser knew the output of the first run.
     pub is_unparsed: bool,
     roster: Roster,
+    source: Option<TestFile>,
+    /// The commit that `test` is of. None for the checkout.
+    newest: Option<String>,
     /// Where a trigger's helpers are kept.
     state_dir: &'a Path,
     pub deadline: Instant,
@@ -69,6 +73,8 @@ impl<'a, 's> Probe<'a, 's> {
             file: None,
             is_unparsed: false,
             roster,
+            source: None,
+            newest: None,
             state_dir,
             deadline,
             visit: None,
@@ -84,6 +90,9 @@ impl<'a, 's> Probe<'a, 's> {
         let starts = id.match_indices([':', ' ']).map(|(at, _)| &id[..at]);
         self.file =
             test.file.as_deref().into_iter().chain(starts).find(|file| dir.join(file).is_file()).map(String::from);
+        let (top, own_dir) = (&self.worktree.places.checkout, self.worktree.own_dir());
+        self.source =
+            self.file.as_ref().and_then(|file| TestFile::new(test, file, dir, own_dir.strip_prefix(top).ok()?));
         (self.test, self.roster) = (test.id.clone(), Roster::of(all));
     }
 
@@ -94,6 +103,7 @@ impl<'a, 's> Probe<'a, 's> {
 
     /// Makes the first run, at the newest commit, and learns the test's whole id from it. Gives none if it was stopped.
     pub fn first_run(&mut self, commit: &str, alone: bool) -> Result<Option<RunResult>> {
+        self.newest = Some(commit.into());
         self.enter(commit);
         let mut seen = self.execute(if alone { Setting::Alone } else { Setting::Suite })?;
         if alone && matches!(seen.0, RunResult::Nothing(_)) && !self.must_stop() {
@@ -170,17 +180,20 @@ impl<'a, 's> Probe<'a, 's> {
 
     /// What a run of the whole suite shows once tests are known by their older ids, and whether any has one.
     fn look_for_test(&mut self, (result, run): Seen, polluters: &[&TestId]) -> Result<(RunResult, bool)> {
+        let earlier = self.visit.as_ref().and_then(|visit| self.find_file(&visit.commit));
         let Some((run, visit)) = run.zip(self.visit.as_mut()) else { return Ok((result, false)) };
         let known = visit.older_ids.len();
         let wanted = polluters.iter().copied().chain([&self.test]);
         visit.older_ids.extend(wanted.filter_map(|test| Some((test.clone(), self.roster.older_id(test, &run)?))));
         let has_moved = visit.older_ids.len() > known;
         let lacks_polluter = polluters.iter().any(|test| RunResult::of(visit.id_of(test), &run) == RunResult::Absent);
+        let earlier = earlier.as_deref().filter(|_| !visit.older_ids.contains_key(&self.test));
         // A command that names the test's file crashes where there is none.
-        let lacks_file = !visit.older_ids.contains_key(&self.test)
-            && self.file.as_ref().is_some_and(|file| !visit.dir.join(file).exists());
+        let lacks_file = !visit.older_ids.contains_key(&self.test) && self.source.is_some() && earlier.is_none();
+        let passed_over = self.source.as_ref().zip(earlier).and_then(|(now, then)| now.passed_over(then, &run));
         let result = match self.read(&run)? {
             RunResult::Nothing(_) if lacks_file => RunResult::Absent,
+            RunResult::Absent => passed_over.map_or(RunResult::Absent, RunResult::Nothing),
             RunResult::Passed if lacks_polluter => RunResult::Absent,
             result => result,
         };
@@ -193,12 +206,21 @@ impl<'a, 's> Probe<'a, 's> {
         }
         self.visit = None;
         let nothing = |error: anyhow::Error| RunResult::Nothing(format!("{error:#}"));
-        let (dir, suite) = match self.worktree.check_out(commit) {
+        let checked_out = self.worktree.check_out(commit);
+        let earlier = self.find_file(commit);
+        let moved_dir = self.source.as_ref().zip(earlier.as_deref()).and_then(|(now, then)| now.folder_of(then));
+        let (dir, suite) = match checked_out.map(|dir| moved_dir.filter(|_| !dir.is_dir()).unwrap_or(dir)) {
             Ok(dir) if dir.is_dir() => (dir.clone(), self.worktree.set_up(dir, self.deadline).map_err(nothing)),
+            Ok(dir) if earlier.is_some() => (dir, Err(RunResult::Nothing("the project was in another folder".into()))),
             Ok(dir) => (dir, Err(RunResult::Absent)),
             Err(error) => (PathBuf::new(), Err(nothing(error))),
         };
         self.visit = Some(Visit { commit: commit.into(), dir, suite, older_ids: HashMap::new(), guard: None });
+    }
+
+    /// Where the test's file is in the worktree, which is at this commit.
+    fn find_file(&self, commit: &str) -> Option<PathBuf> {
+        self.source.as_ref()?.at(commit, self.newest.as_deref(), &self.worktree.places)
     }
 
     fn execute(&mut self, setting: Setting) -> Result<Seen> {

@@ -52,3 +52,16 @@ fn a_sparse_checkout_and_a_git_hook_s_variables_make_no_difference() {
     story.assert_blames(story.project.sh(in_hook), 2);
     assert!(!story.project.path("pay").exists());
 }
+
+#[test]
+fn a_project_is_followed_into_the_folder_that_it_had() {
+    let story = Story::new("often");
+    story
+        .project
+        .sh("sed -i.old 's/2 pays/2 t::pays/' t && rm t.old && mkdir old && git mv t pay .flake.toml old")
+        .expect(0);
+    let good = story.project.commit();
+    story.project.sh("git mv old shop").expect(0);
+    story.project.commit();
+    assert_eq!(story.bisect(&format!("-C shop --good {good}")).expect(0).json()["status"], "unchanged");
+}

@@ -39,6 +39,25 @@ fn uncommitted_edits_are_a_change() {
     let project = planned(&["P pays"], "");
     project.write("plan", often("pays") + "\n");
     compare(&project).expect(3);
+    // Having flaked on the default branch does not spare them the comparison.
+    project.sh("rm \"$STATE\"/*").expect(0);
+    compare(&project).expect(3);
+}
+
+#[test]
+fn a_test_that_the_base_has_and_does_not_run_is_not_new() {
+    for (moved, verdict) in [("true", "unclear"), ("git mv pay.py paid.py", "unclear"), ("git rm -q pay.py", "brought")]
+    {
+        let project = planned(&["P ships"], "");
+        project.write("pay.py", "def refund(): ...\n").commit();
+        project.sh(&format!("git switch -qc topic && {moved}")).expect(0);
+        let file = if moved == "true" { "pay.py" } else { "paid.py" };
+        if verdict == "brought" {
+            project.write(file, "from till import *\n");
+        }
+        replan(&project, &["P ships", &format!("TP {file}::refund")]);
+        assert_eq!(comparison(compare(&project))["verdict"], verdict, "{moved}");
+    }
 }
 
 #[test]

@@ -22,7 +22,7 @@ use flakehost_plugin::relocate::{Answer, Question};
 
 use export::{Export, GIT_PLACES, Replaced};
 use folder::Folder;
-use paths::Places;
+pub use paths::Places;
 
 const TAIL_LINES: usize = 8;
 const ENDING: &str = ". Its output ends:";
@@ -85,6 +85,11 @@ impl<'a, 's> Worktree<'a, 's> {
         })
     }
 
+    /// The folder of the checkout in which the command runs.
+    pub fn own_dir(&self) -> &Path {
+        &self.original.spec.dir
+    }
+
     /// Puts the worktree at a commit, and returns the folder in which the command runs. It may not exist there.
     pub fn check_out(&mut self, commit: &str) -> Result<PathBuf> {
         let kept: Vec<String> = self.needs.copies.iter().map(|reuse| reuse.to.clone()).collect();
@@ -99,7 +104,7 @@ impl<'a, 's> Worktree<'a, 's> {
         let rebuild = self.needs.rebuild.as_deref().filter(|_| self.installed == wanted);
         self.had_other_dependencies |= self.setup.is_none() && self.installed != wanted;
         if let Some(script) = rebuild.or(self.setup.map(CommandLine::as_str)).filter(|script| !script.is_empty()) {
-            let argv = CommandLine::script(&self.places.to_worktree(script)).argv();
+            let argv = CommandLine::script(&self.places.command_in_worktree(script)).argv();
             let timeout = Some(deadline.saturating_duration_since(Instant::now()));
             self.installed.take_if(|_| rebuild.is_none());
             let launch =
@@ -108,7 +113,7 @@ impl<'a, 's> Worktree<'a, 's> {
             self.installed = wanted;
         }
         let Spec { command, timeout, reports, .. } = &self.original.spec;
-        let command = CommandLine::script(&self.places.to_worktree(command.as_str()));
+        let command = CommandLine::script(&self.places.command_in_worktree(command.as_str()));
         let reports = reports.iter().map(|glob| self.places.to_worktree(glob)).collect();
         let spec = Spec { command, dir, timeout: *timeout, reports, out_dir: None };
         let suite = self.original.in_copy(spec)?.with_environment(self.environment.clone());

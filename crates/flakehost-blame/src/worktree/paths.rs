@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use flakehost_host::command::quote;
+
 /// The user's checkout, and the worktree that stands for it.
 pub struct Places {
     pub checkout: PathBuf,
@@ -29,6 +31,19 @@ impl Places {
     }
 
     pub fn to_worktree(&self, text: &str) -> String {
+        self.replace(text, |_, path| path.into())
+    }
+
+    /// The same for a shell command, in which a temporary folder with a space needs quotes that the checkout did not.
+    pub fn command_in_worktree(&self, command: &str) -> String {
+        self.replace(command, |before, path| {
+            let is_plain = path.chars().all(|c| is_in_name(c) || r"/\:".contains(c));
+            if is_plain || is_in_quotes(before) { path.into() } else { quote(path).to_string() }
+        })
+    }
+
+    /// `spell` is given the text before a mention, and the worktree's path.
+    fn replace(&self, text: &str, spell: impl Fn(&str, &str) -> String) -> String {
         let worktree = self.worktree.to_string_lossy();
         // In a command, the backslashes of a Windows path may be doubled.
         let doubled = |path: &str| path.replace('\\', r"\\");
@@ -40,7 +55,7 @@ impl Places {
             // A temporary folder may lie within the checkout.
             for at in mentions(&text, &checkout).filter(|&at| !text[at..].starts_with(&worktree)) {
                 moved += &text[from..at];
-                moved += &worktree;
+                moved += &spell(&text[..at], &worktree);
                 from = at + checkout.len();
             }
             moved + &text[from..]
@@ -65,6 +80,11 @@ fn is_in_name(c: char) -> bool {
     c.is_alphanumeric() || "._-+@~".contains(c)
 }
 
+fn is_in_quotes(start: &str) -> bool {
+    let step = |open: Option<char>, c| if open == Some(c) { None } else { open.or("'\"".contains(c).then_some(c)) };
+    start.chars().fold(None, step).is_some()
+}
+
 /// Where a folder's path stands whole, and not as a part of another.
 fn mentions<'t>(text: &'t str, folder: &'t str) -> impl Iterator<Item = usize> + 't {
     text.match_indices(folder).map(|(at, _)| at).filter(|&at| {
@@ -84,6 +104,13 @@ mod tests {
     fn a_windows_path_is_moved_however_it_is_quoted() {
         let places = Places::new(Path::new(r"C:\app"), r"D:\w".into());
         assert_eq!(places.to_worktree(r"C:\\app\\t 'C:\app\a'"), r"D:\\w\\t 'D:\w\a'");
+    }
+
+    #[test]
+    fn a_space_is_quoted_where_the_command_has_no_quotes() {
+        let places = Places::new(Path::new("/app"), "/t p/app".into());
+        let moved = r#"t '/t p/app'/a "it's /t p/app/b" '/t p/app'"#;
+        assert_eq!(places.command_in_worktree(r#"t /app/a "it's /app/b" /app"#), moved);
     }
 
     #[test]
