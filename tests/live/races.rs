@@ -37,6 +37,10 @@ fn a_thread_is_paused_first_of_all_and_verify_follows_its_line() {
         project.sh("flakehost verify test_races.Races.test_thread -- python -m unittest")
     };
     verify("1a # An edit that only moves the race.").expect(3);
+    // The pause now falls on a harmless line with the same text.
+    let twin = r#"s/^\( *\)ready.set()/\1results.append("done")  # late thread\n\1results.clear()\n&/"#;
+    verify(twin).expect(3).says("still races");
+    project.sh("git checkout -q test_races.py").expect(0);
     verify(r#"s/results.append(.*/results.extend(["done"])/"#).expect(3).says("never reached").says("still races");
     // The fix: the result is saved before the event is set.
     verify(r#"s/ready.set()/results.append("done")  # late thread/; s/results.extend(.*/ready.set()/"#).expect(0);

@@ -1,4 +1,4 @@
-//! Checks the fix of a race whose pause can no longer be made, as when the fix rewrote that line.
+//! Checks the fix of a race by a new search. The edit may have rewritten the paused line, or moved the race past it.
 
 use std::fmt;
 use std::sync::Arc;
@@ -7,11 +7,11 @@ use std::time::Duration;
 use anyhow::Result;
 use flakehost_core::Diagnosis;
 use flakehost_host::guard::Guard;
-use flakehost_lab::{ExperimentRunner, Recheck, recheck_race};
+use flakehost_lab::{ExperimentRunner, Factor, Recheck, recheck_race};
 use flakehost_report::words::count;
 use flakehost_report::{Document, Line, Page, Tone};
 
-use super::{Ending, Trial, Verdict};
+use super::{Ending, Setting, Trial, Verdict};
 
 const BUDGET: Duration = Duration::from_mins(10);
 
@@ -41,6 +41,21 @@ impl PauseNotMade {
     pub fn search_afresh(self, trial: &Trial, guard: Arc<Guard>) -> Result<Search> {
         let runner = ExperimentRunner::guarded(trial.suite, trial.session.state_dir(), guard);
         Ok(Search { result: recheck_race(runner, &self.diagnosis, BUDGET)?, reason: self.reason })
+    }
+}
+
+impl Trial<'_, '_> {
+    /// After clean runs under a pause, a search that shows that they do not settle it. The pause is made at one line and
+    /// its first arrivals, and the race may now be at another.
+    pub fn search_beyond_pause(&self, guard: Arc<Guard>, starting: impl FnOnce()) -> Result<Option<Search>> {
+        let Setting::Triggered(diagnosis) = self.setting else { return Ok(None) };
+        if diagnosis.factor != Factor::Delay.name() {
+            return Ok(None);
+        }
+        starting();
+        let reason = "the test passed under the confirmed pause, which an edit can step round".into();
+        let search = PauseNotMade { reason, diagnosis: diagnosis.clone() }.search_afresh(self, guard)?;
+        Ok(matches!(search.result, Recheck::Remains(_) | Recheck::Interrupted).then_some(search))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use flakehost_core::{Environment, History, LeftOut, Note, Verification};
-use flakehost_gate::verify::{Ending, PauseNotMade, Searched, Setting, Target, Trial, Verdict};
+use flakehost_gate::verify::{Ending, PauseNotMade, Search, Searched, Setting, Target, Trial, Verdict};
 use flakehost_host::guard::Guard;
 use flakehost_host::{ci, nearest};
 use flakehost_plugin::TestId;
@@ -113,7 +113,12 @@ pub fn run(context: &Context, args: Args) -> Result<Vec<Exit>> {
     let trial = Trial { suite: &opened.suite, session: &session, test: &test, setting: &setting, runs: target.runs };
     let ended = trial.run_guarded(history, guard.clone(), &passed);
     drop(progress);
-    let ended = ended.map(|ended| (ended, None)).or_else(|error| {
+    let ended = ended.and_then(|ended| {
+        let say = || output::note("It passed under the confirmed pause. The new code is now searched for the race.");
+        let search = if ended.1 == Ending::Clean { trial.search_beyond_pause(guard.clone(), say)? } else { None };
+        Ok((search.as_ref().map_or(ended, Search::ending), search))
+    });
+    let ended = ended.or_else(|error| {
         let not_made: PauseNotMade = error.downcast()?;
         output::note("The confirmed pause was never reached, so the new code is searched for the race afresh.");
         not_made.search_afresh(&trial, guard.clone()).map(|search| (search.ending(), Some(search)))
