@@ -21,7 +21,7 @@ mod summary;
 mod tests;
 mod tree;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -55,6 +55,8 @@ struct State {
     authorship: Authorship,
     /// For each path that was put back, where its latest other version is kept. None stands for a deletion.
     displaced: HashMap<PathBuf, Option<PathBuf>>,
+    /// The commit that was checked out when last looked at.
+    head: Option<String>,
     running: u32,
     overlapped: bool,
 }
@@ -125,7 +127,8 @@ impl State {
         journal.append(exempt.iter().map(|path| Record::Exempt(Name::of(path))))?;
         let tree = Tree::new(&root, exempt, Baseline::default(), copies);
         let (authorship, displaced) = Default::default();
-        let mut state = Self { tree, journal, lock, authorship, displaced, running: 0, overlapped: false };
+        let head = repository::head(&root);
+        let mut state = Self { tree, journal, lock, authorship, displaced, head, running: 0, overlapped: false };
         state.record(&[PathBuf::new()])?;
         warnings.extend(state.tree.unprotected());
         Ok(state)
@@ -176,8 +179,11 @@ impl State {
         if self.running > 0 {
             return Ok(());
         }
-        let changes = self.tree.changes(Path::new("")).into_iter();
-        let changes = changes.map(|path| Change { is_new: self.tree.baseline.get(&path).is_none(), path }).collect();
+        let mut changes = self.tree.changes(Path::new(""));
+        let committed = self.take_committed(&mut changes);
+        self.accept(&committed)?;
+        let changes =
+            changes.into_iter().map(|path| Change { is_new: self.tree.baseline.get(&path).is_none(), path }).collect();
         let mut verdict = self.authorship.judge(kind.filter(|_| !self.overlapped), changes);
         // The user's edits go in the journal first, so that a recovery leaves them too.
         self.accept(&verdict.leave)?;
@@ -188,6 +194,18 @@ impl State {
         self.record(&verdict.give_back)?;
         self.journal.append([Record::Running(false)])?;
         self.journal.await_tick()
+    }
+
+    /// Takes out the changes that a commit or a switch of branch accounts for. Those are the user's in any run.
+    fn take_committed(&mut self, changes: &mut Vec<PathBuf>) -> Vec<PathBuf> {
+        let root = &self.tree.root;
+        let Some(now) = (!changes.is_empty()).then(|| repository::head(root)).flatten() else { return Vec::new() };
+        let Some(before) = self.head.replace(now.clone()).filter(|before| *before != now) else { return Vec::new() };
+        let with_folders = |commits: &[&str]| -> HashSet<PathBuf> {
+            repository::differing(root, commits).iter().flat_map(|file| file.ancestors()).map(Path::to_owned).collect()
+        };
+        let (moved, edited) = (with_folders(&[&before, &now]), with_folders(&[&now]));
+        changes.extract_if(.., |path| moved.contains(path) && !edited.contains(path)).collect()
     }
 
     fn give_back(&mut self, path: &Path) -> bool {
@@ -233,7 +251,19 @@ impl Tree {
         }
         let too_large = format!("Not protected, being unreadable or beyond {} MB of copies", COPIED_BYTES >> 20);
         let skipped = "Not protected, being ignored, hidden or another repository";
-        summary::sentence(skipped, folders).into_iter().chain(summary::sentence(&too_large, others))
+        let outside = summary::sentence("Not protected, being outside the project", self.outside());
+        summary::sentence(skipped, folders).into_iter().chain(summary::sentence(&too_large, others)).chain(outside)
+    }
+
+    /// What the tests can reach from the project: the rest of its repository, and the targets of its links.
+    fn outside(&self) -> Vec<String> {
+        let links = self.baseline.inside(Path::new("")).filter(|(_, entry)| matches!(entry.content, Content::Link(_)));
+        let leaves =
+            |link: &&Path| dunce::canonicalize(self.root.join(link)).is_ok_and(|to| !to.starts_with(&self.root));
+        let targets = links.map(|(path, _)| path).filter(leaves);
+        let targets = targets.map(|link| format!("the target of {}", files::shown(link, &self.root)));
+        let rest = repository::is_subfolder(&self.root).then(|| "the rest of the repository".to_owned());
+        rest.into_iter().chain(targets).collect()
     }
 
     fn note_put_back(&mut self, path: PathBuf) {
@@ -247,6 +277,7 @@ impl Tree {
         let mut caches = std::mem::take(&mut self.caches);
         caches.retain(|path| self.baseline.get(path).is_none() && is_cache(&self.root.join(path)));
         self.put_back(&Vec::from_iter(caches));
+        self.summary.ignored = self.new_ignored_files();
         if !self.summary.needs_copies || lock.set_aside(&mut self.leftovers).is_ok() {
             lock.clear();
         }

@@ -65,6 +65,22 @@ impl Listing {
     }
 }
 
+/// The commit that is checked out.
+pub fn head(root: &Path) -> Option<String> {
+    records(root, &["rev-parse", "--verify", "--quiet", "HEAD"], "", '\n').pop()
+}
+
+/// The files that differ between two commits, or between one and the working tree.
+pub fn differing(root: &Path, commits: &[&str]) -> Vec<PathBuf> {
+    let diff = [&["diff", "--name-only", "--relative", "--no-renames", "-z"], commits, &["--"]].concat();
+    records(root, &diff, "", '\0').into_iter().map(PathBuf::from).collect()
+}
+
+/// Whether the repository has files outside the guarded folder.
+pub fn is_subfolder(root: &Path) -> bool {
+    records(root, &["rev-parse", "--show-prefix"], "", '\n').iter().any(|prefix| !prefix.is_empty())
+}
+
 /// Those of these paths that git ignores.
 pub fn ignored<'a>(root: &Path, paths: impl Iterator<Item = &'a Path>) -> HashSet<PathBuf> {
     // The `./` keeps a name that starts with a colon from being read as a pattern.

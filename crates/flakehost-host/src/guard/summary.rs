@@ -14,6 +14,7 @@ pub struct Summary {
     pub doubtful: BTreeMap<PathBuf, PathBuf>,
     pub edited: BTreeSet<PathBuf>,
     pub in_use: BTreeSet<PathBuf>,
+    pub ignored: BTreeSet<PathBuf>,
     pub without_copy: BTreeSet<PathBuf>,
     pub failed: Vec<(PathBuf, String)>,
     /// Whether some file's earlier version is now only among the journal's copies.
@@ -32,6 +33,7 @@ impl Summary {
             sentence("These changes cannot be told from an edit of yours, and are kept", doubtful.collect()),
             sentence("Taken for your own edits, and left as they are", paths(&self.edited)),
             sentence("Changed, and left because a program is writing to them", paths(&self.in_use)),
+            sentence("New, and left because git ignores them", paths(&self.ignored)),
             sentence("Changed or deleted, with no copy to put back", paths(&self.without_copy)),
             sentence("Could not be put back", failed.collect()),
             leftovers.map(|folders| format!("Every version that was replaced or moved away is kept in {folders}.")),

@@ -298,3 +298,27 @@ fn what_is_put_back_midway_is_kept_and_a_known_edit_is_not_offered() {
     assert_eq!(project.state(), before);
     assert!(["test\n", "one\n", "two\n"].iter().all(|text| project.contents().contains(text.as_bytes())));
 }
+
+#[test]
+fn a_commit_or_a_switch_of_branch_during_a_first_run_stays() {
+    let project = Project::new();
+    let commit = "git -c user.name=a -c user.email=a@example.com commit -qm more";
+    project.sh(&format!(
+        "git switch -qc other; echo other > a; mkdir f; echo new > f/a; git add a f; {commit} a f; git switch -q -"
+    ));
+    let guard = Guard::open(&project.root, &[]);
+    project.run(&guard, &format!("git switch -q other; echo mine > d/e/a; {commit} d/e/a; echo test > c"));
+    guard.finish();
+    assert_eq!(["a", "f/a", "d/e/a", "c"].map(|file| project.read(file)), ["other\n", "new\n", "mine\n", "first c\n"]);
+}
+
+#[test]
+fn what_lies_outside_is_named_first_and_new_ignored_files_last() {
+    let project = Project::new();
+    project.sh("ln -s ../../outside/a d/env; echo '*.db' >> .gitignore");
+    let guard = Guard::open(&project.root.join("d"), &[]);
+    let outside = "Not protected, being outside the project: the rest of the repository, the target of env.";
+    assert_eq!(guard.warnings(), [outside]);
+    project.run(&guard, "touch d/shop.db");
+    assert_eq!(guard.finish(), ["New, and left because git ignores them: shop.db."]);
+}

@@ -141,6 +141,12 @@ impl Tree {
         changed
     }
 
+    /// The files that have appeared, and stay because git ignores them.
+    pub fn new_ignored_files(&self) -> BTreeSet<PathBuf> {
+        let is_left = |path: &&PathBuf| self.baseline.get(path).is_none() && self.root.join(path).is_file();
+        self.is_ignored.iter().filter_map(|(path, ignored)| ignored.then_some(path)).filter(is_left).cloned().collect()
+    }
+
     fn matters(&mut self, path: &Path) -> bool {
         let full = self.root.join(path);
         let Some(Entry { content, stamp, git }) = self.baseline.get(path) else {

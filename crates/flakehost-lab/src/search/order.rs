@@ -4,7 +4,7 @@ use flakehost_plugin::TestId;
 
 use super::confirm::Claim;
 use super::screen::Candidate;
-use super::trial::Trial;
+use super::trial::{Outcome, Trial};
 use super::{Confirmation, FactorResult, Search, Step};
 use crate::{Condition, Order};
 
@@ -30,6 +30,7 @@ impl Search<'_> {
             return Ok(FactorResult::NotTried("the run named no other test".into()));
         }
         let (mut first, mut was_reordered) = (Some(suite.clone()), suite.observation.after.is_empty());
+        let mut has_passed_again = false;
         for (condition, label) in [(Condition::default(), "")].into_iter().chain(orders) {
             if self.usual.runs > 1 && self.is_noisy() {
                 // It both passes and fails alone, so other tests are not the cause.
@@ -39,7 +40,9 @@ impl Search<'_> {
             if first.is_none() && self.executor.refusal(&condition)?.is_some() {
                 continue;
             }
+            let is_later = first.is_none();
             let trial = first.take().map_or_else(|| self.run(&condition, label), Ok)?;
+            has_passed_again |= is_later && trial.outcome == Outcome::Passed;
             was_reordered |= trial.runs_later_tests_first(&suite);
             if trial.outcome == self.sought() {
                 match self.explain(condition, &trial)? {
@@ -50,6 +53,9 @@ impl Search<'_> {
         }
         let obstacle = if self.neighbours_alone >= others.len() {
             "the other tests still ran when it was selected alone"
+        } else if suite.outcome == Outcome::Passed && self.usual.passes() == 0 && !has_passed_again {
+            "it passed in the first run and never again, so a run may have left something that is not put back, such as \
+             a file that git ignores"
         } else if !was_reordered {
             "no run was seen to put the later tests before it"
         } else {
