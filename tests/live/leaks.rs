@@ -57,6 +57,28 @@ fn a_secret_is_named_and_not_shown() {
 }
 
 #[test]
+fn a_secret_of_the_user_s_is_not_shown_under_another_name() {
+    let project = Project::new().bare_pytest().env("DB_PASSWORD", "Mango-Tree");
+    let tests = "import os\nLOGIN = []\ndef test_home():\n    if LOGIN: raise OSError\n\
+        def test_export():\n    global LOGIN\n    LOGIN = ('app', os.environ['DB_PASSWORD'])\n";
+    project.write("test_shop.py", tests).commit();
+    let found = project.sh("flakehost diagnose test_home --factor order --json -- pytest -q").json();
+    assert_eq!(
+        (&found["state"][0]["name"], &found["state"][0]["after"]),
+        (&"test_shop.LOGIN".into(), &"[redacted]".into())
+    );
+}
+
+#[test]
+fn order_is_not_ruled_out_when_an_ignored_file_spoils_every_later_run() {
+    let project = Project::new().bare_pytest();
+    let tests = "import os\ndef test_home():\n    assert not os.path.exists('a.db')\ndef test_export():\n    open('a.db', 'w')\n";
+    project.write("test_shop.py", tests).write(".gitignore", "*.db\n.flake\n__pycache__\n").commit();
+    let done = project.sh("flakehost diagnose test_home --factor order --json -- pytest -q");
+    assert_eq!(done.says("git ignores them: a.db").json()["ruled_out"], serde_json::json!([]));
+}
+
+#[test]
 fn a_file_is_found_when_no_variable_is_to_blame() {
     leaks("python", "order", "test_leaks.File.test_empty", "python -m unittest -k File", "file out/cart.csv");
 }

@@ -12,7 +12,7 @@ pub static HINTS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     // Such a word counts only with a value after it, so `test_password_reset` costs one scan and no more.
     let keys = "password passwd _pwd passphrase secret _base token key credential credentials signature sig auth \
                 authorization cookie";
-    let keys = keys.split(' ').flat_map(|key| ["=", ":", " ", "\"", "'"].map(|next| format!("{key}{next}")));
+    let keys = keys.split(' ').flat_map(|key| ["=", ":", " ", "\"", "'", "\\"].map(|next| format!("{key}{next}")));
     let hints = whole.split('|').map(str::to_owned).chain(keys);
     let mut builder = AhoCorasick::builder();
     builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA)).build(hints).expect("the hints are short")
@@ -36,12 +36,13 @@ flakehost_plugin::patterns! {
         | \bbearer\x20([\w.~+/=-]{20,}) | \bcookie["']?:\x20["']?[\w.-]+=([!\#-&(-:<-~]{8,})"#;
     /// `--password hunter2`, `curl -u me:hunter2`
     FLAG = r#"(?-u)(?:--[a-z-]*(?:password|token|secret|api-key) +["']?|\bcurl [ -~]{0,200}?(?:-u|--user) ["']?[\w.@-]+:)([!#%&(-,.-~][!#-&(-~]*)"#;
-    /// `DB_PASSWORD=hunter2`, `"apiKey": "0123abcd"`, `?sig=0123abcd`
+    /// `DB_PASSWORD=hunter2`, `"apiKey": "0123abcd"`, `?sig=0123abcd`, `password: Some(b"hunter2")`, `\"secret\":\"x\"`
     ASSIGNMENT = r#"(?x)
         (?<key> (?i-u: passw(?:or)?d | _pwd | passphrase | secret(?:_key_base)? | token | credentials? | [?&]sig | [?&]key | [?&-]signature
             | _auth | (?:api|access|secret|private|account|license|encryption|signing|master)[_-]?key ))
-        ["']? (?<sign> \x20?(?:=>|=|:)\x20? )
-        (?: "(?<double>[^"\n]+)" | '(?<single>[^'\n]+)' | (?<bare>[^\x20\t\n"'&,;()<>\[\]{}=:][^\x20\t\n"'&,;()<>\[\]{}]*) )"#;
+        (?:\\?["'])? (?<sign> \x20?(?:=>|=|:)\x20? )
+        (?: (?:[A-Za-z]+\()? [bBrRuU]{0,2} (?: "(?<double>[^"\n]+)" | '(?<single>[^'\n]+)' | \\["'](?<escaped>[^"'\n]+)\\["'] )
+        | (?<bare>[^\x20\t\n"'&,;()<>\[\]{}=:][^\x20\t\n"'&,;()<>\[\]{}]*) )"#;
     /// The last lines of a private key whose first line was cut off.
     PRIVATE_KEY_END = r"\A(?:[ \t]*[A-Za-z0-9+/=]*\r?\n)+[ \t]*-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----";
     /// `ghp_a1b2`, `postgres://app:hun` or `Bearer a1b2c3d4`, at the end of a text
@@ -54,7 +55,7 @@ flakehost_plugin::patterns! {
     /// `password="hun`, `token: f3a` or `://app:1`, at the end of a text
     CUT_VALUE = r#"(?x)(?:
         (?i-u: passw(?:or)?d | _pwd | passphrase | secret | token | credentials? | signature | sig | _auth | key )
-            ["']? \x20?(?:=>|=|:)\x20? (?: ["']([^"'\n]+) | ([^\x20\t\n"']+) )
+            ["']? \x20?(?:=>|=|:)\x20? (?: (?:[A-Za-z]+\()? [bBrRuU]{0,2} \\?["']([^"'\n]+) | ([^\x20\t\n"']+) )
         | (?i-u:bearer)\x20([^\x20\t\n"']+) | ://(?:[^\x20\n/:@"']*:)?([^\x20\n/@"']+) )\z"#;
 }
 

@@ -1,5 +1,7 @@
 //! How leaked state is reported: its finding, its hint and its JSON.
 
+use std::path::Path;
+
 use flakehost_core::redact;
 use flakehost_plugin::leak::{Kind, Leak, Value};
 use flakehost_plugin::{TestId, text};
@@ -11,6 +13,7 @@ use super::LeakedState;
 
 const VALUE_COLUMNS: usize = 80;
 const NAME_COLUMNS: usize = 200;
+const SHORTEST_SECRET: usize = 6;
 const WORKING_DIRECTORY: &str = "cwd";
 /// A text under a name with one of these words is never shown, whatever its shape.
 const SECRET_WORDS: [&str; 9] = ["auth", "cookie", "credential", "key", "pass", "pwd", "secret", "signature", "token"];
@@ -19,11 +22,17 @@ const SECRET_WORDS: [&str; 9] = ["auth", "cookie", "credential", "key", "pass", 
 pub(super) fn masked(mut leak: Leak) -> Leak {
     let has_secret_word = |text: &str| SECRET_WORDS.iter().any(|word| text.to_lowercase().contains(word));
     let name = leak.name.clone();
+    let variables = std::env::vars_os().filter(|(name, _)| has_secret_word(&name.to_string_lossy()));
+    // `PWD` and `SSH_AUTH_SOCK` hold paths, and a short value is a setting.
+    let is_secret = |value: &String| value.len() >= SHORTEST_SECRET && !Path::new(value).exists();
+    let own: Vec<String> = variables.filter_map(|(_, value)| value.into_string().ok()).filter(is_secret).collect();
     let mask = |value: &mut Value| {
         let Value::Text(text) = value else { return };
+        // The tests' process may have cut the value short, or escaped it.
+        let has_own = own.iter().any(|secret| text.contains(text::cut(secret, SHORTEST_SECRET)));
         // In a table, the word may be one of the keys.
         let is_secret = has_secret_word(&name) || (text.contains(": ") && has_secret_word(text));
-        *value = if is_secret && text.contains(['\'', '"']) {
+        *value = if has_own || (is_secret && text.contains(['\'', '"'])) {
             Value::Text("[redacted]".into())
         } else {
             Value::Text(shorten(&redact::secrets(text), VALUE_COLUMNS))
