@@ -56,8 +56,12 @@ pub fn count(tests: &[Test]) -> Totals {
 pub fn join(sessions: Vec<Parsed>) -> Parsed {
     let ending = sessions.iter().map(|session| session.ending).max().unwrap_or(Ending::CutOff);
     let mut all = Parsed::new(Vec::new(), ending);
-    for session in sessions {
-        all.tests.extend(session.tests);
+    for mut session in sessions {
+        // The first session's tests are taken as they are, since a copy of a long list doubles its memory.
+        if all.tests.is_empty() {
+            std::mem::swap(&mut all.tests, &mut session.tests);
+        }
+        all.tests.append(&mut session.tests);
         all.errors.extend(session.errors);
         all.warnings.extend(session.warnings);
         all.deselected += session.deselected;
