@@ -60,13 +60,12 @@ class Recorder:
         yield
         TRACER.close(scope)
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_teardown(self, item: Any) -> Generator[None, Any, None]:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self, item: Any) -> None:
         # The request also knows the fixtures that `getfixturevalue` asked for.
         asked = getattr(getattr(item, "_request", None), "_fixture_defs", ())
         for name in [*getattr(item, "fixturenames", ()), *asked]:
             TRACER.note(f"fixture:{name}")
-        yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(

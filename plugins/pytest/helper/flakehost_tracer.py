@@ -100,6 +100,8 @@ class Tracer:
         # The files outside the project in which no call matters, and the others.
         self.ignored: set[str] = set()
         self.watched: set[str] = set()
+        # The ignored files of pytest and Python, whose globals no other code runs in.
+        self.sealed: set[str] = set()
         # The scopes on the stack that end when a call does.
         self.calls: set[Scope] = set()
         self.hook = self.profiler()
@@ -162,9 +164,12 @@ class Tracer:
         Each `id()` and each read of `f_code` is itself an audit event, and so a call.
         """
         ignored, calls, enter, leave = self.ignored, self.calls, self.enter, self.leave
+        get, sealed = dict.get, self.sealed
 
         def profile(frame: FrameType, event: str, _value: object) -> None:
             if event == "call":
+                if get(frame.f_globals, "__file__") in sealed:
+                    return
                 code = frame.f_code
                 if code.co_filename not in ignored:
                     enter(code, frame)
@@ -406,6 +411,8 @@ class Tracer:
             if owner != "project":
                 is_watched = may_be_watched(file, owner)
                 (self.watched if is_watched else self.ignored).add(file)
+                if not is_watched and owner != "other":
+                    self.sealed.add(file)
         return self.owners[file]
 
     def path(self, file: Any) -> str | None:
