@@ -45,15 +45,15 @@ impl PauseNotMade {
 }
 
 impl Trial<'_, '_> {
-    /// After clean runs under a pause, a search that shows that they do not settle it. The pause is made at one line and
-    /// its first arrivals, and the race may now be at another.
+    /// Searches afresh after clean runs under a pause, which was made at only one line and its first arrivals. Gives the
+    /// search if it found a race or was interrupted.
     pub fn search_beyond_pause(&self, guard: Arc<Guard>, starting: impl FnOnce()) -> Result<Option<Search>> {
         let Setting::Triggered(diagnosis) = self.setting else { return Ok(None) };
         if diagnosis.factor != Factor::Delay.name() {
             return Ok(None);
         }
         starting();
-        let reason = "the test passed under the confirmed pause, which an edit can step round".into();
+        let reason = "an edit can move a race away from the line that was paused".into();
         let search = PauseNotMade { reason, diagnosis: diagnosis.clone() }.search_afresh(self, guard)?;
         Ok(matches!(search.result, Recheck::Remains(_) | Recheck::Interrupted).then_some(search))
     }
