@@ -15,6 +15,8 @@ use crate::source::LongLog;
 /// The bytes that one thread cleans at a time: few enough to stay in its cache.
 pub const CHUNK: usize = 256 << 10;
 
+const NO_BREAK_SPACE: &str = "\u{a0}";
+
 /// Text that is kept even when a carriage return draws over it.
 static WORTH_KEEPING: LazyLock<AhoCorasick> = LazyLock::new(|| {
     AhoCorasick::new(["FAIL", "ERROR", "rror", "ssert", "xpected", "not ok", "panic"])
@@ -30,17 +32,29 @@ pub enum Mark {
     Columns(usize, Vec<u8>),
 }
 
+#[derive(Clone, Copy)]
+pub enum Origin {
+    /// The output of a command that flakehost started.
+    Local,
+    /// A log from elsewhere, with the stamp that its lines have.
+    Saved(Option<Stamp>),
+}
+
 /// How one log is written.
 #[derive(Clone, Copy)]
 struct Style {
     stamp: Option<Stamp>,
     padded: bool,
     stand_in: Option<&'static str>,
+    /// Whether it may have been copied from a web page, which turns spaces into no-break spaces.
+    may_be_pasted: bool,
 }
 
 impl Style {
-    fn of(log: &str, stamp: Option<Stamp>) -> Self {
-        Self { stamp, padded: stamp == Some(Stamp::Clock) && stamps::is_padded(log), stand_in: escapes::stand_in(log) }
+    fn of(log: &str, origin: Origin) -> Self {
+        let (stamp, may_be_pasted) = if let Origin::Saved(stamp) = origin { (stamp, true) } else { (None, false) };
+        let padded = stamp == Some(Stamp::Clock) && stamps::is_padded(log);
+        Self { stamp, padded, stand_in: escapes::stand_in(log), may_be_pasted }
     }
 
     /// Whether a chunk of this length must take the next line too, because that may belong to the one before it.
@@ -68,11 +82,11 @@ impl Cleaned {
     }
 }
 
-pub fn clean(mut raw: String, stamp: Option<Stamp>) -> Cleaned {
+pub fn clean(mut raw: String, origin: Origin) -> Cleaned {
     if !raw.trim_end().contains('\n') && raw.contains('\r') {
         raw = raw.replace("\r\n", "\n").replace('\r', "\n");
     }
-    let style = Style::of(&raw, stamp);
+    let style = Style::of(&raw, origin);
     let mut all = Cleaned { bytes: with_line_end(raw), marks: Vec::new() };
     let clean_chunk = |chunk: &mut [u8]| (chunk.len(), Pass::run(chunk, style));
     let cleaned: Vec<_> = match chunks(&mut all.bytes, style) {
@@ -94,7 +108,7 @@ pub fn clean(mut raw: String, stamp: Option<Stamp>) -> Cleaned {
 
 /// Cleans each chunk as it is read, and keeps only what is left of it.
 pub fn clean_long(long: &mut LongLog, stamp: Option<Stamp>) -> io::Result<Cleaned> {
-    let (style, mut all) = (Style::of(&long.ends, stamp), Cleaned::default());
+    let (style, mut all) = (Style::of(&long.ends, Origin::Saved(stamp)), Cleaned::default());
     // Only the part that is written to becomes real memory.
     all.bytes.try_reserve_exact(long.size + 1)?;
     // The text so far, the number of the chunk that comes next, and those that were cleaned before their turn.
@@ -138,6 +152,16 @@ fn chunks(mut bytes: &mut [u8], style: Style) -> Vec<&mut [u8]> {
     chunks
 }
 
+/// Gives a pasted line its spaces back, and returns its new length. Among ordinary spaces, a no-break one is the test's.
+fn restore_spaces(line: &mut [u8]) -> usize {
+    let words = line.trim_ascii();
+    let is_pasted = words.starts_with(NO_BREAK_SPACE.as_bytes()) || !words.contains(&b' ');
+    let Some(text) = str::from_utf8(line).ok().filter(|_| is_pasted) else { return line.len() };
+    let restored = text.replace(NO_BREAK_SPACE, " ");
+    line[..restored.len()].copy_from_slice(restored.as_bytes());
+    restored.len()
+}
+
 /// Rewrites whole lines in place. Text only shrinks, so `end` never passes `read`.
 struct Pass<'a> {
     bytes: &'a mut [u8],
@@ -149,7 +173,8 @@ struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    fn run(bytes: &mut [u8], style: Style) -> (usize, Vec<Mark>) {
+    fn run(bytes: &mut [u8], mut style: Style) -> (usize, Vec<Mark>) {
+        style.may_be_pasted &= memchr::memmem::find(bytes, NO_BREAK_SPACE.as_bytes()).is_some();
         let mut pass = Pass { bytes, style, read: 0, end: 0, columns: Vec::new(), marks: Vec::new() };
         while pass.read < pass.bytes.len() {
             pass.line();
@@ -248,6 +273,9 @@ impl Pass<'_> {
         }
         if let Some(stand_in) = self.style.stand_in {
             self.end = start + escapes::strip_mangled(&mut self.bytes[start..self.end], stand_in);
+        }
+        if self.style.may_be_pasted {
+            self.end = start + restore_spaces(&mut self.bytes[start..self.end]);
         }
         self.read += self.bytes[self.read..].iter().take_while(|byte| **byte == b'\r').count();
         let is_last = self.bytes[self.read] == b'\n';

@@ -16,7 +16,7 @@ mod tests;
 use std::ops::Range;
 
 pub use excerpt::excerpt;
-use lines::Cleaned;
+use lines::{Cleaned, Origin};
 use stamps::Stamp;
 use steps::{Outline, Verdict};
 
@@ -45,7 +45,7 @@ pub struct Log {
 pub fn clean(raw: String) -> Log {
     let stamp = Stamp::of(&raw);
     let started = stamp.and_then(|stamp| stamp.first_time(&raw));
-    Log { started, ..find_steps(lines::clean(raw, stamp)) }
+    Log { started, ..find_steps(lines::clean(raw, Origin::Saved(stamp))) }
 }
 
 /// The same for a log that is still on disk.
@@ -62,14 +62,14 @@ fn find_steps(Cleaned { bytes, marks }: Cleaned) -> Log {
 
 /// Cleans the output of a command that flakehost started. CI markers in it were printed by a test, so they stay.
 pub fn local(raw: String) -> Log {
-    let bytes = lines::clean(raw, None).bytes;
+    let bytes = lines::clean(raw, Origin::Local).bytes;
     let outline = Outline::one_step(bytes.len());
     assemble(bytes, outline)
 }
 
 /// Removes only escapes, byte order marks and carriage returns.
 pub fn plain(raw: String) -> String {
-    crate::source::decode(lines::clean(raw, None).bytes)
+    crate::source::decode(lines::clean(raw, Origin::Local).bytes)
 }
 
 /// Removes the CI service's own lines, and separates the interleaved streams of each step.

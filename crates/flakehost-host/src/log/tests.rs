@@ -183,6 +183,13 @@ fn a_long_log_is_the_same_read_in_parts_as_read_whole() {
 }
 
 #[test]
+fn a_pasted_line_gets_its_spaces_back_and_a_title_keeps_its_own() {
+    let raw = "8~tests,~2~failures\n~ ~ ok 1 pays\nok 2 costs 5~€\n".replace('~', "\u{a0}");
+    assert_eq!(clean(raw.clone()).text, "8 tests, 2 failures\n    ok 1 pays\nok 2 costs 5\u{a0}€\n");
+    assert_eq!(local(raw.clone()).text, raw);
+}
+
+#[test]
 fn an_excerpt_has_the_errors_and_nothing_personal() {
     let raw = format!("quiet\nerror: ada@example.org cannot open /home/ada/key\n{}", "a\nb\nc\nd\ne\nf\n");
     assert_eq!(excerpt(&clean(raw)), "error: [redacted] cannot open ~/key\nb\nc\nd\ne\nf\n");
