@@ -31,7 +31,7 @@ pub struct Race {
     pub trigger: Condition,
     /// The command to paste, for a race that was not confirmed.
     pub(crate) repro: Option<String>,
-    /// Whether the search ended during its confirmation.
+    /// Whether the search ended before it could be confirmed. The margin may then be shorter than it says.
     pub(crate) is_cut_short: bool,
     pub(crate) source: String,
 }

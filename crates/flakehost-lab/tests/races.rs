@@ -33,6 +33,8 @@ struct Simulated<F> {
     pauses: bool,
     events: Vec<Event>,
     starts: u32,
+    /// How many starts the budget has time for.
+    budget: u32,
 }
 
 impl<F: FnMut(Run) -> TestResult> Executor for Simulated<F> {
@@ -45,6 +47,9 @@ impl<F: FnMut(Run) -> TestResult> Executor for Simulated<F> {
     }
 
     fn observe(&mut self, condition: &Condition, limit: Duration) -> Result<Observation, Halt> {
+        if self.starts == self.budget {
+            return Err(Halt::OutOfTime);
+        }
         let asked = condition.pauses.clone().unwrap_or_default();
         let made = if self.pauses { &asked.at[..] } else { &[] };
         let sites = THREADS
@@ -88,7 +93,7 @@ fn fails_if(fails: bool) -> TestResult {
 fn search_with(known: &[&str], pauses: bool, result: impl FnMut(Run) -> TestResult) -> (FactorResult, Details, u32) {
     let signatures = known.iter().map(|message| Signature::of(&failure(message))).collect();
     let options = SearchOptions { factors: vec![Factor::Delay], signatures, hunch: None, seed: 1 };
-    let mut executor = Simulated { result, pauses, events: Vec::new(), starts: 0 };
+    let mut executor = Simulated { result, pauses, events: Vec::new(), starts: 0, budget: u32::MAX };
     let (mut findings, details) = find_trigger_in_detail(&mut executor, &options).unwrap();
     (findings.answers.remove(0).1, details, findings.starts)
 }
@@ -108,6 +113,18 @@ fn it_ends_on_the_last_line_that_triggers_and_finds_the_margin() {
         assert_eq!((race.is_confirmed, race.site.line, race.margin_ms), (true, line, 10));
         assert!(starts <= 45, "{starts} starts for line {line}");
     }
+}
+
+#[test]
+fn a_line_that_was_found_is_shown_when_the_budget_ends_before_its_margin_is_known() {
+    let race_within = |budget| {
+        let result = |run: Run| fails_if(run.paused("worker", 1..=9) >= 8);
+        let mut executor = Simulated { result, pauses: true, events: Vec::new(), starts: 0, budget };
+        let options = SearchOptions { factors: vec![Factor::Delay], signatures: Vec::new(), hunch: None, seed: 1 };
+        find_trigger_in_detail(&mut executor, &options).unwrap().1.race
+    };
+    let first = (10..45).find_map(race_within).unwrap();
+    assert!(!first.is_confirmed && first.site.line == 9 && first.margin_ms > 10, "{first:?}");
 }
 
 #[test]

@@ -56,7 +56,13 @@ impl Search<'_> {
         if !fixed.is_empty() && self.fails_with(fixed, NARROWING, 0)? {
             found = fixed.into();
         }
-        let Some(margin) = self.margin(&found)? else { return Ok(None) };
+        // The line is worth showing even if the budget runs out from here on.
+        let unmeasured = Race::new(pauses::at(&self.base, &found), longest(&found) / MILLI, &self.race.meanwhile);
+        let earlier = self.details.race.replace(Race { is_cut_short: true, ..unmeasured });
+        let Some(margin) = self.margin(&found)? else {
+            self.details.race = earlier;
+            return Ok(None);
+        };
         let delay = margin * self.race.turns;
         // A much longer pause can fail in another way, or let the other thread through.
         let mut trigger = scaled(&found, (margin * HEADROOM).max(LEAST_TRIGGER));
@@ -75,13 +81,10 @@ impl Search<'_> {
         }
         let mut race = Race::new(paused.clone(), margin / MILLI, &self.race.meanwhile);
         if !is_credible {
-            if self.details.race.as_ref().is_none_or(|best| race.margin_ms < best.margin_ms) {
-                self.details.race = Some(race);
-            }
+            self.details.race = earlier.filter(|best| best.margin_ms <= race.margin_ms).or(Some(race));
             return Ok(None);
         }
-        // The line is worth showing even if the budget runs out now.
-        let earlier = self.details.race.replace(Race { is_cut_short: true, ..race.clone() });
+        self.details.race = Some(Race { is_cut_short: true, ..race.clone() });
         let Some(confirmation) = self.confirm(&paused, &control, Claim::MoreOften)? else {
             self.details.race = earlier;
             return Ok(None);
