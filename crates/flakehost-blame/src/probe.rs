@@ -180,20 +180,20 @@ impl<'a, 's> Probe<'a, 's> {
 
     /// What a run of the whole suite shows once tests are known by their older ids, and whether any has one.
     fn look_for_test(&mut self, (result, run): Seen, polluters: &[&TestId]) -> Result<(RunResult, bool)> {
-        let earlier = self.visit.as_ref().and_then(|visit| self.find_file(&visit.commit));
         let Some((run, visit)) = run.zip(self.visit.as_mut()) else { return Ok((result, false)) };
         let known = visit.older_ids.len();
         let wanted = polluters.iter().copied().chain([&self.test]);
         visit.older_ids.extend(wanted.filter_map(|test| Some((test.clone(), self.roster.older_id(test, &run)?))));
         let has_moved = visit.older_ids.len() > known;
         let lacks_polluter = polluters.iter().any(|test| RunResult::of(visit.id_of(test), &run) == RunResult::Absent);
-        let earlier = earlier.as_deref().filter(|_| !visit.older_ids.contains_key(&self.test));
-        // A command that names the test's file crashes where there is none.
-        let lacks_file = !visit.older_ids.contains_key(&self.test) && self.source.is_some() && earlier.is_none();
-        let passed_over = self.source.as_ref().zip(earlier).and_then(|(now, then)| now.passed_over(then, &run));
+        let (commit, has_older_id) = (visit.commit.clone(), visit.older_ids.contains_key(&self.test));
+        let source = self.source.as_ref().filter(|_| !has_older_id);
         let result = match self.read(&run)? {
-            RunResult::Nothing(_) if lacks_file => RunResult::Absent,
-            RunResult::Absent => passed_over.map_or(RunResult::Absent, RunResult::Nothing),
+            // A command that names the test's file crashes where there is none.
+            RunResult::Nothing(_) if source.is_some() && self.find_file(&commit).is_none() => RunResult::Absent,
+            RunResult::Absent => source
+                .and_then(|source| source.passed_over(&self.find_file(&commit)?, &run))
+                .map_or(RunResult::Absent, RunResult::Nothing),
             RunResult::Passed if lacks_polluter => RunResult::Absent,
             result => result,
         };
@@ -207,9 +207,9 @@ impl<'a, 's> Probe<'a, 's> {
         self.visit = None;
         let nothing = |error: anyhow::Error| RunResult::Nothing(format!("{error:#}"));
         let checked_out = self.worktree.check_out(commit);
-        let earlier = self.find_file(commit);
+        let earlier = checked_out.as_ref().is_ok_and(|dir| !dir.is_dir()).then(|| self.find_file(commit)).flatten();
         let moved_dir = self.source.as_ref().zip(earlier.as_deref()).and_then(|(now, then)| now.folder_of(then));
-        let (dir, suite) = match checked_out.map(|dir| moved_dir.filter(|_| !dir.is_dir()).unwrap_or(dir)) {
+        let (dir, suite) = match checked_out.map(|dir| moved_dir.unwrap_or(dir)) {
             Ok(dir) if dir.is_dir() => (dir.clone(), self.worktree.set_up(dir, self.deadline).map_err(nothing)),
             Ok(dir) if earlier.is_some() => (dir, Err(RunResult::Nothing("the project was in another folder".into()))),
             Ok(dir) => (dir, Err(RunResult::Absent)),

@@ -43,7 +43,7 @@ pub(crate) fn current(dir: &Path) -> Option<String> {
     }
     let of_checkout = || symbolic_ref(dir, "HEAD", "refs/heads/").or_else(|| detached(dir));
     match of_build {
-        Some(branch) if scope(dir).is_default_branch(&branch) && has_other_code(dir, &branch) => {
+        Some(branch) if has_other_code(dir, &branch) => {
             Some(scope(dir).name_of_change(of_checkout().unwrap_or(DETACHED.into())))
         }
         of_build => of_build.or_else(of_checkout),
@@ -51,13 +51,14 @@ pub(crate) fn current(dir: &Path) -> Option<String> {
 }
 
 /// A workflow that a comment or a person sets off runs as the default branch, and often checks out a pull request.
-fn has_other_code(dir: &Path, default: &str) -> bool {
-    if variable(&["GITHUB_EVENT_NAME"]).is_none_or(|event| ["push", "schedule"].contains(&event.as_str())) {
+fn has_other_code(dir: &Path, branch: &str) -> bool {
+    let tests_its_ref = variable(&["GITHUB_EVENT_NAME"]).is_none_or(|event| ["push", "schedule"].contains(&&*event));
+    if tests_its_ref || !scope(dir).is_default_branch(branch) {
         return false;
     }
     let is_head = |commit: &String| git::run(dir, &["rev-parse", "HEAD"]).map_or(true, |head| head.trim() == commit);
     let own = variable(&["GITHUB_SHA"]);
-    !own.as_ref().is_some_and(is_head) && detached(dir).map_or(own.is_some(), |holder| holder != default)
+    !own.as_ref().is_some_and(is_head) && detached(dir).map_or(own.is_some(), |holder| holder != branch)
 }
 
 /// The default branch, and the one under test in `dir`.

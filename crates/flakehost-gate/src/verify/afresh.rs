@@ -39,8 +39,7 @@ pub struct Search {
 impl PauseNotMade {
     /// Pauses the test at every line that it now reaches.
     pub fn search_afresh(self, trial: &Trial, guard: Arc<Guard>) -> Result<Search> {
-        let runner = ExperimentRunner::guarded(trial.suite, trial.session.state_dir(), guard);
-        Ok(Search { result: recheck_race(runner, &self.diagnosis, BUDGET)?, reason: self.reason })
+        trial.search(&self.diagnosis, self.reason, guard)
     }
 }
 
@@ -54,8 +53,13 @@ impl Trial<'_, '_> {
         }
         starting();
         let reason = "an edit can move a race away from the line that was paused".into();
-        let search = PauseNotMade { reason, diagnosis: diagnosis.clone() }.search_afresh(self, guard)?;
+        let search = self.search(diagnosis, reason, guard)?;
         Ok(matches!(search.result, Recheck::Remains(_) | Recheck::Interrupted).then_some(search))
+    }
+
+    fn search(&self, diagnosis: &Diagnosis, reason: String, guard: Arc<Guard>) -> Result<Search> {
+        let runner = ExperimentRunner::guarded(self.suite, self.session.state_dir(), guard);
+        Ok(Search { result: recheck_race(runner, diagnosis, BUDGET)?, reason })
     }
 }
 

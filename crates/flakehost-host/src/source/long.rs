@@ -50,7 +50,7 @@ impl LongLog {
         let mut part = Vec::with_capacity(least + (16 << 10));
         (&mut self.lines).take(least as u64).read_to_end(&mut part)?;
         while self.lines.read_until(b'\n', &mut part)? > 0 && goes_on(part.len(), self.lines.fill_buf()?) {}
-        let part = String::from_utf8(part).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+        let part = encoding_rs::UTF_8.decode_without_bom_handling(&part).0.into_owned();
         self.hash.update(part.as_bytes());
         Ok(part)
     }
